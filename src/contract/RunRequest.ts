@@ -1,0 +1,19 @@
+import * as Schema from "effect/Schema"
+import { Budget } from "./Budget.js"
+import { Id } from "./Identity.js"
+import { Attachment } from "./Message.js"
+
+export const RunRequest = Schema.Struct({
+  runId: Id,
+  tenantId: Id,
+  actorId: Id,
+  task: Schema.String,
+  /** Added to the instructions as text. Only policy enforces anything. */
+  constraints: Schema.optional(Schema.Union(Schema.String, Schema.Array(Schema.String))),
+  roles: Schema.optional(Schema.Array(Id)),
+  sessionId: Schema.optional(Id),
+  attachments: Schema.optional(Schema.Array(Attachment)),
+  /** Can only tighten the agent's budget. */
+  budget: Schema.optional(Budget)
+})
+export type RunRequest = typeof RunRequest.Type

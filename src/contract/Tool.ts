@@ -1,0 +1,60 @@
+import * as Schema from "effect/Schema"
+import { Id } from "./Identity.js"
+import { Json, JsonObject } from "./Json.js"
+
+/** `read` changes nothing, `idempotent` may be repeated with the same key, `write` starts at most once. */
+export const EffectClass = Schema.Literal("read", "idempotent", "write")
+export type EffectClass = typeof EffectClass.Type
+
+export const ToolSpec = Schema.Struct({
+  name: Schema.String,
+  description: Schema.String,
+  /** JSON Schema with an object at the root. */
+  inputSchema: JsonObject,
+  effect: EffectClass
+})
+export type ToolSpec = typeof ToolSpec.Type
+
+export const ToolResult = Schema.Union(
+  Schema.Struct({
+    status: Schema.Literal("completed"),
+    output: Json,
+    /** Set when the output was over the size limit. It is then text that ends in a marker. */
+    truncated: Schema.optional(Schema.Boolean)
+  }),
+  Schema.Struct({ status: Schema.Literal("denied"), reason: Schema.String }),
+  Schema.Struct({ status: Schema.Literal("failed"), reason: Schema.String }),
+  Schema.Struct({ status: Schema.Literal("uncertain"), reason: Schema.String })
+)
+export type ToolResult = typeof ToolResult.Type
+
+/** A result as a model reads it. */
+export const toolResultText = (result: ToolResult): string => {
+  switch (result.status) {
+    case "completed":
+      return typeof result.output === "string" ? result.output : JSON.stringify(result.output)
+    case "denied":
+      return `Denied: ${result.reason}`
+    case "failed":
+      return `Error: ${result.reason}`
+    case "uncertain":
+      return `Unknown whether this took effect, so do not repeat it: ${result.reason}`
+  }
+}
+
+/** Who may answer an ask, and until when. */
+export const ApprovalTerms = Schema.Struct({
+  /** The approver needs one of these. Anyone in the tenant may answer when it is absent. */
+  roles: Schema.optional(Schema.Array(Id)),
+  allowSelfApproval: Schema.Boolean,
+  expiresAt: Schema.optional(Schema.String)
+})
+export type ApprovalTerms = typeof ApprovalTerms.Type
+
+export const PolicyDecision = Schema.Struct({
+  verdict: Schema.Literal("allow", "deny", "ask"),
+  /** The tool name that the rule is filed under, or `default:<effect class>`. */
+  rule: Schema.String,
+  reason: Schema.optional(Schema.String)
+})
+export type PolicyDecision = typeof PolicyDecision.Type

@@ -1,0 +1,35 @@
+import * as Schema from "effect/Schema"
+import { Count } from "./Identity.js"
+
+/** Input includes cache reads and writes; output includes reasoning. */
+export const TokenUsage = Schema.Struct({
+  inputTokens: Count,
+  cachedInputTokens: Count,
+  cacheWriteTokens: Count,
+  outputTokens: Count,
+  reasoningTokens: Count
+})
+export type TokenUsage = typeof TokenUsage.Type
+
+/** What a server said about one call. A missing input or output count is estimated, never taken as zero. */
+export const ReportedUsage = Schema.partial(TokenUsage)
+export type ReportedUsage = typeof ReportedUsage.Type
+
+/** Everything a run has spent, over all its activations. */
+export const RunUsage = Schema.Struct({
+  ...TokenUsage.fields,
+  totalTokens: Count,
+  /** Model calls started, failed attempts included. */
+  steps: Count,
+  /** Tool calls that were allowed to start. */
+  toolCalls: Count,
+  /** Absent when a model call had no known price. */
+  costUsd: Schema.optional(Schema.Number),
+  /** Time spent running. Pauses are left out. */
+  durationMillis: Count,
+  /** Whether some counts above are estimates, because a server omitted them. */
+  estimated: Schema.Boolean,
+  /** The estimated prompts of calls that were sent and never answered. Budgets count these as well. */
+  unanswered: Schema.Struct({ inputTokens: Count, costUsd: Schema.Number })
+})
+export type RunUsage = typeof RunUsage.Type

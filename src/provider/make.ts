@@ -1,0 +1,103 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Mailbox from "effect/Mailbox"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { CapabilityManifest } from "../contract/Capability.js"
+import type { Checkpoint } from "../contract/Checkpoint.js"
+import type { Extension } from "../contract/Extension.js"
+import type { Json } from "../contract/Json.js"
+import type { Delta, ProposedCall } from "../contract/Message.js"
+import { type ModelError, type ProviderError, toModelFailure } from "../contract/ModelError.js"
+import type { ModelRequest, ProviderDraft, ProviderEvent } from "../contract/ProviderEvent.js"
+import type { Events, Host, Input, Proceed, Results, Service, Suspend } from "./Provider.js"
+
+/** How a provider written with `Provider.make` talks to the harness. Safe to use from several fibers. */
+export interface Link {
+  /** Set when the run resumes. */
+  readonly checkpoint: Checkpoint | undefined
+  /** Ask before every model call. */
+  readonly requestModel: (request?: ModelRequest) => Effect.Effect<Proceed | Suspend>
+  readonly proposeTools: (
+    calls: ReadonlyArray<ProposedCall>,
+    options?: { readonly nested?: boolean }
+  ) => Effect.Effect<Results | Suspend>
+  readonly emit: (
+    event: ProviderDraft<"model.completed" | "model.failed" | "model.deferred" | "tool.reported" | "note">
+  ) => Effect.Effect<void>
+  /** Never waits, so it can be called from a callback. Pass all the deltas of one network read together. */
+  readonly deltas: (deltas: ReadonlyArray<Delta>) => void
+}
+
+export type Ending = ({ readonly status: "completed"; readonly output: Json } | { readonly status: "suspended" }) & {
+  /** Stored in the journal, and handed back in the checkpoint or as `previousReference`. */
+  readonly reference?: Json | undefined
+  readonly extensions?: ReadonlyArray<Extension> | undefined
+}
+
+export interface Options {
+  readonly manifest: CapabilityManifest
+  readonly models?: ReadonlyArray<string> | undefined
+  /** Serves both starting and resuming. It is interrupted when the run is cancelled or out of time. */
+  readonly run: (input: Input, link: Link) => Effect.Effect<Ending, ModelError | ProviderError, Scope.Scope>
+}
+
+const endingEvent = (ending: Ending): ProviderDraft => {
+  const { extensions, reference } = ending
+  return ending.status === "completed"
+    ? { kind: "run.completed", data: { output: ending.output, reference }, extensions }
+    : { kind: "run.suspended", data: { reference }, extensions }
+}
+
+const failureEvent = (error: ModelError | ProviderError): ProviderDraft => ({
+  kind: "run.failed",
+  data: {
+    error:
+      error._tag === "ModelError"
+        ? toModelFailure(error)
+        : { _tag: "ProviderError", message: error.message, extensions: error.extensions }
+  }
+})
+
+/** A provider from one function. Its events are numbered, and its ending becomes the terminal event. */
+export const make = ({ manifest, models, run }: Options): Service => {
+  const start = (checkpoint: Checkpoint | undefined, input: Input, host: Host): Events =>
+    Stream.unwrapScoped(
+      Effect.gen(function* () {
+        // Unbounded, since callbacks cannot wait. The harness drains it at once and stops a provider that floods.
+        const mailbox = yield* Mailbox.make<ProviderEvent | Delta>()
+        const { runId } = input.request
+        let next = 0
+        const send = (draft: ProviderDraft): number => {
+          mailbox.unsafeOffer({ ...draft, runId, sequence: next })
+          return next++
+        }
+        const link: Link = {
+          checkpoint,
+          requestModel: (data = {}) => Effect.suspend(() => host.modelPermit(send({ kind: "model.requested", data }))),
+          proposeTools: (calls, options) =>
+            Effect.suspend(() =>
+              host.toolResults(send({ kind: "tools.proposed", data: { calls, nested: options?.nested } }))
+            ),
+          emit: (draft) =>
+            Effect.andThen(
+              Effect.sync(() => send(draft)),
+              Effect.yieldNow()
+            ),
+          deltas: (deltas) => {
+            for (const delta of deltas) mailbox.unsafeOffer(delta)
+          }
+        }
+        yield* Effect.suspend(() => run(input, link)).pipe(
+          Effect.scoped,
+          Effect.match({ onFailure: failureEvent, onSuccess: endingEvent }),
+          Effect.map(send),
+          Effect.onExit((exit) => mailbox.done(Exit.asVoid(exit))),
+          Effect.interruptible,
+          Effect.forkScoped
+        )
+        return Mailbox.toStream(mailbox)
+      })
+    )
+  return { manifest, models, stream: (input, host) => start(undefined, input, host), resume: start }
+}

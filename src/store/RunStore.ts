@@ -1,0 +1,104 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { RunKey, RunStatus } from "../contract/Identity.js"
+import type { StoreError } from "../contract/StoreError.js"
+
+/** One event, as opaque text. The store returns it byte for byte. */
+export interface Entry {
+  readonly sequence: number
+  readonly format: number
+  readonly keyId: string | null
+  readonly hash: string
+  readonly body: string
+}
+
+/** A run's index row. All but the lease is derived from the journal. Times are epoch milliseconds. */
+export interface RunRow extends RunKey {
+  readonly agent: string
+  readonly actorId: string
+  readonly sessionId: string | null
+  readonly status: RunStatus
+  /** The number of entries. */
+  readonly length: number
+  /** Binds the length and the last hash, so that a journal cut short is noticed. */
+  readonly seal: string
+  /** The number of entries that wait for a person or the host. */
+  readonly pending: number
+  readonly createdAt: number
+  readonly updatedAt: number
+  /** The sequence of the event with which the current owner took the run. */
+  readonly owner: number | null
+  /** When the run can next be taken up: the end of the lease, the last decision, or an approval's expiry. */
+  readonly dueAt: number | null
+}
+
+export interface StoredRun {
+  readonly row: RunRow
+  readonly entries: ReadonlyArray<Entry>
+}
+
+export interface Append {
+  /** The row as it stands after these entries. */
+  readonly row: RunRow
+  /** The journal's length before them; 0 creates the run. */
+  readonly expected: number
+  readonly entries: ReadonlyArray<Entry>
+}
+
+/** `session_busy`: the run would be a second one in its session that is running or waiting. */
+export type AppendResult = "appended" | "conflict" | "session_busy"
+
+export interface ListQuery {
+  readonly tenantId: string
+  readonly status?: RunStatus | undefined
+  readonly sessionId?: string | undefined
+  /** Only runs with something to answer. */
+  readonly pending?: boolean | undefined
+  readonly limit: number
+  /** The last row of the page before. Rows come newest first, by `createdAt` and then `runId`. */
+  readonly after?: Pick<RunRow, "createdAt" | "runId"> | undefined
+}
+
+export interface Removal {
+  readonly tenantId: string
+  readonly runId?: string | undefined
+  readonly sessionId?: string | undefined
+  /** Only runs last changed before this time. */
+  readonly updatedBefore?: number | undefined
+  /** Also removes runs that are running or waiting. */
+  readonly includeOpen?: boolean | undefined
+}
+
+export interface Service {
+  /** Writes the entries and the row together or not at all, and returns once they are durable. */
+  readonly append: (append: Append) => Effect.Effect<AppendResult, StoreError>
+  /** The row and the entries from a sequence on, from one snapshot. */
+  readonly load: (key: RunKey, from?: number) => Effect.Effect<StoredRun | undefined, StoreError>
+  /** The last `limit` runs that entered the session before the run `before` (or so far), oldest first. */
+  readonly loadSession: (query: {
+    readonly tenantId: string
+    readonly sessionId: string
+    readonly before?: string | undefined
+    readonly limit: number
+  }) => Effect.Effect<ReadonlyArray<StoredRun>, StoreError>
+  readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
+  /** Sets `dueAt` if `owner` still owns the run, and says whether it does. */
+  readonly renewLease: (key: RunKey, owner: number, until: number) => Effect.Effect<boolean, StoreError>
+  /**
+   * Calls back with the journal's length (0 if the run is gone) after it changes in any process, until the scope
+   * closes. It may also call back when nothing changed. Load after subscribing, and no change is missed.
+   */
+  readonly watch: (key: RunKey, onChange: (length: number) => void) => Effect.Effect<void, never, Scope.Scope>
+  /** Rows whose `dueAt` has come, earliest first. It spans tenants, so it is for an operator's sweeper only. */
+  readonly due: (query: {
+    readonly now: number
+    readonly limit: number
+    /** Only runs of these agents. */
+    readonly agents?: ReadonlyArray<string> | undefined
+  }) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
+  /** Deletes the runs that match every given field, and counts them. */
+  readonly remove: (removal: Removal) => Effect.Effect<number, StoreError>
+}
+
+export class RunStore extends Context.Tag("effect-harness/RunStore")<RunStore, Service>() {}

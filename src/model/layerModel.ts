@@ -1,0 +1,48 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Tracer from "effect/Tracer"
+import type { CapabilityManifest } from "../contract/Capability.js"
+import { make } from "../provider/make.js"
+import { Provider, type Service } from "../provider/Provider.js"
+import { loop } from "./loop.js"
+import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
+import type { ModelAdapter } from "./ModelAdapter.js"
+
+/** Any of the models may answer a step, so the provider can promise only what they all can do. */
+const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
+  const [{ profile: first }, ...others] = singles(model)
+  return {
+    manifestVersion: 1,
+    provider: first.provider,
+    adapterVersion: first.adapterVersion,
+    capabilities: first.capabilities.filter((name) =>
+      others.every(({ profile }) => profile.capabilities.includes(name))
+    ),
+    extensions: Object.assign({}, ...others.map(({ profile }) => profile.extensions), first.extensions)
+  }
+}
+
+/** The service behind `layerModel`. */
+export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never, R> =>
+  Effect.contextWith((services: Context.Context<R>) =>
+    make({
+      manifest: manifestOf(model),
+      models: singles(model).flatMap(({ settings }) => settings?.id ?? []),
+      run: (input, link) =>
+        // The services are the Layer's, but the span is the run's.
+        Effect.mapInputContext(loop(model, input, link), (current: Context.Context<never>) =>
+          Context.merge(Context.merge(current, services), Context.pick(Tracer.ParentSpan)(current))
+        )
+    })
+  )
+
+/** Puts the tool loop around a model. With fallbacks, `options` apply to the model that is tried first. */
+export const layerModel = <R = never>(
+  model: ModelAdapter | Model<R>,
+  options: Options = {}
+): Layer.Layer<Provider, never, R> =>
+  Layer.effect(
+    Provider,
+    modelProvider(typeof model === "function" ? fromAdapter(model, options) : configure(model, options))
+  )

@@ -1,0 +1,104 @@
+import * as Effect from "effect/Effect"
+import { type AssistantMessage, isCutOff, type ToolResultPart, textOf } from "../contract/Message.js"
+import { ModelError } from "../contract/ModelError.js"
+import type { ToolResult } from "../contract/Tool.js"
+import type { Ending, Link } from "../provider/make.js"
+import type { Input } from "../provider/Provider.js"
+import { type Answered, attempt, attemptOnce, type Conversation } from "./attempt.js"
+import { History } from "./History.js"
+import { type Model, only, type Single, singles } from "./Model.js"
+
+const MAX_PAUSES = 8
+
+const suspended: Ending = { status: "suspended" }
+
+// The server runs a hosted call once it reads this, and puts the call's own output in its next response.
+const approved: ToolResult = { status: "completed", output: "Approved" }
+const unreachable: ToolResult = { status: "failed", reason: "Not run: the provider that hosts it is no longer in use" }
+const unsent: ToolResult = { status: "failed", reason: "Not run: the run stopped before the approval was sent" }
+
+const cutOffError = ({ finishReason, content }: AssistantMessage): ModelError => {
+  if (finishReason === "length") {
+    return new ModelError({ reason: "length", message: "The response was cut off by a token limit", retryable: false })
+  }
+  if (finishReason === "content-filter") {
+    return new ModelError({
+      reason: "content_filter",
+      message: "A content filter ended the response",
+      retryable: false
+    })
+  }
+  const refusal = content.find((part) => part.type === "refusal")?.text
+  return new ModelError({ reason: "refusal", message: refusal || "The model refused to answer", retryable: false })
+}
+
+const pausedTooOften = (): ModelError =>
+  new ModelError({
+    reason: "invalid_response",
+    message: `The model paused its turn more than ${MAX_PAUSES} times in a row`,
+    retryable: false
+  })
+
+const report = (link: Link, ids: ReadonlyArray<string>, result: ToolResult): Effect.Effect<void> =>
+  Effect.forEach(ids, (id) => link.emit({ kind: "tool.reported", data: { id, result } }), { discard: true })
+
+const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Conversation): Effect.Effect<void> => {
+  const { extensions } = answer
+  if (answer.type === "deferred") {
+    return link.emit({ kind: "model.deferred", data: { step, reference: answer.reference }, extensions })
+  }
+  const { output, finishReason, usage, model } = answer
+  history.add({ role: "assistant", content: output, origin: by.profile.provider, finishReason, extensions })
+  return link.emit({ kind: "model.completed", data: { step, output, finishReason, usage, model }, extensions })
+}
+
+/**
+ * The tool loop. What it does next depends only on the last message, so starting, resuming and recovering from a
+ * crash are the same thing.
+ */
+export const loop = <R>(model: Model<R>, input: Input, link: Link): Effect.Effect<Ending, ModelError, R> =>
+  Effect.gen(function* () {
+    const history = new History(input.instructions, input.transcript)
+    const conversation = { input, link, history }
+    let author: Single<R> | undefined
+
+    while (true) {
+      const { last } = history
+      const granted: Array<string> = []
+      let next = model
+
+      if (last?.role === "assistant") {
+        if (isCutOff(last.finishReason ?? "stop")) return yield* cutOffError(last)
+        const calls = last.content.filter((part) => part.type === "tool-call")
+        if (calls.length > 0) {
+          const answer = yield* link.proposeTools(calls.map(({ type: _, ...call }) => call))
+          if (answer._tag === "Suspend") return suspended
+          author ??= singles(model).find(({ profile }) => profile.provider === last.origin)
+          const content = calls.map(({ id, name }, index): ToolResultPart => {
+            const result = answer.results[index] ?? unreachable
+            if (result.status !== "granted") return { type: "tool-result", id, name, result }
+            granted.push(id)
+            return { type: "tool-result", id, name, result: approved }
+          })
+          history.add({ role: "tool", content })
+          if (author === undefined) yield* report(link, granted.splice(0), unreachable)
+        } else if (last.finishReason === "pause") {
+          if (history.trailingResponses > MAX_PAUSES) return yield* pausedTooOften()
+          // Only the provider that paused a turn can go on with it.
+          next = only(model, last.origin) ?? model
+        } else {
+          return { status: "completed", output: textOf(last.content) }
+        }
+      }
+
+      // A request that carries an approval may run the call even if it fails, so it is sent once.
+      const outcome = yield* author !== undefined && granted.length > 0
+        ? attemptOnce(author, conversation)
+        : attempt(next, conversation)
+      if (granted.length > 0) yield* report(link, granted, outcome._tag === "Suspend" ? unsent : approved)
+      if (outcome._tag === "Suspend") return suspended
+      yield* record(outcome, conversation)
+      if (outcome.answer.type === "deferred") return suspended
+      author = outcome.by
+    }
+  })

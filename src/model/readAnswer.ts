@@ -1,0 +1,78 @@
+import * as Either from "effect/Either"
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type { FinishReason, OutputPart } from "../contract/Message.js"
+import { DeferredOutcome, finishReasonOf, ModelCandidate } from "../contract/ModelCandidate.js"
+import { ModelError } from "../contract/ModelError.js"
+
+/** A candidate that is fit to record. */
+export interface Reply extends ModelCandidate {
+  readonly type: "reply"
+  readonly finishReason: FinishReason
+}
+
+const MAX_INPUT_DEPTH = 64
+
+const deeperThan = (value: unknown, depth: number): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (depth === 0 || Object.values(value).some((item) => deeperThan(item, depth - 1)))
+
+// The model made the mistake, so it gets an error result rather than a failed run.
+const withoutDeepInput = (part: unknown): unknown =>
+  Predicate.hasProperty(part, "input") && deeperThan(part.input, MAX_INPUT_DEPTH)
+    ? { ...part, input: null, rawInput: `(arguments nested more than ${MAX_INPUT_DEPTH} deep)` }
+    : part
+
+const withUniqueIds = (output: ReadonlyArray<OutputPart>, step: number): ReadonlyArray<OutputPart> => {
+  const given = new Set(output.flatMap((part) => (part.type === "tool-call" ? [part.id] : [])))
+  const used = new Set([""])
+  return output.map((part, index) => {
+    if (part.type !== "tool-call") return part
+    let id = part.id
+    if (used.has(id)) {
+      id = `call_${step}_${index}`
+      while (given.has(id)) id += "_"
+    }
+    used.add(id)
+    return id === part.id ? part : { ...part, id }
+  })
+}
+
+const invalidResponse = (error: ParseResult.ParseError): ModelError => {
+  const [issue] = ParseResult.ArrayFormatter.formatErrorSync(error)
+  // The rest of the issue's text quotes the value, which may hold anything.
+  const cause = issue?.message.split(", actual ")[0]?.slice(0, 200)
+  return new ModelError({
+    reason: "invalid_response",
+    message: `The adapter's answer is not a candidate: ${issue?.path.join(".") || "the answer"}: ${cause}`,
+    retryable: false
+  })
+}
+
+const decodeCandidate = Schema.decodeUnknownEither(ModelCandidate)
+const decodeDeferred = Schema.decodeUnknownEither(DeferredOutcome)
+
+/** Checks what an adapter returned. */
+export const readAnswer = (answer: unknown, step: number): Either.Either<Reply | DeferredOutcome, ModelError> => {
+  if (typeof answer === "string") {
+    return Either.right({ type: "reply", output: [{ type: "text", text: answer }], finishReason: "stop" })
+  }
+  if (Predicate.hasProperty(answer, "type") && answer.type === "deferred") {
+    return Either.mapLeft(decodeDeferred(answer), invalidResponse)
+  }
+  const shallow =
+    Predicate.hasProperty(answer, "output") && Array.isArray(answer.output)
+      ? { ...answer, output: answer.output.map(withoutDeepInput) }
+      : answer
+  return Either.mapBoth(decodeCandidate(shallow), {
+    onLeft: invalidResponse,
+    onRight: (candidate) => ({
+      ...candidate,
+      type: "reply",
+      output: withUniqueIds(candidate.output, step),
+      finishReason: candidate.output.some((part) => part.type === "refusal") ? "refusal" : finishReasonOf(candidate)
+    })
+  })
+}

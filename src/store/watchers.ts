@@ -11,8 +11,8 @@ export interface WatchedRun {
   readonly listeners: Set<{ readonly onChange: (length: number) => void }>
   /** The length that every listener has been told, if there is one. */
   told: number | undefined
-  /** Counts announcements, so that a poll can tell when its answer is already old. */
-  announcements: number
+  /** Rises with each announcement and subscription, so that a poll can tell when its answer is already old. */
+  revision: number
 }
 
 export interface Watchers {
@@ -23,7 +23,7 @@ export interface Watchers {
 
 export const announce = (run: WatchedRun, length: number): void => {
   run.told = length
-  run.announcements++
+  run.revision++
   for (const listener of run.listeners) {
     try {
       listener.onChange(length)
@@ -40,10 +40,11 @@ export const makeWatchers = (onActive?: (active: boolean) => void): Watchers => 
   const subscribe = ({ tenantId, runId }: RunKey, onChange: (length: number) => void) => {
     const name = scopedName(tenantId, runId)
     const listener = { onChange }
-    const run = runs.get(name) ?? { key: { tenantId, runId }, listeners: new Set(), told: undefined, announcements: 0 }
+    const run = runs.get(name) ?? { key: { tenantId, runId }, listeners: new Set(), told: undefined, revision: 0 }
     const first = runs.size === 0
     run.listeners.add(listener)
     run.told = undefined
+    run.revision++
     runs.set(name, run)
     if (first) onActive?.(true)
     return Effect.sync(() => {

@@ -1,0 +1,1 @@
+export * as PostgresStore from "./store/PostgresStore.js"

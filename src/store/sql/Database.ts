@@ -1,0 +1,52 @@
+import type { Append } from "../RunStore.js"
+
+export type Value = string | number | null
+export type Rows = ReadonlyArray<ReadonlyArray<Value>>
+
+/** SQL text with `$1`, `$2` and so on, and their values. */
+export interface Query {
+  readonly sql: string
+  readonly values: ReadonlyArray<Value>
+}
+
+/** The few words that SQLite and PostgreSQL do not share. */
+export interface Dialect {
+  /** Goes before the name of a new table or index. */
+  readonly schema: string
+  readonly tableOptions: string
+  readonly types: {
+    /** A primary key that rises with each insert. */
+    readonly serial: string
+    readonly bigint: string
+    /** Text that is ordered by code point. */
+    readonly name: string
+    readonly time: string
+  }
+  /** Counts the tables, among those in reach, whose name is `$1`. */
+  readonly countTables: string
+  /** A table with a `value` for each element of the JSON array in a parameter. */
+  readonly elements: (parameter: string) => string
+  /** `column IN (select)`, written so that it looks each value up in the column's index. */
+  readonly oneOf: (column: string, select: string) => string
+  /** Ends a SELECT whose rows must not change before the statement does. */
+  readonly lockRows: string
+  /** A text column as it must be selected. */
+  readonly text: (column: string) => string
+}
+
+/**
+ * What the SQL store needs from a database. It speaks in Promises because the work is shared between callers: it must
+ * not take on one caller's interruption, Clock or open transaction.
+ */
+export interface Database {
+  /** Names the database in errors. Holds no secret. */
+  readonly label: string
+  readonly dialect: Dialect
+  readonly read: (query: Query) => Promise<Rows>
+  /** Resolves once the change is durable. */
+  readonly write: (query: Query) => Promise<Rows>
+  /** Resolves to false, with nothing written, if the run's length or the session's claim stands in the way. */
+  readonly append: (append: Append) => Promise<boolean>
+  /** Runs statements in one transaction, and never beside another such call in any process. */
+  readonly changeSchema: (statements: ReadonlyArray<string>) => Promise<void>
+}

@@ -1,0 +1,129 @@
+import type { SqlClient } from "@effect/sql/SqlClient"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import type { Append } from "../RunStore.js"
+import { scopedName } from "../watchers.js"
+import type { Database, Dialect, Rows, Value } from "./Database.js"
+import { groupCommit } from "./groupCommit.js"
+import { mayTakeStatus } from "./queries.js"
+import { entryColumns, rowColumns, rowValues } from "./rows.js"
+import { entries, runs } from "./schema.js"
+
+export const label = "PostgreSQL"
+
+export const dialect: Dialect = {
+  schema: "",
+  tableOptions: "",
+  types: {
+    serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    bigint: "BIGINT",
+    name: 'TEXT COLLATE "C"',
+    time: "DOUBLE PRECISION"
+  },
+  countTables: "SELECT COUNT(to_regclass($1))",
+  elements: (parameter) => `jsonb_array_elements(${parameter}::jsonb)`,
+  oneOf: (column, select) => `${column} = ANY (ARRAY(${select}))`,
+  lockRows: "FOR UPDATE",
+  text: (column) => column
+}
+
+const columns = rowColumns.join(", ")
+
+/**
+ * A whole batch is one statement: it takes one round trip, and a process that freezes holds no lock that would keep
+ * another from taking its runs over. Rows are locked in one order, so that two batches seldom deadlock.
+ */
+const appendBatch = `WITH appends AS (
+    SELECT * FROM unnest(
+      $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+      $8::int[], $9::int[], $10::float8[], $11::float8[], $12::int[], $13::float8[], $14::int[]
+    ) WITH ORDINALITY AS a (${columns}, expected, place)
+  ), created AS (
+    INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM appends WHERE expected = 0 ORDER BY tenant_id, run_id
+    ON CONFLICT DO NOTHING RETURNING id, tenant_id, run_id
+  ), held AS (
+    SELECT found.id, a.* FROM (SELECT * FROM appends WHERE expected > 0 ORDER BY tenant_id, run_id) a, LATERAL (
+      SELECT id FROM ${runs} r
+      WHERE tenant_id = a.tenant_id AND run_id = a.run_id AND length = a.expected AND ${mayTakeStatus("a.status")}
+      FOR NO KEY UPDATE
+    ) found
+  ), changed AS (
+    UPDATE ${runs} r SET status = h.status, seal = h.seal, length = h.length, pending = h.pending,
+      updated_at = h.updated_at, owner = h.owner, due_at = h.due_at
+    FROM held h WHERE r.id = h.id AND r.id = ANY (ARRAY(SELECT id FROM held)) RETURNING r.id, h.place
+  ), accepted AS (
+    SELECT id, place FROM created JOIN appends USING (tenant_id, run_id) UNION ALL SELECT id, place FROM changed
+  ), written AS (
+    INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns}
+    FROM unnest($15::int[], $16::int[], $17::int[], $18::text[], $19::text[], $20::text[]) AS e (place, ${entryColumns})
+    JOIN accepted USING (place)
+  ) SELECT place FROM accepted`
+
+const transpose = (rows: Rows, width: number) =>
+  Array.from({ length: width }, (_, column) => rows.map((row) => row[column] ?? null))
+
+const batchValues = (batch: ReadonlyArray<Append>): Array<Array<Value>> => {
+  const rows = batch.map(({ row, expected }) => [...rowValues(row), expected])
+  const added = batch.flatMap((append, at) =>
+    append.entries.map(({ sequence, format, keyId, hash, body }) => [at + 1, sequence, format, keyId, hash, body])
+  )
+  return [...transpose(rows, rowColumns.length + 1), ...transpose(added, 6)]
+}
+
+const batchCharacters = 8_000_000
+
+// The parts of one statement cannot see each other, so a batch holds one append for each run and each session.
+const admission = () => {
+  const seenRuns = new Set<string>()
+  const seenSessions = new Set<string>()
+  const isFirst = (seen: Set<string>, name: string) => seen.size < seen.add(name).size
+  let characters = 0
+  return ({ row, entries }: Append): boolean => {
+    if (characters > batchCharacters) return false
+    const isFirstOfRun = isFirst(seenRuns, scopedName(row.tenantId, row.runId))
+    const isFirstOfSession = row.sessionId === null || isFirst(seenSessions, scopedName(row.tenantId, row.sessionId))
+    if (!isFirstOfRun || !isFirstOfSession) return false
+    for (const { body } of entries) characters += body.length
+    return true
+  }
+}
+
+// Only the server's own errors have a severity. After any other, such as a lost connection, the outcome is unknown.
+const wasRolledBack = (error: unknown) => Predicate.hasProperty(error, "severity") && error.severity === "ERROR"
+
+const mayPassAgain = (error: unknown) =>
+  Predicate.hasProperty(error, "code") && (error.code === "40P01" || error.code === "40001") // deadlock, serialization
+
+const maxAttempts = 5
+const migrationLock = 0x65_66_66_68_61_72
+
+export const makeDatabase = (client: SqlClient): Database => {
+  const execute = async (sql: string, values: ReadonlyArray<unknown>): Promise<Rows> => {
+    const statement = client.unsafe(sql, values).values.pipe(Effect.withTracerEnabled(false), Effect.either)
+    for (let attempt = 1; ; attempt++) {
+      const result = await Effect.runPromise(statement)
+      if (Either.isRight(result)) return result.right as Rows
+      if (attempt === maxAttempts || !mayPassAgain(result.left.cause)) throw result.left.cause
+    }
+  }
+
+  return {
+    label,
+    dialect,
+    read: ({ sql, values }) => execute(sql, values),
+    write: ({ sql, values }) => execute(sql, values),
+    append: groupCommit({
+      commit: async (batch) => {
+        const accepted = new Set((await execute(appendBatch, batchValues(batch))).map(([place]) => Number(place)))
+        return batch.map((_, at) => accepted.has(at + 1))
+      },
+      isWorthSplitting: wasRolledBack,
+      admission
+    }),
+    // Statements sent together, with no parameters, are one transaction.
+    changeSchema: async (statements) => {
+      await execute([`SELECT pg_advisory_xact_lock(${migrationLock})`, ...statements].join(";\n"), [])
+    }
+  }
+}

@@ -1,0 +1,122 @@
+import type { RunKey } from "../../contract/Identity.js"
+import type { ListQuery, Removal, Service } from "../RunStore.js"
+import type { Dialect, Query, Value } from "./Database.js"
+import { noEntry, noRow, selectEntry, selectRow } from "./rows.js"
+import { entries, isFinal, isOpen, openStatuses, runs } from "./schema.js"
+
+// Databases refuse or cut text at NUL, and fold every lone surrogate into one character, which would merge two tenants.
+export const isStorable = (text: string): boolean => !/[\0\p{Cs}]/u.test(text)
+
+export const checkStorable = (value: Value): void => {
+  if (typeof value === "string" && !isStorable(value)) throw new Error("an id holds NUL or a lone surrogate")
+}
+
+type Bind = (value: Value) => string
+
+const query = (write: (bind: Bind) => string): Query => {
+  const values: Array<Value> = []
+  const sql = write((value) => {
+    checkStorable(value)
+    return `$${values.push(value)}`
+  })
+  return { sql, values }
+}
+
+const allOf = (...conditions: ReadonlyArray<string | false>) => conditions.filter(Boolean).join(" AND ")
+
+const count = (value: number) => Math.max(0, Math.min(Math.floor(value), 2 ** 31 - 1))
+
+const hasKey = (bind: Bind, key: RunKey) => `tenant_id = ${bind(key.tenantId)} AND run_id = ${bind(key.runId)}`
+
+// One statement reads from one snapshot. A join would repeat the row beside every entry.
+const withEntries = (dialect: Dialect, choice: string, from: string) =>
+  `WITH chosen AS (SELECT * FROM ${runs} WHERE ${choice})
+   SELECT id, ${noEntry}, ${selectRow(dialect)} FROM chosen
+   UNION ALL
+   SELECT run, ${selectEntry(dialect)}, ${noRow} FROM ${entries}
+   WHERE ${dialect.oneOf("run", "SELECT id FROM chosen")} AND sequence >= ${from}`
+
+export const load = (dialect: Dialect, key: RunKey, from: number): Query =>
+  query((bind) => withEntries(dialect, hasKey(bind, key), bind(count(from))))
+
+export const loadSession = (
+  dialect: Dialect,
+  { tenantId, sessionId, before, limit }: Parameters<Service["loadSession"]>[0]
+): Query =>
+  query((bind) => {
+    const session = bind(sessionId)
+    const choice = allOf(
+      `tenant_id = ${bind(tenantId)} AND session_id = ${session}`,
+      before !== undefined &&
+        `id < COALESCE(
+          (SELECT id FROM ${runs} WHERE ${hasKey(bind, { tenantId, runId: before })} AND session_id || '' = ${session}),
+          ${Number.MAX_SAFE_INTEGER})`
+    )
+    return withEntries(dialect, `${choice} ORDER BY id DESC LIMIT ${bind(count(limit))}`, "0")
+  })
+
+// `column || ''` and `column + 0` hide a condition from the planner, which leaves it the one narrowest index.
+export const list = (dialect: Dialect, { tenantId, sessionId, status, pending, after, limit }: ListQuery): Query =>
+  query((bind) => {
+    const filter = allOf(
+      `tenant_id = ${bind(tenantId)}`,
+      sessionId !== undefined && `session_id = ${bind(sessionId)}`,
+      status !== undefined && `${sessionId === undefined ? "status" : "status || ''"} = ${bind(status)}`,
+      pending === true && `${sessionId === undefined && status === undefined ? "pending" : "pending + 0"} > 0`,
+      after !== undefined && `(created_at, run_id) < (${bind(after.createdAt)}, ${bind(after.runId)})`
+    )
+    return `SELECT ${selectRow(dialect)} FROM ${runs} WHERE ${filter}
+      ORDER BY created_at DESC, run_id DESC LIMIT ${bind(count(limit))}`
+  })
+
+export const due = (dialect: Dialect, { now, limit, agents }: Parameters<Service["due"]>[0]): Query =>
+  query((bind) => {
+    const filter = allOf(
+      `due_at <= ${bind(now)}`,
+      agents !== undefined && `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`
+    )
+    return `SELECT ${selectRow(dialect)} FROM ${runs} WHERE ${filter} ORDER BY due_at LIMIT ${bind(count(limit))}`
+  })
+
+export const length = (key: RunKey): Query => query((bind) => `SELECT length FROM ${runs} WHERE ${hasKey(bind, key)}`)
+
+/** Gives the position and the length of each run whose length is not the one told. */
+export const changedLengths = (
+  dialect: Dialect,
+  watched: ReadonlyArray<{ readonly key: RunKey; readonly told: number | undefined }>
+): Query => ({
+  sql: `WITH lengths AS MATERIALIZED (
+      SELECT CAST(value ->> 0 AS INTEGER) AS place, CAST(value ->> 1 AS INTEGER) AS told,
+        COALESCE((SELECT length FROM ${runs} WHERE tenant_id = value ->> 2 AND run_id = value ->> 3), 0) AS length
+      FROM ${dialect.elements("$1")}
+    ) SELECT place, length FROM lengths WHERE length <> told`,
+  values: [JSON.stringify(watched.map(({ key, told }, place) => [place, told ?? -1, key.tenantId, key.runId]))]
+})
+
+export const renewLease = (key: RunKey, owner: number, until: number): Query =>
+  query(
+    (bind) =>
+      `UPDATE ${runs} SET due_at = ${bind(until)} WHERE ${hasKey(bind, key)} AND owner = ${bind(owner)} RETURNING 1`
+  )
+
+/** Deletes up to `limit` matching runs, and gives their ids. The entries go with them. */
+export const remove = (dialect: Dialect, removal: Removal, limit: number): Query =>
+  query((bind) => {
+    const { tenantId, runId, sessionId, updatedBefore, includeOpen } = removal
+    const isNarrow = runId !== undefined || sessionId !== undefined
+    const filter = allOf(
+      `tenant_id = ${bind(tenantId)}`,
+      runId !== undefined && `run_id = ${bind(runId)}`,
+      sessionId !== undefined && `session_id = ${bind(sessionId)}`,
+      updatedBefore !== undefined && `${isNarrow ? "updated_at + 0" : "updated_at"} < ${bind(updatedBefore)}`,
+      includeOpen !== true && isFinal
+    )
+    return `DELETE FROM ${runs}
+      WHERE ${dialect.oneOf("id", `SELECT id FROM ${runs} WHERE ${filter} LIMIT ${limit} ${dialect.lockRows}`)}
+      RETURNING ${dialect.text("run_id")}`
+  })
+
+/** Whether the run `r` may take a status: an ended run cannot open again while another one holds its session. */
+export const mayTakeStatus = (status: string): string =>
+  `(r.${isOpen} OR ${status} NOT IN ${openStatuses} OR NOT EXISTS (
+    SELECT 1 FROM ${runs} WHERE tenant_id = r.tenant_id AND session_id = r.session_id AND ${isOpen}))`

@@ -1,0 +1,65 @@
+import type { Append } from "../RunStore.js"
+import type { Database, Dialect, Value } from "./Database.js"
+import { groupCommit } from "./groupCommit.js"
+import { mayTakeStatus } from "./queries.js"
+import { entryColumns, rowColumns, rowValues } from "./rows.js"
+import { entries, runs } from "./schema.js"
+import { type Connection, isLocked, schema } from "./sqliteConnection.js"
+
+export const dialect: Dialect = {
+  schema: `${schema}.`,
+  tableOptions: "STRICT",
+  types: { serial: "INTEGER PRIMARY KEY", bigint: "INTEGER", name: "TEXT", time: "REAL" },
+  countTables: `SELECT COUNT(*) FROM ${schema}.sqlite_schema WHERE name = $1`,
+  elements: (parameter) => `json_each(${parameter})`,
+  oneOf: (column, select) => `${column} IN (${select})`,
+  lockRows: "",
+  // libsql aborts the process on text that is not UTF-8, as a damaged file can hold. Bytes are decoded here instead.
+  text: (column) => `CAST(${column} AS BLOB)`
+}
+
+const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowColumns.map(() => "?").join(", ")})
+  ON CONFLICT DO NOTHING RETURNING id`
+
+const advance = "length = $4, seal = $5, updated_at = $6, owner = $7, due_at = $8"
+const isExpected = "tenant_id = $1 AND run_id = $2 AND length = $3"
+
+// SQLite rewrites every index on a column that is SET, changed or not. Most appends keep their status.
+const advanceRun = `UPDATE ${runs} SET ${advance} WHERE ${isExpected} AND status || '' = $9 AND pending = $10 RETURNING id`
+const changeRun = `UPDATE ${runs} AS r SET ${advance}, status = $9, pending = $10
+  WHERE ${isExpected} AND ${mayTakeStatus("$9")} RETURNING id`
+
+const insertEntry = `INSERT INTO ${entries} (run, ${entryColumns}) VALUES (?, ?, ?, ?, ?, ?)`
+
+const writeRow = (connection: Connection, { row, expected }: Append): Value | undefined => {
+  if (expected === 0) return connection.first(createRun, rowValues(row))?.[0]
+  const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending } = row
+  const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending]
+  return (connection.first(advanceRun, values) ?? connection.first(changeRun, values))?.[0]
+}
+
+const append = (connection: Connection, request: Append): boolean => {
+  const id = writeRow(connection, request)
+  if (id === undefined) return false
+  for (const { sequence, format, keyId, hash, body } of request.entries) {
+    connection.run(insertEntry, [id, sequence, format, keyId, hash, body])
+  }
+  return true
+}
+
+export const makeDatabase = (label: string, connection: Connection): Database => {
+  const enqueue = groupCommit<() => unknown, unknown>({
+    commit: (jobs) => connection.whenUnlocked(() => connection.transaction(() => jobs.map((job) => job()))),
+    isWorthSplitting: (error) => !isLocked(error)
+  })
+  const inSharedCommit = <A>(job: () => A) => enqueue(job) as Promise<A>
+
+  return {
+    label,
+    dialect,
+    read: (query) => connection.whenUnlocked(() => connection.all(query)),
+    write: (query) => inSharedCommit(() => connection.all(query)),
+    append: (request) => inSharedCommit(() => append(connection, request)),
+    changeSchema: (statements) => inSharedCommit(() => connection.exec(statements.join(";\n")))
+  }
+}

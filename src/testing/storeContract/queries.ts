@@ -1,0 +1,104 @@
+import { deepStrictEqual as equal } from "node:assert"
+import * as Effect from "effect/Effect"
+import type { ListQuery, Removal, RunRow } from "../../store/RunStore.js"
+import { type Checks, creation, following, range, runIds, together, uniqueName } from "./support.js"
+
+export const queryChecks: Checks = {
+  "pages newest first, with ties in the code point order of run ids": Effect.fnUntraced(function* (store, tenantId) {
+    const tied = ["😀", "\uff5e", "é", "b", "aa", "a", "B", "9", "10"]
+    yield* store.append(creation(tenantId, "0-newest", { createdAt: 3 }))
+    yield* together(tied.toSorted().map((runId) => store.append(creation(tenantId, runId, { createdAt: 2 }))))
+    yield* store.append(creation(tenantId, "z-oldest", { createdAt: 1 }))
+    const pages: Array<Array<string>> = []
+    let after: RunRow | undefined
+    for (const _ of range(4)) {
+      const page: ReadonlyArray<RunRow> = yield* store.list({ tenantId, limit: 4, after })
+      pages.push(runIds(page))
+      after = page.at(-1)
+    }
+    equal(pages, [["0-newest", ...tied.slice(0, 3)], tied.slice(3, 7), [...tied.slice(7), "z-oldest"], []])
+  }),
+
+  "lists by status, session and pending, as of the last append": Effect.fnUntraced(function* (store, tenantId) {
+    const asking = creation(tenantId, "c", { status: "waiting_for_approval", pending: 2, sessionId: "s" })
+    yield* store.append(creation(tenantId, "a", { status: "succeeded", sessionId: "s" }))
+    yield* store.append(creation(tenantId, "b", { status: "waiting_for_approval" }))
+    yield* store.append(asking)
+    const list = (filter: Partial<ListQuery>) => Effect.map(store.list({ tenantId, limit: 10, ...filter }), runIds)
+    equal(yield* store.list({ tenantId, limit: 10, pending: true }), [asking.row])
+    equal(yield* list({ pending: false }), ["c", "b", "a"])
+    equal(yield* list({ status: "waiting_for_approval" }), ["c", "b"])
+    equal(yield* list({ status: "waiting_for_approval", pending: true }), ["c"])
+    equal(yield* list({ sessionId: "s" }), ["c", "a"])
+    equal(yield* list({ sessionId: "s", status: "succeeded" }), ["a"])
+    equal(yield* list({ sessionId: "s", pending: true }), ["c"])
+    const answered = following(asking, { pending: 0 })
+    yield* store.append(answered)
+    equal(yield* list({ pending: true }), [])
+    yield* store.append(following(answered, { status: "failed" }))
+    equal(yield* list({ status: "failed" }), ["c"])
+  }),
+
+  "finds due runs across tenants, earliest first": Effect.fnUntraced(function* (store, tenantId) {
+    const [one, two] = [uniqueName(), uniqueName()]
+    const late = creation(tenantId, "late", { agent: one, dueAt: 30, owner: 0 })
+    yield* store.append(late)
+    yield* store.append(creation(uniqueName(), "early", { agent: two, dueAt: 0 }))
+    yield* store.append(creation(tenantId, "middle", { agent: one, dueAt: 20 }))
+    yield* store.append(creation(tenantId, "never", { agent: one }))
+    const due = (now: number, limit: number, agents = [one, two]) =>
+      Effect.map(store.due({ now, limit, agents }), runIds)
+    equal(yield* due(30, 10), ["early", "middle", "late"])
+    equal(yield* due(29, 10), ["early", "middle"])
+    equal(yield* due(30, 1, [one]), ["middle"])
+    equal(yield* due(30, 10, []), [])
+    yield* store.renewLease(late.row, 0, 10)
+    equal(yield* due(30, 10), ["early", "late", "middle"])
+    const ofAnyAgent = yield* store.due({ now: 15, limit: 100_000 })
+    equal(runIds(ofAnyAgent.filter(({ agent }) => agent === one || agent === two)), ["early", "late"])
+  }),
+
+  "removes the runs that match every field, and open ones only on request": Effect.fnUntraced(
+    function* (store, tenantId) {
+      const fields: Record<string, Partial<RunRow>> = {
+        a: { status: "succeeded", updatedAt: 10 },
+        b: { status: "failed", updatedAt: 20 },
+        c: { status: "limited", updatedAt: 30, sessionId: "s" },
+        d: { status: "waiting_for_approval", updatedAt: 1, sessionId: "s" },
+        e: { status: "running", updatedAt: 1 }
+      }
+      for (const [runId, row] of Object.entries(fields)) yield* store.append(creation(tenantId, runId, row))
+      const remove = Effect.fnUntraced(function* (removal: Partial<Removal>) {
+        const count = yield* store.remove({ tenantId, ...removal })
+        return [count, runIds(yield* store.list({ tenantId, limit: 10 })).join("")]
+      })
+      equal(yield* remove({ runId: "e" }), [0, "edcba"])
+      equal(yield* remove({ runId: "a", sessionId: "s" }), [0, "edcba"])
+      equal(yield* remove({ runId: "a", updatedBefore: 10 }), [0, "edcba"])
+      equal(yield* remove({ runId: "", includeOpen: true }), [0, "edcba"])
+      equal(yield* remove({ updatedBefore: 0, includeOpen: true }), [0, "edcba"])
+      equal(yield* remove({ updatedBefore: 20 }), [1, "edcb"])
+      equal(yield* remove({ sessionId: "s" }), [1, "edb"])
+      equal(yield* remove({ runId: "e", includeOpen: true }), [1, "db"])
+      equal(yield* remove({ includeOpen: true }), [2, ""])
+    }
+  ),
+
+  "leaves nothing of a removed run": Effect.fnUntraced(function* (store, tenantId) {
+    const old = creation(tenantId, "r", { length: 3, sessionId: "s" })
+    yield* store.append(old)
+    yield* store.remove({ tenantId, runId: "r", includeOpen: true })
+    equal(yield* store.load(old.row), undefined)
+    equal(yield* store.loadSession({ tenantId, sessionId: "s", limit: 10 }), [])
+    equal(yield* store.append(following(old)), "conflict")
+    const again = creation(tenantId, "r")
+    equal(yield* store.append(again), "appended")
+    equal(yield* store.load(old.row), { row: again.row, entries: again.entries })
+  }),
+
+  "removes and counts hundreds of runs": Effect.fnUntraced(function* (store, tenantId) {
+    yield* together(range(450).map((n) => store.append(creation(tenantId, `r${n}`, { status: "succeeded" }))))
+    equal(yield* store.remove({ tenantId }), 450)
+    equal(yield* store.list({ tenantId, limit: 1 }), [])
+  })
+}

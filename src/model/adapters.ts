@@ -1,0 +1,82 @@
+import type { AnthropicBody } from "./anthropic/body.js"
+import { type AnthropicOptions, anthropicRequest, DEFAULT_MAX_OUTPUT_TOKENS } from "./anthropic/request.js"
+import { anthropicUsage, readAnthropicResponse } from "./anthropic/response.js"
+import { anthropicAssembler } from "./anthropic/stream.js"
+import type { ChatCompletionsBody } from "./chat/body.js"
+import { type ChatCompletionsOptions, chatRequest } from "./chat/request.js"
+import { chatUsage, readChatResponse } from "./chat/response.js"
+import { chatAssembler } from "./chat/stream.js"
+import type { ResponsesBody } from "./responses/body.js"
+import { type ResponsesOptions, responsesRequest } from "./responses/request.js"
+import { readResponsesResponse, responsesUsage } from "./responses/response.js"
+import { responsesAssembler } from "./responses/stream.js"
+import { makeAdapter, type Send, type WireAdapter } from "./wire/makeAdapter.js"
+import { anthropicThinking, chatReasoning, responsesReasoning } from "./wire/WireExtensions.js"
+
+export type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
+export { ModelError } from "../contract/ModelError.js"
+export type { ModelAdapter, ModelCall, ModelContext, ModelProfile } from "./ModelAdapter.js"
+export { readBackgroundResponse } from "./responses/background.js"
+export * as WireExtensions from "./wire/WireExtensions.js"
+export type {
+  AnthropicBody,
+  AnthropicOptions,
+  ChatCompletionsBody,
+  ChatCompletionsOptions,
+  ResponsesBody,
+  ResponsesOptions,
+  Send,
+  WireAdapter
+}
+
+/** OpenAI's Chat Completions, and the many servers that copy it. */
+export const chatCompletionsAdapter = (given: Send<ChatCompletionsBody> | ChatCompletionsOptions): WireAdapter => {
+  const options = typeof given === "function" ? { send: given } : given
+  return makeAdapter(
+    {
+      provider: "chat-completions",
+      capabilities: [],
+      reasoning: chatReasoning,
+      request: chatRequest(options),
+      format: { assemble: chatAssembler, read: readChatResponse, usage: chatUsage }
+    },
+    options
+  )
+}
+
+/** OpenAI's Responses. */
+export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions): WireAdapter => {
+  const options = typeof given === "function" ? { send: given } : given
+  return makeAdapter(
+    {
+      provider: "responses",
+      capabilities: ["hosted_tools", "server_sessions", "deferred_calls"],
+      reasoning: responsesReasoning,
+      request: responsesRequest(options),
+      format: { assemble: responsesAssembler, read: readResponsesResponse, usage: responsesUsage }
+    },
+    options
+  )
+}
+
+/** Anthropic's Messages. */
+export const anthropicAdapter = (given: Send<AnthropicBody> | AnthropicOptions): WireAdapter => {
+  const chosen: AnthropicOptions = typeof given === "function" ? { send: given } : given
+  const { countCompaction = false, thinkingBudgetTokens = 0 } = chosen
+  const { defaultMaxOutputTokens = DEFAULT_MAX_OUTPUT_TOKENS + thinkingBudgetTokens } = chosen
+  const options = { ...chosen, defaultMaxOutputTokens }
+  return makeAdapter(
+    {
+      provider: "anthropic",
+      capabilities: ["hosted_tools"],
+      reasoning: anthropicThinking,
+      request: anthropicRequest(options),
+      format: {
+        assemble: anthropicAssembler,
+        read: (body, ids) => readAnthropicResponse(body, ids, countCompaction),
+        usage: (body) => anthropicUsage(body, countCompaction)
+      }
+    },
+    options
+  )
+}

@@ -10,7 +10,7 @@ import type { Delta } from "../contract/Message.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
 import { ModelError } from "../contract/ModelError.js"
 import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "./ModelAdapter.js"
-import { toModelError } from "./toModelError.js"
+import { toModelError } from "./wire/errors.js"
 
 /** The model's settings, and anything that its profile should say differently. */
 export interface Options {
@@ -94,11 +94,13 @@ export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
 const single = <R>(call: Single<R>["call"], profile: ModelProfile, options: Options): Model<R> =>
   configure(node({ _tag: "Single", settings: undefined, profile, call }), options)
 
+const failure = (thrown: unknown): ModelError => toModelError(thrown, { secrets: [] })
+
 /** A model from a function that returns a Promise. Interruption aborts its signal. */
 export const fromAdapter = (adapter: ModelAdapter, options: Options = {}): Model =>
   single(
     (call, onDeltas) =>
-      Effect.tryPromise({ try: async (signal) => adapter(call, { signal, onDeltas }), catch: toModelError }),
+      Effect.tryPromise({ try: async (signal) => adapter(call, { signal, onDeltas }), catch: failure }),
     adapter.profile ?? customProfile,
     options
   )
@@ -131,13 +133,13 @@ export const fromStream = <R = never>(
             onDeltas(deltas)
           })
         ).pipe(
-          Effect.mapError(toModelError),
+          Effect.mapError(failure),
           Effect.flatMap(() => {
             if (answers.length === 1) return Effect.succeed(answers[0])
             return Effect.fail(answers.length === 0 ? endedEarly() : answeredTwice())
           })
         )
-      }).pipe(Effect.catchAllDefect((defect) => Effect.fail(toModelError(defect)))),
+      }).pipe(Effect.catchAllDefect((defect) => Effect.fail(failure(defect)))),
     customProfile,
     options
   )

@@ -129,7 +129,7 @@ export const make = (script: Script): Effect.Effect<LoopbackServer, never, Scope
         const turn = yield* play(script, { ...question, request }, attempt)
         failing = turn.error !== undefined
         if (turn.error !== undefined) return sendError(response, wire, turn.error)
-        sendAnswer(response, answer(turn, tag), turn, request.body.stream === true)
+        sendAnswer(response, answer(turn, tag), turn, request.body.stream === true && turn.deferred === undefined)
         if (turn.hang) yield* Deferred.succeed(hung, undefined)
       })
       // A script that throws, as a failed assertion in it does, shows up as the call's error.

@@ -105,6 +105,13 @@ const spellOut = (turn: Turn, index: number): Played => {
   }
 }
 
+export const entryOf = (script: Script, context: ScriptContext): Turn => {
+  const entry = typeof script === "function" ? script : script[context.turn]
+  const chosen = typeof entry === "function" ? entry(context) : entry
+  if (typeof chosen === "string") return { text: chosen }
+  return chosen ?? { error: { reason: "invalid_request", message: `The script has no turn ${context.turn}` } }
+}
+
 /** Picks the turn that answers a question, and waits out its delay. */
 export const play = (script: Script, question: Question, attempt: number): Effect.Effect<Played> =>
   Effect.suspend(() => {
@@ -112,10 +119,6 @@ export const play = (script: Script, question: Question, attempt: number): Effec
     const turn = prompt.reduce((count, message) => (message.role === "assistant" ? count + 1 : count), 0)
     const latest = prompt.findLast((message) => message.role === "assistant" || message.role === "tool")
     const results = latest?.role === "tool" ? latest.content.map((part) => part.result) : []
-    const entry: Turn | string | Responder = (typeof script === "function" ? script : script[turn]) ?? {
-      error: { reason: "invalid_request", message: `The script has ${turn} turns or fewer, and another was asked for` }
-    }
-    const chosen = typeof entry === "function" ? entry({ ...question, turn, attempt, results }) : entry
-    const played = spellOut(typeof chosen === "string" ? { text: chosen } : chosen, turn)
+    const played = spellOut(entryOf(script, { ...question, turn, attempt, results }), turn)
     return played.delay === undefined ? Effect.succeed(played) : Effect.as(Effect.sleep(played.delay), played)
   })

@@ -25,6 +25,8 @@ export const makeResponses = (): Responses => {
     const ids = input.flatMap((item) => item.id ?? [])
     if (new Set(ids).size < ids.length) Wire.refuse("Duplicate item found in the input")
     const { format } = Wire.objectAt(body.text ?? {}, "text")
+    const maxOutputTokens = Wire.capAt(body.max_output_tokens, "max_output_tokens")
+    if (maxOutputTokens !== undefined && maxOutputTokens < 16) Wire.refuse("max_output_tokens must be at least 16")
     return {
       prompt: readItems(body, input),
       tools: Wire.objectsAt(body.tools ?? [], "tools").map(readTool),
@@ -32,7 +34,7 @@ export const makeResponses = (): Responses => {
         isJsonObject(format) && format.type === "json_schema"
           ? Wire.schemaAt(format.schema, format.strict === true, "text.format.schema")
           : undefined,
-      maxOutputTokens: Wire.capAt(body.max_output_tokens, "max_output_tokens"),
+      maxOutputTokens,
       answer: (turn, tag) => {
         const id = `resp_${tag}`
         const output = itemsOf(turn, tag, input)

@@ -10,7 +10,7 @@ import type { Delta } from "../contract/Message.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
 import { ModelError } from "../contract/ModelError.js"
 import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "./ModelAdapter.js"
-import { toModelError } from "./wire/errors.js"
+import { classifyFailure } from "./wire/errors.js"
 
 /** The model's settings, and anything that its profile should say differently. */
 export interface Options {
@@ -94,7 +94,7 @@ export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
 const single = <R>(call: Single<R>["call"], profile: ModelProfile, options: Options): Model<R> =>
   configure(node({ _tag: "Single", settings: undefined, profile, call }), options)
 
-const failure = (thrown: unknown): ModelError => toModelError(thrown, { secrets: [] })
+const failure = (thrown: unknown): ModelError => classifyFailure(thrown, { secrets: [] })
 
 /** A model from a function that returns a Promise. Interruption aborts its signal. */
 export const fromAdapter = (adapter: ModelAdapter, options: Options = {}): Model =>

@@ -1,0 +1,66 @@
+import * as LanguageModel from "@effect/ai/LanguageModel"
+import * as Chunk from "effect/Chunk"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Stream from "effect/Stream"
+import { layerModel } from "../../model/layerModel.js"
+import * as Model from "../../model/Model.js"
+import type { ModelCall } from "../../model/ModelAdapter.js"
+import type { Provider } from "../../provider/Provider.js"
+import { Assembly } from "./Assembly.js"
+import { errorOf } from "./errors.js"
+import { Metadata } from "./metadata.js"
+import { promptOf, toolkitOf } from "./request.js"
+
+export interface Options extends Model.Options {
+  /**
+   * `LanguageModel` has no portable output cap. This gives the services that set one for a call, such as the
+   * provider's `Config`. Without it, a token budget is checked only between calls.
+   */
+  readonly capOutput?: ((maxOutputTokens: number) => Context.Context<never>) | undefined
+}
+
+const profile: Model.Options = {
+  provider: "effect-ai",
+  adapterVersion: "1",
+  capabilities: [
+    "tools",
+    "parallel_tool_calls",
+    "parallel_approvals",
+    "streaming",
+    "structured_output",
+    "images",
+    "files",
+    "usage",
+    "reasoning",
+    "history"
+  ],
+  extensions: { [Metadata.schema]: Metadata.version }
+}
+
+/** A `LanguageModel` as a model, to put under `Model.retry` or `Model.fallback`. */
+export const fromLanguageModel = (languageModel: LanguageModel.Service, options: Options = {}): Model.Model => {
+  const answer = (call: ModelCall) => {
+    const assembly = new Assembly()
+    const parts = languageModel.streamText({
+      prompt: promptOf(call),
+      toolkit: toolkitOf(call.tools),
+      disableToolCallResolution: true
+    })
+    const cap = call.model?.controls?.maxOutputTokens
+    const capping = cap === undefined ? undefined : options.capOutput?.(cap)
+    return (capping === undefined ? parts : Stream.provideSomeContext(parts, capping)).pipe(
+      Stream.mapError(errorOf),
+      Stream.mapChunks((chunk) =>
+        Chunk.unsafeFromArray(Chunk.toReadonlyArray(chunk).flatMap((part) => assembly.add(part)))
+      ),
+      Stream.concat(Stream.suspend(() => Stream.fromIterable(assembly.candidates())))
+    )
+  }
+  return Model.configure(Model.fromStream(answer, profile), options)
+}
+
+/** The `LanguageModel` in the context, as a provider. */
+export const layer = (options: Options = {}): Layer.Layer<Provider, never, LanguageModel.LanguageModel> =>
+  Layer.unwrapEffect(Effect.map(LanguageModel.LanguageModel, (model) => layerModel(fromLanguageModel(model, options))))

@@ -50,7 +50,7 @@ export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions):
   return makeAdapter(
     {
       provider: "responses",
-      capabilities: ["hosted_tools", "server_sessions", "deferred_calls"],
+      capabilities: ["hosted_tools", "hosted_tool_gating", "server_sessions", "deferred_calls"],
       reasoning: responsesReasoning,
       request: responsesRequest(options),
       format: { assemble: responsesAssembler, read: readResponsesResponse, usage: responsesUsage }

@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import type { Json } from "../../contract/Json.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import type { ModelError } from "../../contract/ModelError.js"
-import { toModelError } from "../wire/errors.js"
+import { classifyFailure } from "../wire/errors.js"
 import { asObject } from "../wire/fields.js"
 import { readResponsesResponse, responsesUsage } from "./response.js"
 
@@ -16,6 +16,6 @@ export const readBackgroundResponse = (response: unknown): Effect.Effect<Option.
       const answer = readResponsesResponse(body, {})
       return "output" in answer ? Option.some(answer) : Option.none()
     },
-    catch: (thrown) => toModelError(thrown, { secrets: [], usage: responsesUsage(body) })
+    catch: (thrown) => classifyFailure(thrown, { secrets: [], usage: responsesUsage(body) })
   })
 }

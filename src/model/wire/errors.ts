@@ -162,7 +162,7 @@ const isHeaderReader = (value: unknown): value is HeaderReader =>
   Predicate.hasProperty(value, "get") && Predicate.isFunction(value.get)
 
 /** Whatever a call threw, as a `ModelError` that holds no key. */
-export const toModelError = (thrown: unknown, known: Circumstances): ModelError => {
+export const classifyFailure = (thrown: unknown, known: Circumstances): ModelError => {
   if (!(thrown instanceof ModelError) && Predicate.isRecord(thrown)) {
     const status = typeof thrown.status === "number" ? thrown.status : undefined
     const body = isJson(thrown.error) ? thrown.error : undefined

@@ -4,7 +4,7 @@ import type * as Redacted from "effect/Redacted"
 import type { Capability } from "../../contract/Capability.js"
 import type { DeferredOutcome, ModelCandidate } from "../../contract/ModelCandidate.js"
 import type { ModelCall, ModelContext, ModelProfile } from "../ModelAdapter.js"
-import { requestIdOf, toModelError } from "./errors.js"
+import { classifyFailure, requestIdOf } from "./errors.js"
 import { Reply } from "./Reply.js"
 import { isResponse, receive } from "./receive.js"
 import * as WireExtensions from "./WireExtensions.js"
@@ -119,7 +119,7 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
     } catch (thrown) {
       // An aborted SDK stream just ends, which would otherwise look like truncation.
       signal.throwIfAborted()
-      throw toModelError(thrown, {
+      throw classifyFailure(thrown, {
         secrets,
         headers: isResponse(sent) ? sent.headers : undefined,
         requestId: transportIds(sent).requestId,

@@ -1,0 +1,58 @@
+import Anthropic, { type ClientOptions } from "@anthropic-ai/sdk"
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { type AnthropicOptions, anthropicAdapter, type WireAdapter } from "../../model/adapters.js"
+import { layerModel } from "../../model/layerModel.js"
+import type { ModelSettings } from "../../model/ModelAdapter.js"
+import { connectionConfig, sdkRequest } from "../../model/wire/sdk.js"
+import type { Provider } from "../../provider/Provider.js"
+
+export interface AdapterOptions extends Omit<AnthropicOptions, "send"> {
+  /** True by default. */
+  readonly stream?: boolean | undefined
+}
+
+export interface Options extends AdapterOptions {
+  readonly model: ModelSettings & { readonly id: string }
+}
+
+export interface ConfigOptions extends Options {
+  /** `ANTHROPIC_API_KEY` by default. */
+  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
+  /** `ANTHROPIC_BASE_URL` by default, and Anthropic's own when that is not set. */
+  readonly baseUrl?: Config.Config<string> | undefined
+  /** Anything else for the SDK's constructor, such as `defaultHeaders` or `fetch`. */
+  readonly clientOptions?: Omit<ClientOptions, "apiKey" | "authToken" | "baseURL" | "maxRetries"> | undefined
+}
+
+/** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
+export const adapter = (client: Anthropic, options: AdapterOptions = {}): WireAdapter => {
+  const { stream = true, countCompaction = true, secrets = [] } = options
+  const keys = [client.apiKey, client.authToken].filter((key) => typeof key === "string")
+  return anthropicAdapter({
+    ...options,
+    countCompaction,
+    secrets: [...secrets, ...keys.map((key) => Redacted.make(key))],
+    send: (body, call, { signal }) =>
+      client.messages
+        // Without an explicit timeout the SDK refuses a large `max_tokens` unless the call is streamed.
+        .create({ ...sdkRequest(body, call), stream }, { signal, maxRetries: 0, timeout: client.timeout })
+        .asResponse()
+  })
+}
+
+export const layer = (client: Anthropic, options: Options): Layer.Layer<Provider> =>
+  layerModel(adapter(client, options), { model: options.model })
+
+const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault("https://api.anthropic.com"))
+
+export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
+  Layer.unwrapEffect(
+    Effect.map(
+      connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),
+      (connection) => layer(new Anthropic({ ...options.clientOptions, ...connection }), options)
+    )
+  )

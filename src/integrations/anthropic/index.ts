@@ -1,0 +1,1 @@
+export * as AnthropicProvider from "./AnthropicProvider.js"

@@ -1,0 +1,96 @@
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import OpenAI, { type APIError, type ClientOptions } from "openai"
+import {
+  type ChatCompletionsOptions,
+  chatCompletionsAdapter,
+  type ResponsesOptions,
+  responsesAdapter,
+  type WireAdapter
+} from "../../model/adapters.js"
+import { vendorAt, vendorRules } from "../../model/chat/vendors.js"
+import { layerModel } from "../../model/layerModel.js"
+import type { ModelSettings } from "../../model/ModelAdapter.js"
+import { connectionConfig, sdkRequest } from "../../model/wire/sdk.js"
+import type { Provider } from "../../provider/Provider.js"
+
+export type AdapterOptions = {
+  /** True by default. */
+  readonly stream?: boolean | undefined
+} & (
+  | ({ readonly api?: "chat-completions" | undefined } & Omit<ChatCompletionsOptions, "send">)
+  | ({
+      readonly api: "responses"
+      /** Runs each call in the background, unstreamed. The run parks until the host settles it. */
+      readonly background?: boolean | undefined
+    } & Omit<ResponsesOptions, "send">)
+)
+
+export type Options = AdapterOptions & { readonly model: ModelSettings & { readonly id: string } }
+
+export type ConfigOptions = Options & {
+  /** `OPENAI_API_KEY` by default. */
+  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
+  /** `OPENAI_BASE_URL` by default, and OpenAI's own when that is not set. */
+  readonly baseUrl?: Config.Config<string> | undefined
+  /** Anything else for the SDK's constructor, such as `defaultHeaders` or `fetch`. */
+  readonly clientOptions?: Omit<ClientOptions, "apiKey" | "baseURL" | "maxRetries"> | undefined
+}
+
+/** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
+export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapter => {
+  const { stream = true } = options
+  const vendor = options.vendor ?? vendorAt(client.baseURL)
+  const secrets = [...(options.secrets ?? []), Redacted.make(client.apiKey ?? "")]
+  if (options.api === "responses") {
+    const mode = options.background ? { background: true, stream: false } : { stream }
+    return responsesAdapter({
+      ...options,
+      vendor,
+      secrets,
+      send: (body, call, { signal }) =>
+        client.responses.create({ ...sdkRequest(body, call), ...mode }, { signal, maxRetries: 0 }).asResponse()
+    })
+  }
+  const usage = stream && vendorRules(vendor).streamOptions ? { stream_options: { include_usage: true } } : {}
+  return chatCompletionsAdapter({
+    ...options,
+    vendor,
+    secrets,
+    send: (body, call, { signal }) =>
+      client.chat.completions
+        .create({ ...usage, ...sdkRequest(body, call), stream }, { signal, maxRetries: 0 })
+        .asResponse()
+  })
+}
+
+export const layer = (client: OpenAI, options: Options): Layer.Layer<Provider> =>
+  layerModel(adapter(client, options), { model: options.model })
+
+/** openai 6 drops an error body that has no `error` key, which is how Mistral, vLLM and Gemini word theirs. */
+class Client extends OpenAI {
+  protected override makeStatusError(
+    status: number,
+    body: object,
+    message: string | undefined,
+    headers: Headers
+  ): APIError {
+    const isBare = typeof body === "object" && body !== null && !("error" in body)
+    return super.makeStatusError(status, isBare ? { error: body } : body, message, headers)
+  }
+}
+
+const defaultBaseUrl = Config.string("OPENAI_BASE_URL").pipe(Config.withDefault("https://api.openai.com/v1"))
+
+export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
+  Layer.unwrapEffect(
+    Effect.map(
+      connectionConfig(options.apiKey ?? Config.redacted("OPENAI_API_KEY"), options.baseUrl ?? defaultBaseUrl),
+      // The nulls keep the SDK from reading these from the environment and sending them to any URL.
+      (connection) =>
+        layer(new Client({ organization: null, project: null, ...options.clientOptions, ...connection }), options)
+    )
+  )

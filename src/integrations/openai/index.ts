@@ -1,0 +1,1 @@
+export * as OpenAiProvider from "./OpenAiProvider.js"

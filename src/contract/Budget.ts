@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Count } from "./Identity.js"
 
-const DurationInput: Schema.Schema<Duration.DurationInput> = Schema.declare(
+export const DurationInput: Schema.Schema<Duration.DurationInput> = Schema.declare(
   (input): input is Duration.DurationInput =>
     (typeof input !== "number" || input >= 0) &&
     (typeof input !== "string" || !input.startsWith("-")) &&

@@ -1,0 +1,2 @@
+export { layerMemory } from "./store/memory.js"
+export * from "./store/RunStore.js"

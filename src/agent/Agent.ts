@@ -1,0 +1,93 @@
+import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { Budget } from "../contract/Budget.js"
+import type { Capability } from "../contract/Capability.js"
+import { Id } from "../contract/Identity.js"
+import type { Json, JsonObject } from "../contract/Json.js"
+import { defining, demand } from "./definition.js"
+import { type OutputContract, structuredOutput, textOutput } from "./output.js"
+import type { Rule } from "./Policy.js"
+import type * as Tool from "./Tool.js"
+
+/** `R` is what its tools and rules need. */
+export interface Agent<Output = string, R = never> {
+  readonly name: string
+  readonly instructions: string
+  readonly tools: ReadonlyMap<string, Tool.Tool<string, unknown, R>>
+  readonly policy: ReadonlyMap<string, Rule<unknown, R>>
+  readonly nativePolicy: ReadonlyMap<string, Rule<unknown, R>>
+  readonly output: OutputContract<Output>
+  readonly budget: Budget
+  readonly requires: ReadonlyArray<Capability>
+}
+
+type InputOf<T> = T extends Tool.Tool<string, infer Input, unknown> ? Input : never
+type ToolNeeds<T> = T extends Tool.Tool<string, unknown, infer R> ? R : never
+
+type StaticRules<T extends Tool.Any> = {
+  readonly [Each in T as string extends Each["name"] ? never : Each["name"]]?: Rule<InputOf<Each>, unknown>
+}
+
+// `CallableFunction` lets the rules of named tools through, and leaves the others their typed argument.
+type DynamicRules = Readonly<Record<string, Rule<JsonObject, unknown> | CallableFunction>>
+
+/** Rules by tool name. Where some names are known only at run time, any name is taken and `make` checks it. */
+export type Rules<T extends Tool.Any> = string extends T["name"] ? StaticRules<T> & DynamicRules : StaticRules<T>
+
+type Named<R> = unknown extends R ? never : R
+type AnswerNeeds<A> = A extends Effect.Effect<unknown, unknown, infer R> ? Named<R> : never
+type RuleNeeds<Entry> = Entry extends (call: never) => infer Answer ? AnswerNeeds<Answer> : never
+
+export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, OutputJson> {
+  readonly instructions: string
+  readonly tools?: ReadonlyArray<T> | undefined
+  /** The output is a string without it. */
+  readonly output?: Schema.Schema<Output, OutputJson> | undefined
+  /** With no rule, a read is allowed and anything else asks. */
+  readonly policy?: Policy & Rules<T> & Record<Exclude<keyof Policy, T["name"] | number>, never>
+  /** Rules for the tools that a provider runs itself, by the provider's names for them. */
+  readonly nativePolicy?: NativePolicy & Readonly<Record<string, Rule<Json, unknown>>>
+  readonly budget?: Budget | undefined
+  readonly requires?: ReadonlyArray<Capability> | undefined
+}
+
+const optionNames = ["instructions", "tools", "output", "policy", "nativePolicy", "budget", "requires"]
+
+const rulesOf = <R>(rules: object = {}): Map<string, Rule<unknown, R>> =>
+  new Map(Object.entries(rules).filter(([, rule]) => rule !== undefined))
+
+export const make = <
+  T extends Tool.Any = never,
+  Policy = unknown,
+  NativePolicy = unknown,
+  Output = string,
+  OutputJson = string
+>(
+  name: string,
+  options: Options<T, Policy, NativePolicy, Output, OutputJson>
+): Agent<Output, ToolNeeds<T> | RuleNeeds<Policy[keyof Policy]> | RuleNeeds<NativePolicy[keyof NativePolicy]>> =>
+  defining(`Agent ${name}`, () => {
+    Schema.validateSync(Id)(name)
+    demand(typeof options.instructions === "string", "it needs instructions")
+    for (const option of Object.keys(options)) demand(optionNames.includes(option), `there is no option ${option}`)
+
+    const tools = new Map<string, Tool.Tool<string, unknown, ToolNeeds<T>>>()
+    for (const tool of options.tools ?? []) {
+      demand(!tools.has(tool.name), `two tools are named ${tool.name}`)
+      tools.set(tool.name, tool as Tool.Tool<string, unknown, ToolNeeds<T>>)
+    }
+    const policy = rulesOf<never>(options.policy)
+    for (const tool of policy.keys()) demand(tools.has(tool), `its policy names ${tool}, which is not one of its tools`)
+
+    return {
+      name,
+      instructions: options.instructions,
+      tools,
+      policy,
+      nativePolicy: rulesOf<never>(options.nativePolicy),
+      // With no schema given, `Output` is its default, a string.
+      output: options.output ? structuredOutput(options.output) : (textOutput as OutputContract<Output>),
+      budget: Schema.validateSync(Budget)(options.budget ?? {}),
+      requires: options.requires ?? []
+    }
+  })

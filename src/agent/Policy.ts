@@ -1,0 +1,42 @@
+import type * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import type { EffectClass } from "../contract/Tool.js"
+import type { RunUsage } from "../contract/Usage.js"
+import type { Requester } from "./Tool.js"
+
+export interface AskOptions {
+  /** Shown to the approver. */
+  readonly reason: string
+  /** The approver needs one of these. */
+  readonly roles?: ReadonlyArray<string> | undefined
+  /** Lets the requester approve their own call. */
+  readonly allowSelfApproval?: boolean | undefined
+  /** How long the ask can be answered. After that the call is denied. */
+  readonly expiresIn?: Duration.DurationInput | undefined
+}
+
+export type Decision =
+  | { readonly verdict: "allow"; readonly reason?: string | undefined }
+  | { readonly verdict: "deny"; readonly reason: string }
+  | ({ readonly verdict: "ask" } & AskOptions)
+
+export interface Call<Input> extends Requester {
+  readonly tool: string
+  readonly effect: EffectClass
+  readonly input: Input
+  readonly usage: RunUsage
+}
+
+/** A rule may be asked more than once about one call, so it should change nothing. One that fails denies. */
+export type Rule<Input, R = never> = Decision | ((call: Call<Input>) => Decision | Effect.Effect<Decision, unknown, R>)
+
+export const allow: Decision = { verdict: "allow" }
+
+/** The reason goes back to the model. */
+export const deny = (why: string | { readonly reason: string }): Decision => ({
+  verdict: "deny",
+  reason: typeof why === "string" ? why : why.reason
+})
+
+export const ask = (why: string | AskOptions): Decision =>
+  typeof why === "string" ? { verdict: "ask", reason: why } : { ...why, verdict: "ask" }

@@ -1,0 +1,151 @@
+import * as Data from "effect/Data"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { describeError } from "../contract/describe.js"
+import type { Json, JsonObject } from "../contract/Json.js"
+import { EffectClass, type ToolSpec } from "../contract/Tool.js"
+import { type Checked, checkedBy, defining, demand } from "./definition.js"
+import { compileJsonSchema, jsonSchemaOf, withObjectRoot } from "./jsonSchema.js"
+
+/** Whom a call is for: always the run's original requester, whoever approved or resumed it. */
+export interface Requester {
+  readonly tenantId: string
+  readonly actorId: string
+  readonly roles: ReadonlyArray<string>
+  readonly runId: string
+  readonly sessionId: string | undefined
+}
+
+export interface Context extends Requester {
+  readonly callId: string
+  /** The same on every attempt at this call, and different for every other call. */
+  readonly idempotencyKey: string
+}
+
+/** Fail with this to say that the tool changed nothing. Any other failure of a write leaves it uncertain. */
+export class Rejected extends Data.TaggedError("ToolRejected")<{ readonly reason: string; readonly message: string }> {
+  constructor(why: string | { readonly reason: string } | { readonly message: string }) {
+    const reason = typeof why === "string" ? why : "reason" in why ? why.reason : why.message
+    super({ reason, message: reason })
+  }
+}
+
+/** There is no "not done": a request that has not arrived yet may still arrive. */
+export type Reconciled<Output> = "done" | "unknown" | { readonly status: "done"; readonly output: Output }
+
+export interface Tool<Name extends string = string, Input = unknown, R = never> {
+  readonly name: Name
+  readonly spec: ToolSpec
+  readonly timeoutMillis: number | undefined
+  check(input: Json): Effect.Effect<Checked<Input>, string>
+  /** Gives the output in its encoded form. */
+  run(input: Input, context: Context): Effect.Effect<unknown, unknown, R>
+  reconcile?(input: Input, context: Context): Effect.Effect<Reconciled<unknown>, unknown, R>
+}
+
+export type Any = Tool<string, unknown, unknown>
+
+type Handler<Input, Output, R> = (
+  input: Input,
+  context: Context
+) => Effect.Effect<Output, unknown, R> | PromiseLike<Output>
+
+interface Options<Input, Output, R, R2> {
+  readonly description: string
+  readonly effect: EffectClass
+  /** The harness's `limits.toolTimeout` when absent. */
+  readonly timeout?: Duration.DurationInput | undefined
+  readonly run: Handler<Input, Output, R>
+  /** Looks up whether an uncertain write took effect. It must change nothing. */
+  readonly reconcile?: Handler<Input, Reconciled<Output>, R2> | undefined
+}
+
+const lifted =
+  <Input, Output, R>(handler: Handler<Input, Output, R>) =>
+  (input: Input, context: Context): Effect.Effect<Output, unknown, R> =>
+    Effect.suspend(() => {
+      const result = handler(input, context)
+      if (Effect.isEffect(result)) return result
+      return Effect.tryPromise({ try: async () => result, catch: (error) => error })
+    })
+
+const assemble = <Name extends string, Input, Output, R, R2>(
+  name: Name,
+  options: Options<Input, Output, R, R2>,
+  schemas: {
+    readonly input: JsonObject
+    readonly check: Tool<Name, Input>["check"]
+    readonly encode: (output: Output) => Effect.Effect<unknown, string>
+  }
+): Tool<Name, Input, R | R2> => {
+  const { description, effect, timeout } = options
+  const inputSchema = withObjectRoot(schemas.input)
+  demand(typeof name === "string" && /^[\w-]{1,64}$/.test(name), "a name has 1 to 64 letters, digits, _ or -")
+  demand(typeof description === "string", "it needs a description")
+  demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
+  demand(typeof options.run === "function", "it needs a run function")
+  demand(inputSchema !== undefined, "its input must be an object")
+  const run = lifted(options.run)
+  const reconcile = options.reconcile && lifted(options.reconcile)
+  const encodeAnswer = (answer: Reconciled<Output>): Effect.Effect<Reconciled<unknown>, string> =>
+    typeof answer === "string"
+      ? Effect.succeed(answer)
+      : Effect.map(schemas.encode(answer.output), (output) => ({ status: answer.status, output }))
+  return {
+    name,
+    spec: { name, description, inputSchema, effect },
+    timeoutMillis: timeout === undefined ? undefined : Duration.toMillis(timeout),
+    check: schemas.check,
+    run: (input, context) => Effect.flatMap(run(input, context), schemas.encode),
+    reconcile: reconcile && ((input, context) => Effect.flatMap(reconcile(input, context), encodeAnswer))
+  }
+}
+
+export const make = <
+  const Name extends string,
+  Input,
+  InputJson,
+  Output = unknown,
+  OutputJson = unknown,
+  R = never,
+  R2 = never
+>(
+  name: Name,
+  options: Options<NoInfer<Input>, NoInfer<Output>, R, R2> & {
+    readonly input: Schema.Schema<Input, InputJson>
+    /** Without it, the output goes to the model as `JSON.stringify` writes it. */
+    readonly output?: Schema.Schema<Output, OutputJson> | undefined
+  }
+): Tool<Name, Input, R | R2> =>
+  defining(`Tool ${name}`, () => {
+    const encode = options.output && Schema.encode(options.output)
+    return assemble(name, options, {
+      input: jsonSchemaOf(options.input),
+      check: checkedBy(options.input),
+      encode: (output) =>
+        encode
+          ? Effect.mapError(encode(output), (error) => `its output does not fit its schema: ${describeError(error)}`)
+          : Effect.succeed(output)
+    })
+  })
+
+/** A tool from plain JSON Schema: draft 2020-12, or draft 7 where `$schema` says so. */
+export const fromJsonSchema = <const Name extends string, R = never, R2 = never>(
+  name: Name,
+  options: Options<JsonObject, unknown, R, R2> & { readonly inputSchema: object }
+): Tool<Name, JsonObject, R | R2> =>
+  defining(`Tool ${name}`, () => {
+    const written: JsonObject = JSON.parse(JSON.stringify(options.inputSchema))
+    const input = withObjectRoot(written) ?? written
+    const faultIn = compileJsonSchema(input)
+    return assemble(name, options, {
+      input,
+      check: (json) => {
+        const fault = faultIn(json)
+        // A copy, so that a tool which changes its input cannot change the record.
+        return fault ? Effect.fail(fault) : Effect.succeed({ value: structuredClone(json) as JsonObject, json })
+      },
+      encode: Effect.succeed
+    })
+  })

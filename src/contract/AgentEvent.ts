@@ -1,0 +1,138 @@
+import * as Schema from "effect/Schema"
+import { RecordedBudget, StopReason } from "./Budget.js"
+import { CapabilityManifest } from "./Capability.js"
+import { Count } from "./Identity.js"
+import { Json } from "./Json.js"
+import { Extensions, FinishReason, OutputPart } from "./Message.js"
+import { ModelFailure } from "./ModelError.js"
+import { RunFailure } from "./RunFailure.js"
+import { RunRequest } from "./RunRequest.js"
+import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec } from "./Tool.js"
+import { TokenUsage } from "./Usage.js"
+
+const event = <Kind extends string, Fields extends Schema.Struct.Fields>(kind: Kind, data: Fields) =>
+  Schema.Struct({
+    runId: Schema.String,
+    sequence: Count,
+    kind: Schema.Literal(kind),
+    /** ISO 8601, from the Clock. */
+    occurredAt: Schema.String,
+    data: Schema.Struct(data),
+    extensions: Extensions
+  })
+
+const text = Schema.String
+const optionalText = Schema.optional(Schema.String)
+const flag = Schema.optional(Schema.Boolean)
+const costUsd = Schema.optional(Schema.Number)
+const reference = Schema.optional(Json)
+
+/** `callId` is the harness's own, and is unique within the run. */
+const call = { callId: text, tool: text }
+
+export const RecordedRequest = Schema.Struct({ ...RunRequest.fields, budget: Schema.optional(RecordedBudget) })
+export type RecordedRequest = typeof RecordedRequest.Type
+
+/** One entry of a run's journal. */
+export const AgentEvent = Schema.Union(
+  event("run.started", {
+    request: RecordedRequest,
+    agent: text,
+    instructions: text,
+    tools: Schema.Array(ToolSpec),
+    budget: RecordedBudget,
+    manifest: CapabilityManifest
+  }),
+  event("run.resumed", { actorId: text }),
+  event("run.recovered", { actorId: text, forced: Schema.Boolean }),
+  event("run.migrated", {
+    from: text,
+    manifest: CapabilityManifest,
+    /** Native state that stays in the journal and is not sent on: by extension schema, or "reasoning". */
+    dropped: Schema.Array(Schema.Struct({ what: text, count: Count }))
+  }),
+  event("model.started", {
+    step: Count,
+    model: optionalText,
+    origin: optionalText,
+    nested: flag,
+    maxOutputTokens: Schema.optional(Count),
+    /** The budget that lowered the cap, if one did. */
+    cappedBy: Schema.optional(StopReason),
+    /** What the call is charged if it is never answered. */
+    estimate: Schema.Struct({ inputTokens: Count, costUsd })
+  }),
+  event("model.completed", {
+    step: Count,
+    output: Schema.Array(OutputPart),
+    finishReason: FinishReason,
+    model: optionalText,
+    usage: TokenUsage,
+    estimated: flag,
+    costUsd
+  }),
+  event("model.failed", {
+    step: Count,
+    error: ModelFailure,
+    usage: Schema.optional(TokenUsage),
+    estimated: flag,
+    costUsd
+  }),
+  event("model.deferred", { step: Count, pendingId: text, reference }),
+  event("tool.proposed", {
+    ...call,
+    providerCallId: text,
+    input: Json,
+    /** Absent for a tool that the agent does not have. */
+    effect: Schema.optional(EffectClass),
+    native: flag,
+    nested: flag
+  }),
+  event("policy.decided", { ...call, ...PolicyDecision.fields }),
+  event("approval.requested", {
+    ...call,
+    pendingId: text,
+    /** Normalised by the tool's schema. This is what runs. */
+    input: Json,
+    reason: text,
+    terms: ApprovalTerms,
+    toolDigest: text
+  }),
+  event("approval.decided", {
+    ...call,
+    pendingId: text,
+    verdict: Schema.Literal("approve", "reject"),
+    actorId: text,
+    reason: optionalText
+  }),
+  event("approval.voided", { ...call, pendingId: text, cause: Schema.Literal("expired", "tool_changed") }),
+  event("tool.started", { ...call, effect: EffectClass, idempotencyKey: optionalText }),
+  event("tool.completed", { ...call, result: ToolResult }),
+  event("tool.uncertain", { ...call, pendingId: text, reason: text }),
+  event("effect.settled", {
+    ...call,
+    pendingId: text,
+    resolution: Schema.Literal("done", "failed", "retry"),
+    /** Absent when the tool's `reconcile` answered. */
+    actorId: optionalText,
+    reason: optionalText
+  }),
+  event("output.rejected", { reason: text }),
+  event("provider.noted", {}),
+  event("cancel.requested", { actorId: optionalText, reason: optionalText }),
+  event("run.paused", { reference }),
+  event("run.completed", { output: Json, reference }),
+  event("run.failed", { error: RunFailure }),
+  event("run.cancelled", { actorId: optionalText, reason: optionalText }),
+  event("run.limited", { stopReason: StopReason })
+)
+export type AgentEvent = typeof AgentEvent.Type
+
+export type EventKind = AgentEvent["kind"]
+export type EventOf<Kind extends EventKind> = Extract<AgentEvent, { readonly kind: Kind }>
+export type DataOf<Kind extends EventKind> = EventOf<Kind>["data"]
+
+/** An event before it has a place and a time. */
+export type Draft<Kind extends EventKind = EventKind> = {
+  [K in Kind]: Pick<EventOf<K>, "kind" | "data" | "extensions">
+}[Kind]

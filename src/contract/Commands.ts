@@ -1,0 +1,58 @@
+import * as Schema from "effect/Schema"
+import { Id, RunKey, RunStatus } from "./Identity.js"
+import { Json } from "./Json.js"
+import { ModelCandidate } from "./ModelCandidate.js"
+
+const reason = Schema.optional(Schema.String.pipe(Schema.maxLength(10_000)))
+const flag = Schema.optional(Schema.Boolean)
+const CheckpointId = Schema.String.pipe(Schema.maxLength(2_000))
+const answer = { ...RunKey.fields, actorId: Id, roles: Schema.optional(Schema.Array(Id)), pendingId: Id, reason }
+
+export const DecideRequest = Schema.Struct({ ...answer, verdict: Schema.Literal("approve", "reject") })
+export type DecideRequest = typeof DecideRequest.Type
+
+/** Give `resolution` for an uncertain effect. Give `candidate`, or "failed" or "retry", for a deferred model call. */
+export const SettleRequest = Schema.Struct({
+  ...answer,
+  resolution: Schema.optional(Schema.Literal("done", "failed", "retry")),
+  /** With "done": the result that the model is given. */
+  output: Schema.optional(Json),
+  candidate: Schema.optional(Schema.Union(Schema.String, ModelCandidate))
+})
+export type SettleRequest = typeof SettleRequest.Type
+
+export const ResumeRequest = Schema.Struct({ tenantId: Id, actorId: Id, checkpointId: CheckpointId, migrate: flag })
+export type ResumeRequest = typeof ResumeRequest.Type
+
+export const RecoverRequest = Schema.Struct({ ...RunKey.fields, actorId: Id, force: flag, migrate: flag })
+export type RecoverRequest = typeof RecoverRequest.Type
+
+export const CancelRequest = Schema.Struct({ ...RunKey.fields, actorId: Schema.optional(Id), reason })
+export type CancelRequest = typeof CancelRequest.Type
+
+export const AwaitRequest = Schema.Union(RunKey, Schema.Struct({ tenantId: Id, checkpointId: CheckpointId }))
+export type AwaitRequest = typeof AwaitRequest.Type
+
+export const EventsRequest = Schema.Struct({
+  ...RunKey.fields,
+  /** Only events with a higher sequence number. */
+  after: Schema.optional(Schema.Int.pipe(Schema.greaterThanOrEqualTo(-1))),
+  /** Go on, through pauses, until the run has ended. */
+  follow: flag
+})
+export type EventsRequest = typeof EventsRequest.Type
+
+export const PageRequest = Schema.Struct({
+  tenantId: Id,
+  /** 50 when absent. */
+  limit: Schema.optional(Schema.Int.pipe(Schema.between(1, 1_000))),
+  cursor: Schema.optional(Schema.String.pipe(Schema.maxLength(2_000)))
+})
+export type PageRequest = typeof PageRequest.Type
+
+export const ListRequest = Schema.Struct({
+  ...PageRequest.fields,
+  status: Schema.optional(RunStatus),
+  sessionId: Schema.optional(Id)
+})
+export type ListRequest = typeof ListRequest.Type

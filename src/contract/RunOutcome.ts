@@ -1,0 +1,80 @@
+import * as Schema from "effect/Schema"
+import { StopReason } from "./Budget.js"
+import { Extension } from "./Extension.js"
+import { Count } from "./Identity.js"
+import { Json } from "./Json.js"
+import { RunFailure } from "./RunFailure.js"
+import { ApprovalTerms } from "./Tool.js"
+import { RunUsage } from "./Usage.js"
+
+const entry = { id: Schema.String, since: Schema.String }
+const call = { ...entry, callId: Schema.String, tool: Schema.String, input: Json, reason: Schema.String }
+
+export const PendingApproval = Schema.Struct({ kind: Schema.Literal("approval"), ...call, terms: ApprovalTerms })
+export type PendingApproval = typeof PendingApproval.Type
+
+/** A write that started and has no known result. */
+export const UncertainEffect = Schema.Struct({
+  kind: Schema.Literal("uncertain_effect"),
+  ...call,
+  idempotencyKey: Schema.optional(Schema.String)
+})
+export type UncertainEffect = typeof UncertainEffect.Type
+
+export const DeferredModel = Schema.Struct({
+  kind: Schema.Literal("deferred_model"),
+  ...entry,
+  reference: Schema.optional(Json)
+})
+export type DeferredModel = typeof DeferredModel.Type
+
+export const Pending = Schema.Union(PendingApproval, UncertainEffect, DeferredModel)
+export type Pending = typeof Pending.Type
+
+/** Points at an event that the outcome rests on. */
+export const Evidence = Schema.Struct({
+  sequence: Count,
+  kind: Schema.String,
+  callId: Schema.optional(Schema.String),
+  tool: Schema.optional(Schema.String)
+})
+export type Evidence = typeof Evidence.Type
+
+/** The last entry of a journal. Keep it somewhere else, and a rollback of the store can be shown. */
+export const Head = Schema.Struct({ sequence: Count, hash: Schema.String })
+export type Head = typeof Head.Type
+
+const common = {
+  runId: Schema.String,
+  usage: RunUsage,
+  evidence: Schema.Array(Evidence),
+  providerMetadata: Schema.Struct({
+    provider: Schema.String,
+    adapterVersion: Schema.String,
+    model: Schema.optional(Schema.String),
+    /** Those of the last model call and of everything after it. Earlier ones are on their events. */
+    extensions: Schema.Array(Extension)
+  }),
+  uncertain: Schema.Array(UncertainEffect),
+  head: Head
+}
+
+const Succeeded = Schema.Struct({ status: Schema.Literal("succeeded"), ...common, output: Json })
+
+const Unsucceeded = Schema.Union(
+  Schema.Struct({
+    status: Schema.Literal("waiting_for_approval"),
+    ...common,
+    /** Empty once everything is answered and the run only waits to be resumed. */
+    pending: Schema.Array(Pending),
+    checkpointId: Schema.String
+  }),
+  Schema.Struct({ status: Schema.Literal("failed"), ...common, error: RunFailure }),
+  Schema.Struct({ status: Schema.Literal("cancelled"), ...common, reason: Schema.optional(Schema.String) }),
+  Schema.Struct({ status: Schema.Literal("limited"), ...common, stopReason: StopReason })
+)
+
+/** As a Schema, the output is in its JSON form. The harness gives it decoded by the agent's Schema. */
+export const RunOutcome = Schema.Union(Succeeded, ...Unsucceeded.members)
+export type RunOutcome<Output = Json> =
+  (Omit<typeof Succeeded.Type, "output"> & { readonly output: Output }) | typeof Unsucceeded.Type

@@ -1,0 +1,44 @@
+import * as Schema from "effect/Schema"
+import { RecordedRequest } from "./AgentEvent.js"
+import { RecordedBudget } from "./Budget.js"
+import { Count, RunStatus } from "./Identity.js"
+import { Message } from "./Message.js"
+import { Head, Pending, RunOutcome } from "./RunOutcome.js"
+import { RunUsage } from "./Usage.js"
+
+/** A run as the index knows it. Reading one loads no journal, and so verifies none. */
+export const RunSummary = Schema.Struct({
+  tenantId: Schema.String,
+  runId: Schema.String,
+  agent: Schema.String,
+  actorId: Schema.String,
+  sessionId: Schema.optional(Schema.String),
+  status: RunStatus,
+  pendingCount: Count,
+  createdAt: Schema.String,
+  updatedAt: Schema.String
+})
+export type RunSummary = typeof RunSummary.Type
+
+/** A run as its verified journal tells it. */
+export const RunSnapshot = Schema.Struct({
+  ...RunSummary.fields,
+  request: RecordedRequest,
+  provider: Schema.String,
+  budget: RecordedBudget,
+  usage: RunUsage,
+  pending: Schema.Array(Pending),
+  transcript: Schema.Array(Message),
+  head: Head,
+  /** Absent while the run is running. */
+  outcome: Schema.optional(RunOutcome),
+  /** While the run is running: when it counts as abandoned, unless its owner renews the lease. */
+  leaseExpiresAt: Schema.optional(Schema.String)
+})
+export type RunSnapshot = typeof RunSnapshot.Type
+
+export interface Page<A> {
+  readonly runs: ReadonlyArray<A>
+  /** Pass it as `cursor` for the next page. Absent on the last. */
+  readonly nextCursor?: string | undefined
+}

@@ -1,0 +1,34 @@
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+
+const MAX_MESSAGE_LENGTH = 2_000
+
+export const clip = (text: string, length: number = MAX_MESSAGE_LENGTH): string =>
+  text.length <= length ? text : `${text.slice(0, length)}… [${text.length - length} more characters]`
+
+/** The first few faults that a Schema found, each with its path. */
+export const describeParseError = (error: ParseResult.ParseError): string => {
+  try {
+    return ParseResult.ArrayFormatter.formatErrorSync(error)
+      .slice(0, 5)
+      .map(({ path, message }) => clip(path.length === 0 ? message : `${path.join(".")}: ${message}`, 400))
+      .join("; ")
+  } catch {
+    // The formatter prints the value, and overflows the stack on one that is nested very deep.
+    return "a value is nested too deeply"
+  }
+}
+
+/** Anything that user code may throw or fail with, as one bounded line. */
+export const describeError = (error: unknown): string => {
+  if (typeof error === "string") return clip(error)
+  if (ParseResult.isParseError(error)) return describeParseError(error)
+  if (Predicate.isTagged(error, "UnknownException") && Predicate.hasProperty(error, "error")) {
+    return describeError(error.error)
+  }
+  if (Predicate.hasProperty(error, "message") && typeof error.message === "string" && error.message !== "") {
+    return clip(error.message)
+  }
+  if (Predicate.hasProperty(error, "_tag") && typeof error._tag === "string") return clip(error._tag)
+  return error instanceof Error ? error.name : "an error with no message"
+}

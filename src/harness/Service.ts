@@ -1,0 +1,61 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Stream from "effect/Stream"
+import type { Agent } from "../agent/Agent.js"
+import type { AgentEvent } from "../contract/AgentEvent.js"
+import type * as Commands from "../contract/Commands.js"
+import type { AnswerError, InvalidRequest, ReadError, ResumeError, StartError } from "../contract/errors.js"
+import type { RunKey } from "../contract/Identity.js"
+import type { Delta } from "../contract/Message.js"
+import type { RunOutcome } from "../contract/RunOutcome.js"
+import type { RunRequest } from "../contract/RunRequest.js"
+import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
+import type { StoreError } from "../contract/StoreError.js"
+import type { Provider } from "../provider/Provider.js"
+import type { Cancelling } from "./answers.js"
+
+/** The operations, each needing `Self` besides what it names. */
+export interface Operations<Self> {
+  /** Runs until the run pauses or ends. The same request again gives the current outcome, and runs nothing. */
+  readonly run: <Output, R>(
+    agent: Agent<Output, R>,
+    request: RunRequest
+  ) => Effect.Effect<RunOutcome<Output>, StartError, R | Provider | Self>
+  /** `run` as its durable events, with deltas between them. */
+  readonly stream: <Output, R>(
+    agent: Agent<Output, R>,
+    request: RunRequest
+  ) => Stream.Stream<AgentEvent | Delta, StartError, R | Provider | Self>
+  /** Goes on from a pause that has been answered. Otherwise it gives the current outcome. */
+  readonly resume: <Output, R>(
+    agent: Agent<Output, R>,
+    request: Commands.ResumeRequest
+  ) => Effect.Effect<RunOutcome<Output>, ResumeError, R | Provider | Self>
+  readonly resumeStream: <Output, R>(
+    agent: Agent<Output, R>,
+    request: Commands.ResumeRequest
+  ) => Stream.Stream<AgentEvent | Delta, ResumeError, R | Provider | Self>
+  /** Takes over a run whose owner is gone. */
+  readonly recover: <Output, R>(
+    agent: Agent<Output, R>,
+    request: Commands.RecoverRequest
+  ) => Effect.Effect<RunOutcome<Output>, ResumeError, R | Provider | Self>
+  /** Records an approval or a rejection. Nothing runs until `resume`. */
+  readonly decide: (request: Commands.DecideRequest) => Effect.Effect<void, AnswerError, Self>
+  /** Answers an uncertain effect or a deferred model call. Nothing runs until `resume`. */
+  readonly settle: (request: Commands.SettleRequest) => Effect.Effect<void, AnswerError, Self>
+  /** Ends a run from any process. A run that has already ended keeps its outcome. */
+  readonly cancel: (request: Commands.CancelRequest) => Effect.Effect<RunOutcome | Cancelling, ReadError, Self>
+  /** Waits until everything pending has been answered or has expired, or the run has ended. */
+  readonly awaitDecisions: (request: Commands.AwaitRequest) => Effect.Effect<void, ReadError, Self>
+  readonly events: (request: Commands.EventsRequest) => Stream.Stream<AgentEvent, ReadError, Self>
+  readonly inspect: (key: RunKey) => Effect.Effect<RunSnapshot, ReadError, Self>
+  /** A tenant's runs, newest first. */
+  readonly list: (request: Commands.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
+  /** A tenant's runs that have something pending, newest first. `inspect` gives the entries. */
+  readonly inbox: (request: Commands.PageRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
+}
+
+export type Service = Operations<never>
+
+export class Harness extends Context.Tag("effect-harness/Harness")<Harness, Service>() {}

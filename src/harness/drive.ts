@@ -1,0 +1,133 @@
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Runtime from "effect/Runtime"
+import * as Schema from "effect/Schema"
+import { describeError } from "../contract/describe.js"
+import { JournalCorrupt, OwnershipLost } from "../contract/errors.js"
+import { RunFailure } from "../contract/RunFailure.js"
+import { StoreError } from "../contract/StoreError.js"
+import { isFinal } from "../lifecycle/State.js"
+import {
+  type Activation,
+  type Ending,
+  failed,
+  type Halt,
+  limited,
+  overLimit,
+  Stop,
+  unlessCancelled
+} from "./Activation.js"
+import { markWritesUncertain } from "./calls.js"
+import { converse } from "./converse.js"
+import { exitWithin } from "./execute.js"
+import { type OwnerError, Ownership } from "./Ownership.js"
+
+const noticeOthers = <R>({ ownership, journal }: Activation<R>): Effect.Effect<void, Halt> =>
+  Effect.flatMap(ownership.catchUp(), () => unlessCancelled(journal))
+
+/** Renews the lease, and ends the activation when the run's time is up or the provider has gone quiet. */
+const keepTime: <R>(activation: Activation<R>) => Effect.Effect<never, Halt> = Effect.fnUntraced(
+  function* (activation) {
+    const { journal, ownership, limits } = activation
+    const { started, usage, activeAt } = journal.state
+    const deadline = activeAt + (started.budget.maxDuration ?? Number.POSITIVE_INFINITY) - usage.durationMillis
+    let renewAt = journal.now() + limits.lease / 3
+    while (true) {
+      const now = journal.now()
+      const quietUntil = (activation.waitingSince ?? now) + limits.stepTimeout
+      if (now >= deadline) return yield* Effect.fail(limited("max_duration"))
+      if (now >= quietUntil)
+        return yield* Effect.fail(overLimit(limits, "stepTimeout", "The provider took too long over one step"))
+      if (now < renewAt) {
+        yield* Effect.sleep(Math.min(deadline, quietUntil, renewAt) - now)
+      } else {
+        renewAt = now + limits.lease / 3
+        if (!(yield* ownership.renew(limits.lease))) yield* noticeOthers(activation)
+      }
+    }
+  }
+)
+
+const isRunFailure = Schema.is(RunFailure)
+
+/** Whatever a provider throws, fails with or does to its own fiber ends in an outcome. */
+const haltOf = (cause: Cause.Cause<unknown>): Halt => {
+  const error = Cause.squash(cause)
+  if (error instanceof Stop) {
+    const { ending } = error
+    if (ending.kind !== "run.failed" || isRunFailure(ending.data.error)) return error
+    return failed({ _tag: "ProviderError", message: "The provider failed with an error that is not well formed" })
+  }
+  if (error instanceof StoreError || error instanceof OwnershipLost || error instanceof JournalCorrupt) return error
+  const message = Cause.isInterruptedOnly(cause) ? "The provider interrupted itself" : describeError(error)
+  return failed({ _tag: "ProviderError", message })
+}
+
+const stageEnding = <R>({ journal }: Activation<R>, ending: Ending): void => {
+  if (isFinal(journal.state)) return
+  const { cancelRequest } = journal.state
+  markWritesUncertain(journal, "the run stopped before its result was known")
+  journal.stage(cancelRequest ? { kind: "run.cancelled", data: cancelRequest } : ending)
+}
+
+/** Records how the activation ended. With no ending, the caller was interrupted, and the run is left to be recovered. */
+const close = <R>(activation: Activation<R>, halt: Halt | undefined): Effect.Effect<void, OwnerError> => {
+  const { journal, ownership } = activation
+  if (halt instanceof Stop) stageEnding(activation, halt.ending)
+  return ownership.commit().pipe(
+    Effect.andThen(() => {
+      // A cancellation that arrived with the last commit must not be left waiting in a pause.
+      const { cancelRequest, phase } = journal.state
+      if (cancelRequest === undefined || isFinal(journal.state) || (phase._tag === "Running" && halt))
+        return Effect.void
+      stageEnding(activation, { kind: "run.cancelled", data: cancelRequest })
+      return ownership.commit()
+    }),
+    Effect.andThen(halt === undefined || halt instanceof Stop ? Effect.void : Effect.fail(halt)),
+    Effect.onExit((exit) => (halt && Exit.isSuccess(exit) ? Effect.void : ownership.renew(0)))
+  )
+}
+
+export type Driver<R> = Pick<Activation<R>, "agent" | "provider" | "journal" | "onDelta">
+
+/** Drives a run that this process has just claimed, until it has paused or ended and that is durable. */
+export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.gen(function* () {
+      const { journal } = driver
+      const { limits, store } = journal.core
+      const halted = yield* Deferred.make<never, Halt>()
+      const activation: Activation<R> = {
+        ...driver,
+        ownership: new Ownership(journal),
+        limits,
+        halted,
+        claimed: new Set(),
+        promptTokens: 0,
+        waitingSince: undefined
+      }
+      const haltOnFailure = <R2>(task: Effect.Effect<void, unknown, R2>): Effect.Effect<unknown, never, R2> =>
+        Effect.catchAllCause(Effect.interruptible(task), (cause) => Deferred.fail(halted, haltOf(cause)))
+
+      const runtime = yield* Effect.runtime()
+      yield* store.watch(journal.key, (length) => {
+        // Anything else is one of this owner's own appends, or makes the next of them conflict.
+        const foreign = length > journal.appendingUpTo || length === 0
+        if (foreign) Runtime.runFork(runtime, Effect.uninterruptible(haltOnFailure(noticeOthers(activation))))
+      })
+      const work = yield* Effect.forkDaemon(haltOnFailure(converse(activation)))
+      const timer = yield* Effect.forkDaemon(haltOnFailure(keepTime(activation)))
+
+      const exit = yield* Effect.exit(restore(Effect.flip(Deferred.await(halted))))
+      yield* Fiber.interruptFork(timer)
+      yield* Fiber.interruptFork(work)
+      // A write has its grace, and a provider as long again as it may linger. One that will not stop is left behind.
+      yield* exitWithin(work, limits.writeGrace + limits.lingerTimeout)
+      if (Exit.isSuccess(exit)) return yield* close(activation, exit.value)
+      yield* Effect.ignore(close(activation, undefined))
+      return yield* Effect.failCause(exit.cause)
+    }).pipe(Effect.scoped)
+  )

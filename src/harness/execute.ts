@@ -1,0 +1,174 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import type { Agent } from "../agent/Agent.js"
+import * as Tool from "../agent/Tool.js"
+import { clip, describeError } from "../contract/describe.js"
+import type { EffectClass, ToolResult } from "../contract/Tool.js"
+import type { Call } from "../lifecycle/State.js"
+import { type Activation, commit, type Halt } from "./Activation.js"
+import { callOf, completedWith, contextFor, finish, markUncertain, toolFor } from "./calls.js"
+import type { Journal } from "./Journal.js"
+import type { ResolvedLimits } from "./settings.js"
+
+/** A call that policy has cleared, with its decoded input. A native call has no tool here. */
+export interface Cleared<R> {
+  readonly call: Call
+  readonly effect: EffectClass
+  readonly tool: Tool.Tool<string, unknown, R> | undefined
+  readonly input: unknown
+}
+
+/** The fiber's exit, or nothing once the time is up. Unlike a timeout, it does not wait for a fiber that will not stop. */
+export const exitWithin = <A, E>(
+  fiber: Fiber.RuntimeFiber<A, E>,
+  millis: number
+): Effect.Effect<Exit.Exit<A, E> | undefined> =>
+  // Most tools have finished after one turn, and then need no timer.
+  Effect.flatMap(Effect.yieldNow(), () => {
+    const exit = fiber.unsafePoll()
+    if (exit) return Effect.succeed(exit)
+    return Effect.raceFirst(
+      Effect.interruptible(Fiber.await(fiber)),
+      Effect.interruptible(Effect.as(Effect.sleep(millis), undefined))
+    )
+  })
+
+/** Runs user code on a fiber of its own, which is told to stop once `use` has stopped waiting for it. */
+const detached = <A, B, E, R>(
+  work: Effect.Effect<A, unknown, R>,
+  use: (fiber: Fiber.RuntimeFiber<A, unknown>) => Effect.Effect<B, E>
+): Effect.Effect<B, E, R> =>
+  Effect.acquireUseRelease(Effect.forkDaemon(Effect.interruptible(work)), use, Fiber.interruptFork)
+
+/** "uncertain" stands for every failure but `Tool.Rejected`. The caller knows whether the tool could change anything. */
+const resultOf = (
+  exit: Exit.Exit<unknown, unknown> | undefined,
+  limits: ResolvedLimits,
+  timeout: string
+): ToolResult => {
+  if (exit === undefined) return { status: "uncertain", reason: timeout }
+  if (Exit.isSuccess(exit)) {
+    try {
+      return completedWith(exit.value, limits)
+    } catch (error) {
+      const output = `[the tool finished, but its output cannot be written as JSON: ${describeError(error)}]`
+      return { status: "completed", output, truncated: true }
+    }
+  }
+  const errors = [...Cause.failures(exit.cause), ...Cause.defects(exit.cause)]
+  const other = errors.findIndex((error) => !(error instanceof Tool.Rejected))
+  if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
+  return { status: other === -1 ? "failed" : "uncertain", reason: describeError(errors[Math.max(other, 0)]) }
+}
+
+export const stageStart = <R>(journal: Journal, { call: { callId, tool }, effect }: Cleared<R>): void => {
+  const idempotencyKey = effect === "read" ? undefined : contextFor(journal, callId).idempotencyKey
+  journal.stage({ kind: "tool.started", data: { callId, tool, effect, idempotencyKey } })
+}
+
+const invoke = <R>(journal: Journal, { call, tool, input }: Cleared<R>): Effect.Effect<unknown, unknown, R> =>
+  tool
+    ? Effect.suspend(() => tool.run(input, contextFor(journal, call.callId)))
+    : Effect.dieMessage("A native call is not ours to run")
+
+const awaitResult = <R>(
+  fiber: Fiber.RuntimeFiber<unknown, unknown>,
+  { tool }: Cleared<R>,
+  limits: ResolvedLimits
+): Effect.Effect<ToolResult> => {
+  const millis = tool?.timeoutMillis ?? limits.toolTimeout
+  return Effect.map(exitWithin(fiber, millis), (exit) =>
+    resultOf(exit, limits, `it did not finish within ${millis} ms`)
+  )
+}
+
+/** Runs reads whose starts are staged, all at once. */
+export const runReads = <R>(
+  activation: Activation<R>,
+  reads: ReadonlyArray<Cleared<R>>
+): Effect.Effect<void, Halt, R> => {
+  const { journal, limits } = activation
+  const run = (read: Cleared<R>) => detached(invoke(journal, read), (fiber) => awaitResult(fiber, read, limits))
+  return commit(activation).pipe(
+    Effect.andThen(Effect.forEach(reads, run, { concurrency: reads.length === 1 ? 1 : "unbounded" })),
+    Effect.andThen((results) => {
+      for (const [index, { call }] of reads.entries()) {
+        const result = results[index] as ToolResult
+        finish(journal, call, result.status === "uncertain" ? { ...result, status: "failed" } : result)
+      }
+    })
+  )
+}
+
+/**
+ * Starts a write, once its start is durable, and stages how it ended. With `mayRepeat`, an unknown end is left
+ * unrecorded for another attempt. If the run is stopped meanwhile, the write gets a grace period.
+ */
+export const runWrite = <R>(
+  activation: Activation<R>,
+  write: Cleared<R>,
+  mayRepeat: boolean
+): Effect.Effect<void, Halt, R> =>
+  Effect.uninterruptibleMask((restore) => {
+    const { journal, limits } = activation
+    const record = (result: ToolResult, repeat: boolean): void => {
+      if (result.status !== "uncertain") finish(journal, write.call, result)
+      else if (!repeat) markUncertain(journal, write.call, result.reason)
+    }
+    const awaitEnd = (fiber: Fiber.RuntimeFiber<unknown, unknown>) =>
+      restore(awaitResult(fiber, write, limits)).pipe(
+        Effect.onInterrupt(() =>
+          Effect.map(exitWithin(fiber, limits.writeGrace), (exit) =>
+            record(
+              resultOf(exit, limits, "it was still running when the run was stopped"),
+              write.effect === "idempotent"
+            )
+          )
+        ),
+        Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.sync(() => record(exit.value, mayRepeat)) : Effect.void))
+      )
+    stageStart(journal, write)
+    return Effect.andThen(commit(activation), detached(invoke(journal, write), awaitEnd))
+  })
+
+/** Asks the tool whether an uncertain write took effect, and stages the result if it did. */
+export const reconcile = <R>(
+  agent: Agent<unknown, R>,
+  journal: Journal,
+  callId: string
+): Effect.Effect<void, never, R> => {
+  const call = callOf(journal, callId)
+  const tool = toolFor(agent, call)
+  const { limits } = journal.core
+  if (call.stage._tag !== "Uncertain" || !tool?.reconcile) return Effect.void
+  const { pendingId } = call.stage
+  const ask = tool.reconcile.bind(tool)
+  const answer = tool.check(call.approval ? call.approval.input : call.input).pipe(
+    Effect.flatMap(({ value }) => ask(value, contextFor(journal, callId))),
+    Effect.map((answer) => {
+      if (answer === "done") return completedWith("Done. This was confirmed afterwards, so there is no output.", limits)
+      return answer !== "unknown" && answer.status === "done" ? completedWith(answer.output, limits) : undefined
+    })
+  )
+  return Effect.map(
+    detached(answer, (fiber) => exitWithin(fiber, tool.timeoutMillis ?? limits.toolTimeout)),
+    (exit) => {
+      if (exit === undefined || Exit.isFailure(exit) || exit.value === undefined) return
+      journal.stage({ kind: "effect.settled", data: { callId, tool: call.tool, pendingId, resolution: "done" } })
+      finish(journal, call, exit.value)
+    }
+  )
+}
+
+export const reconcileAll = <R>(agent: Agent<unknown, R>, journal: Journal): Effect.Effect<void, never, R> =>
+  Effect.forEach(journal.state.calls, ({ callId }) => reconcile(agent, journal, callId), { discard: true })
+
+/** Stages what a provider says became of a native call. */
+export const recordReport = (journal: Journal, call: Call, result: ToolResult): void => {
+  if (result.status === "completed") finish(journal, call, completedWith(result.output, journal.core.limits))
+  else if (result.status !== "uncertain") finish(journal, call, { ...result, reason: clip(result.reason) })
+  else if (call.effect === "read") finish(journal, call, { status: "failed", reason: clip(result.reason) })
+  else markUncertain(journal, call, result.reason)
+}

@@ -1,0 +1,77 @@
+import * as Duration from "effect/Duration"
+import type * as Redacted from "effect/Redacted"
+import { MAX_JSON_DEPTH } from "../contract/Json.js"
+import type { Price } from "./prices.js"
+
+const MEGABYTE = 1024 * 1024
+
+const defaultCounts = {
+  maxTaskBytes: MEGABYTE,
+  maxToolInputBytes: MEGABYTE,
+  /** A longer result is cut, and ends in a marker. */
+  maxToolResultBytes: MEGABYTE,
+  /** Also bounds a request with its attachments, and the deltas of one step. */
+  maxEventBytes: 32 * MEGABYTE,
+  maxJsonDepth: 64,
+  maxCallsPerStep: 128,
+  maxEventsPerStep: 10_000,
+  /** Applies when no budget sets `maxSteps`. */
+  defaultMaxSteps: 200,
+  maxOutputRepairs: 2,
+  /** How many earlier runs of a session a run sees. */
+  maxSessionRuns: 50
+}
+
+const defaultDurations = {
+  /** For a tool that sets no timeout of its own. */
+  toolTimeout: 300_000,
+  ruleTimeout: 30_000,
+  /** The longest that a provider may go between two proposals. */
+  stepTimeout: 1_800_000,
+  /** The longest that a provider's stream may stay open after its terminal event. */
+  lingerTimeout: 5_000,
+  /** How long a started write may go on after its run was interrupted, cancelled or out of time. */
+  writeGrace: 5_000,
+  /** How long a silent owner keeps a run. It renews three times as often. */
+  lease: 30_000
+}
+
+export type Limits = { readonly [Name in keyof typeof defaultCounts]?: number | undefined } & {
+  readonly [Name in keyof typeof defaultDurations]?: Duration.DurationInput | undefined
+}
+
+export interface JournalKey {
+  /** Stored with each entry, so that keys can rotate. */
+  readonly id: string
+  readonly secret: Redacted.Redacted<string>
+}
+
+export interface Options {
+  readonly limits?: Limits | undefined
+  /** The first signs new entries. The others only verify older ones. */
+  readonly keys?: ReadonlyArray<JournalKey> | undefined
+  /** With keys, also open journals that were written without one. Whoever can write to the store can forge those. */
+  readonly acceptUnkeyed?: boolean | undefined
+  /** By model id. They take precedence over the bundled list. */
+  readonly prices?: Readonly<Record<string, Price>> | undefined
+}
+
+/** Every limit, with durations in milliseconds. */
+export type ResolvedLimits = Readonly<typeof defaultCounts & typeof defaultDurations>
+
+/** Throws on a limit that is unknown or out of range. */
+export const resolveLimits = (limits: Limits = {}): ResolvedLimits => {
+  const resolved = { ...defaultCounts, ...defaultDurations }
+  for (const [name, value] of Object.entries(limits)) {
+    if (!Object.hasOwn(resolved, name)) throw new Error(`there is no limit named ${name}`)
+    if (value === undefined) continue
+    const amount = Object.hasOwn(defaultDurations, name) ? Duration.toMillis(value) : value
+    if (typeof amount !== "number" || !(amount >= 0)) throw new Error(`limits.${name} must be 0 or more`)
+    Object.assign(resolved, { [name]: amount })
+  }
+  if (resolved.maxJsonDepth > MAX_JSON_DEPTH) throw new Error(`limits.maxJsonDepth can be at most ${MAX_JSON_DEPTH}`)
+  if (!Number.isSafeInteger(resolved.defaultMaxSteps)) throw new Error("limits.defaultMaxSteps must be a whole number")
+  if (resolved.lease === 0 || !Number.isFinite(resolved.lease))
+    throw new Error("limits.lease must be finite and above 0")
+  return resolved
+}

@@ -1,0 +1,43 @@
+export * as Agent from "./agent/Agent.js"
+export * as Policy from "./agent/Policy.js"
+export * as Tool from "./agent/Tool.js"
+export { AgentEvent } from "./contract/AgentEvent.js"
+export { Budget, StopReason } from "./contract/Budget.js"
+export { type Capability, CapabilityManifest } from "./contract/Capability.js"
+export { Checkpoint } from "./contract/Checkpoint.js"
+export * as Extension from "./contract/Extension.js"
+export {
+  AgentMismatch,
+  DecisionRefused,
+  InvalidDefinition,
+  InvalidRequest,
+  JournalCorrupt,
+  MigrationRequired,
+  MissingCapabilities,
+  OwnershipLost,
+  PendingNotFound,
+  PriceUnknown,
+  RunBusy,
+  RunConflict,
+  RunNotFound,
+  SessionBusy
+} from "./contract/errors.js"
+export { RunStatus } from "./contract/Identity.js"
+export type { Json, JsonObject } from "./contract/Json.js"
+export { Attachment, Delta, Message, OutputPart, ProposedCall } from "./contract/Message.js"
+export { DeferredOutcome, ModelCandidate } from "./contract/ModelCandidate.js"
+export { ModelError, ProviderError } from "./contract/ModelError.js"
+export { ProviderEvent } from "./contract/ProviderEvent.js"
+export { LifecycleViolation, RunFailure } from "./contract/RunFailure.js"
+export { Pending, RunOutcome } from "./contract/RunOutcome.js"
+export { RunRequest } from "./contract/RunRequest.js"
+export { RunSnapshot, RunSummary } from "./contract/RunView.js"
+export { StoreError } from "./contract/StoreError.js"
+export { PolicyDecision, ToolResult, ToolSpec } from "./contract/Tool.js"
+export { RunUsage } from "./contract/Usage.js"
+export * as Harness from "./Harness.js"
+export * as Lifecycle from "./Lifecycle.js"
+export * as Model from "./Model.js"
+export type { ModelAdapter, ModelCall } from "./model/ModelAdapter.js"
+export * as Provider from "./Provider.js"
+export * as RunStore from "./RunStore.js"

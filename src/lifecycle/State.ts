@@ -1,0 +1,99 @@
+import type { DataOf } from "../contract/AgentEvent.js"
+import type { StopReason } from "../contract/Budget.js"
+import type { CapabilityManifest } from "../contract/Capability.js"
+import type { RunStatus } from "../contract/Identity.js"
+import type { Json } from "../contract/Json.js"
+import type { FinishReason } from "../contract/Message.js"
+import type { RunFailure } from "../contract/RunFailure.js"
+import type { ToolResult } from "../contract/Tool.js"
+import type { RunUsage } from "../contract/Usage.js"
+
+export type Phase =
+  /** `owner` is the sequence of the event with which the current owner took the run. */
+  | { readonly _tag: "Running"; readonly owner: number }
+  | { readonly _tag: "Paused"; readonly sequence: number }
+  | { readonly _tag: "Succeeded"; readonly output: Json }
+  | { readonly _tag: "Failed"; readonly error: RunFailure }
+  | { readonly _tag: "Cancelled"; readonly reason?: string | undefined }
+  | { readonly _tag: "Limited"; readonly stopReason: StopReason }
+
+export type CallStage =
+  /** Policy has yet to speak, or has to speak again. */
+  | { readonly _tag: "Proposed" }
+  | { readonly _tag: "Asking" }
+  | { readonly _tag: "Waiting" }
+  | { readonly _tag: "Cleared" }
+  | { readonly _tag: "Refused"; readonly reason: string }
+  | { readonly _tag: "Started" }
+  | { readonly _tag: "Uncertain"; readonly pendingId: string; readonly reason: string; readonly since: string }
+  | { readonly _tag: "Settled" }
+  | { readonly _tag: "Finished"; readonly result: ToolResult }
+
+export interface Approval extends DataOf<"approval.requested"> {
+  readonly since: string
+  readonly approved: boolean
+}
+
+export interface Call extends DataOf<"tool.proposed"> {
+  readonly stage: CallStage
+  readonly approval?: Approval | undefined
+  readonly attempts: number
+  readonly idempotencyKey?: string | undefined
+}
+
+export interface Step extends DataOf<"model.started"> {
+  readonly deferred?: (DataOf<"model.deferred"> & { readonly since: string }) | undefined
+}
+
+export interface State {
+  readonly _tag: "Started"
+  readonly runId: string
+  /** The number of events so far, which is the next sequence number. */
+  readonly length: number
+  readonly phase: Phase
+  readonly started: DataOf<"run.started">
+  readonly manifest: CapabilityManifest
+  readonly usage: RunUsage
+  /** Model calls with no answer yet. */
+  readonly steps: ReadonlyArray<Step>
+  /** The calls since the last model response, finished ones included: a resumed provider asks about them again. */
+  readonly calls: ReadonlyArray<Call>
+  readonly callCount: number
+  /** The last response of the run's own model, and the budget that capped it. */
+  readonly lastResponse?:
+    | { readonly finishReason: FinishReason; readonly cappedBy?: StopReason | undefined }
+    | undefined
+  readonly rejectedOutputs: number
+  readonly cancelRequest?: DataOf<"cancel.requested"> | undefined
+  /** The provider's resume reference, for as long as the run has not moved past it. */
+  readonly reference?: Json | undefined
+  /** When the owner last recorded anything, in epoch milliseconds. */
+  readonly activeAt: number
+}
+
+export interface Unstarted {
+  readonly _tag: "Unstarted"
+  readonly runId: string
+  readonly length: 0
+}
+
+export const initial = (runId: string): Unstarted => ({ _tag: "Unstarted", runId, length: 0 })
+
+const statuses: Record<Phase["_tag"], RunStatus> = {
+  Running: "running",
+  Paused: "waiting_for_approval",
+  Succeeded: "succeeded",
+  Failed: "failed",
+  Cancelled: "cancelled",
+  Limited: "limited"
+}
+
+export const statusOf = (state: State): RunStatus => statuses[state.phase._tag]
+
+export const isFinal = (state: State): boolean => state.phase._tag !== "Running" && state.phase._tag !== "Paused"
+
+/** A call that may be changing the world right now. */
+export const isWriting = (call: Call): boolean => call.stage._tag === "Started" && call.effect !== "read"
+
+/** What a rule of the machine gives: the fields that change, or why the event is not allowed. */
+export type Change = Partial<State> | string

@@ -1,0 +1,100 @@
+import type { EventOf } from "../contract/AgentEvent.js"
+import { isCutOff } from "../contract/Message.js"
+import type { Call, CallStage, Change, State } from "./State.js"
+
+export type CallEvent = EventOf<
+  | "policy.decided"
+  | "approval.requested"
+  | "approval.decided"
+  | "approval.voided"
+  | "tool.started"
+  | "tool.completed"
+  | "tool.uncertain"
+  | "effect.settled"
+>
+
+export const nextCallId = (state: State): string => `c${state.callCount + 1}`
+
+export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): Change => {
+  if (data.callId !== nextCallId(state)) return `the next call id is ${nextCallId(state)}`
+  if (!data.nested) {
+    if (state.steps.some((step) => !step.nested)) return "a tool was proposed before the model's response had ended"
+    if (state.lastResponse && isCutOff(state.lastResponse.finishReason)) {
+      return "a tool was proposed from a response that was cut off"
+    }
+  }
+  const call: Call = { ...data, stage: { _tag: "Proposed" }, attempts: 0 }
+  return { calls: [...state.calls, call], callCount: state.callCount + 1 }
+}
+
+const afterPolicy = (call: Call, { verdict, reason }: EventOf<"policy.decided">["data"]): CallStage => {
+  if (verdict === "deny") return { _tag: "Refused", reason: reason ?? "denied by policy" }
+  return verdict === "allow" || call.approval?.approved ? { _tag: "Cleared" } : { _tag: "Asking" }
+}
+
+const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["result"]): boolean => {
+  const stage = call.stage._tag
+  if (status === "uncertain" || stage === "Uncertain" || stage === "Finished") return false
+  return status !== "completed" || stage === "Started" || stage === "Settled"
+}
+
+/** The call after an event, or nothing if its stage does not allow the event. */
+const advance = (call: Call, event: CallEvent): Call | undefined => {
+  const { stage, approval } = call
+  switch (event.kind) {
+    case "policy.decided": {
+      // The only way from a started write back to policy is through a person, in `effect.settled`.
+      const repeatable = stage._tag === "Started" && call.effect !== "write"
+      if (stage._tag !== "Proposed" && stage._tag !== "Cleared" && !repeatable) return undefined
+      return { ...call, stage: afterPolicy(call, event.data) }
+    }
+    case "approval.requested":
+      if (stage._tag !== "Asking") return undefined
+      return {
+        ...call,
+        stage: { _tag: "Waiting" },
+        approval: { ...event.data, since: event.occurredAt, approved: false }
+      }
+    case "approval.decided": {
+      if (stage._tag !== "Waiting" || approval?.pendingId !== event.data.pendingId) return undefined
+      const { verdict, actorId, reason } = event.data
+      if (verdict === "approve")
+        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approved: true } }
+      return { ...call, stage: { _tag: "Refused", reason: `rejected by ${actorId}${reason ? `: ${reason}` : ""}` } }
+    }
+    case "approval.voided":
+      if (approval?.pendingId !== event.data.pendingId) return undefined
+      if (stage._tag !== "Waiting" && stage._tag !== "Proposed" && stage._tag !== "Cleared") return undefined
+      return event.data.cause === "expired"
+        ? { ...call, approval: undefined, stage: { _tag: "Refused", reason: "nobody approved it before it expired" } }
+        : { ...call, approval: undefined, stage: { _tag: "Asking" } }
+    case "tool.started": {
+      if (stage._tag !== "Cleared") return undefined
+      const { effect, idempotencyKey } = event.data
+      return { ...call, stage: { _tag: "Started" }, effect, idempotencyKey, attempts: call.attempts + 1 }
+    }
+    case "tool.completed":
+      if (!mayFinish(call, event.data.result)) return undefined
+      return { ...call, stage: { _tag: "Finished", result: event.data.result } }
+    case "tool.uncertain": {
+      if (stage._tag !== "Started") return undefined
+      const { pendingId, reason } = event.data
+      return { ...call, stage: { _tag: "Uncertain", pendingId, reason, since: event.occurredAt } }
+    }
+    case "effect.settled":
+      if (stage._tag !== "Uncertain" || stage.pendingId !== event.data.pendingId) return undefined
+      if (event.data.resolution !== "done" && event.data.actorId === undefined) return undefined
+      return { ...call, stage: { _tag: event.data.resolution === "retry" ? "Proposed" : "Settled" } }
+  }
+}
+
+export const advanceCall = (state: State, event: CallEvent): Change => {
+  const index = state.calls.findLastIndex((call) => call.callId === event.data.callId)
+  const call = state.calls[index]
+  if (call === undefined) return `there is no open call ${event.data.callId}`
+  const next = advance(call, event)
+  if (next === undefined) return `call ${call.callId} is in stage ${call.stage._tag}`
+  const calls = state.calls.with(index, next)
+  const firstStart = event.kind === "tool.started" && call.attempts === 0
+  return firstStart ? { calls, usage: { ...state.usage, toolCalls: state.usage.toolCalls + 1 } } : { calls }
+}

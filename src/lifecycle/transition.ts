@@ -1,0 +1,165 @@
+import * as Either from "effect/Either"
+import type { AgentEvent, EventKind, EventOf } from "../contract/AgentEvent.js"
+import { isJson } from "../contract/Json.js"
+import { isCutOff } from "../contract/Message.js"
+import { LifecycleViolation } from "../contract/RunFailure.js"
+import { advanceCall, proposeCall } from "./calls.js"
+import { type Change, initial, isWriting, type Phase, type State, type Unstarted } from "./State.js"
+import { abandonSteps, endStep, noUsage, startStep } from "./steps.js"
+
+/** What people and hosts may record while no process owns the run. */
+const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
+  "approval.decided",
+  "effect.settled",
+  "tool.completed",
+  "model.completed",
+  "model.failed",
+  "run.resumed",
+  "run.cancelled",
+  "run.failed"
+])
+
+/** What others may record beside an owner, without taking the run from it. */
+export const isBystanderEvent = ({ kind }: AgentEvent): boolean =>
+  kind === "approval.decided" || kind === "cancel.requested" || kind === "run.cancelled"
+
+const start = (event: EventOf<"run.started">): State => ({
+  _tag: "Started",
+  runId: event.runId,
+  length: 1,
+  phase: { _tag: "Running", owner: 0 },
+  started: event.data,
+  manifest: event.data.manifest,
+  usage: noUsage,
+  steps: [],
+  calls: [],
+  callCount: 0,
+  lastResponse: undefined,
+  rejectedOutputs: 0,
+  cancelRequest: undefined,
+  reference: undefined,
+  activeAt: Date.parse(event.occurredAt)
+})
+
+const complete = (state: State, { data }: EventOf<"run.completed">): Change => {
+  if (state.steps.length > 0) return "a model call has no answer"
+  if (state.calls.some((call) => call.stage._tag !== "Finished")) return "a tool call has no result"
+  if (state.lastResponse && isCutOff(state.lastResponse.finishReason)) return "the last response was cut off"
+  return { phase: { _tag: "Succeeded", output: data.output }, reference: data.reference }
+}
+
+const stop = (state: State, phase: Phase): Change =>
+  state.calls.some(isWriting)
+    ? "a write has neither a result nor a mark as uncertain"
+    : { ...abandonSteps(state, phase._tag === "Paused"), phase }
+
+const change = (state: State, event: AgentEvent): Change => {
+  switch (event.kind) {
+    case "run.started":
+      return "the run has already started"
+    case "run.resumed":
+      return state.phase._tag === "Paused" ? { phase: { _tag: "Running", owner: event.sequence } } : "it is not paused"
+    case "run.recovered":
+      return { ...abandonSteps(state, true), phase: { _tag: "Running", owner: event.sequence } }
+    case "run.migrated":
+      return { manifest: event.data.manifest, reference: undefined }
+    case "model.started":
+      return startStep(state, event)
+    case "model.completed":
+    case "model.failed":
+    case "model.deferred":
+      return endStep(state, event)
+    case "tool.proposed":
+      return proposeCall(state, event)
+    case "policy.decided":
+    case "approval.requested":
+    case "approval.decided":
+    case "approval.voided":
+    case "tool.started":
+    case "tool.completed":
+    case "tool.uncertain":
+    case "effect.settled":
+      return advanceCall(state, event)
+    case "output.rejected":
+      return { rejectedOutputs: state.rejectedOutputs + 1 }
+    case "provider.noted":
+      return {}
+    case "cancel.requested":
+      return { cancelRequest: state.cancelRequest ?? event.data }
+    case "run.paused": {
+      const paused = stop(state, { _tag: "Paused", sequence: event.sequence })
+      return typeof paused === "string" ? paused : { ...paused, reference: event.data.reference ?? state.reference }
+    }
+    case "run.completed":
+      return complete(state, event)
+    case "run.failed":
+      return stop(state, { _tag: "Failed", error: event.data.error })
+    case "run.cancelled":
+      return stop(state, { _tag: "Cancelled", reason: event.data.reason })
+    case "run.limited":
+      return stop(state, { _tag: "Limited", stopReason: event.data.stopReason })
+  }
+}
+
+/** Time counts only between the events of one owner, so neither a pause nor a crash is charged. */
+const withTime = (before: State, after: State, event: AgentEvent): State => {
+  if (event.kind === "approval.decided" || event.kind === "cancel.requested") return after
+  const activeAt = Date.parse(event.occurredAt)
+  if (activeAt === before.activeAt) return after
+  const charged = before.phase._tag === "Running" && event.kind !== "run.recovered" && activeAt > before.activeAt
+  if (!charged) return { ...after, activeAt }
+  const durationMillis = after.usage.durationMillis + activeAt - before.activeAt
+  return { ...after, activeAt, usage: { ...after.usage, durationMillis } }
+}
+
+const violation = (
+  reason: LifecycleViolation["reason"],
+  event: AgentEvent,
+  why: string
+): Either.Either<never, LifecycleViolation> =>
+  Either.left(
+    new LifecycleViolation({
+      reason,
+      message: `${event.kind} is not allowed: ${why}`,
+      event: isJson(event) ? event : undefined
+    })
+  )
+
+/** The state after one event. It is pure: live runs, recovery, audit and replay all go through it. */
+export const transition = (state: State | Unstarted, event: AgentEvent): Either.Either<State, LifecycleViolation> => {
+  if (event.runId !== state.runId) return violation("wrong_run", event, `this is run ${state.runId}`)
+  if (event.sequence !== state.length) return violation("wrong_sequence", event, `the next number is ${state.length}`)
+  if (state._tag === "Unstarted") {
+    if (event.kind === "run.started") return Either.right(start(event))
+    return violation("illegal_transition", event, "the run has not started")
+  }
+  switch (state.phase._tag) {
+    case "Succeeded":
+    case "Failed":
+    case "Cancelled":
+    case "Limited":
+      return violation("after_terminal", event, "the run has ended")
+    case "Paused":
+      if (!allowedWhilePaused.has(event.kind)) return violation("illegal_transition", event, "the run is paused")
+      break
+    case "Running":
+      break
+  }
+  const changed = change(state, event)
+  if (typeof changed === "string") return violation("illegal_transition", event, changed)
+  return Either.right(withTime(state, { ...state, ...changed, length: state.length + 1 }, event))
+}
+
+/** The state after a whole journal. */
+export const fold = (events: Iterable<AgentEvent>): Either.Either<State, LifecycleViolation> => {
+  let state: State | undefined
+  for (const event of events) {
+    const next = transition(state ?? initial(event.runId), event)
+    if (Either.isLeft(next)) return next
+    state = next.right
+  }
+  return Either.fromNullable(
+    state,
+    () => new LifecycleViolation({ reason: "illegal_transition", message: "A journal starts with run.started" })
+  )
+}

@@ -1,0 +1,126 @@
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, Schedule } from "effect"
+import { Agent, Harness, Model, Policy, Provider } from "effect-harness"
+import { readBackgroundResponse } from "effect-harness/model/adapters"
+import { SqliteStore } from "effect-harness/sqlite"
+import { LoopbackServer, type ScriptContext } from "effect-harness/testing"
+import { formatNames, formats, openAiAt, responsesAt } from "./formats.js"
+import { makeWorld, refund, request } from "./world.js"
+
+const folder = Effect.acquireRelease(
+  Effect.sync(() => mkdtempSync(join(tmpdir(), "native-state-"))),
+  (path) => Effect.sync(() => rmSync(path, { recursive: true }))
+)
+
+for (const format of formatNames) {
+  for (const stream of [false, true]) {
+    it.scopedLive(`${format}, stream: ${stream}: signed reasoning goes back intact after a restart`, () =>
+      Effect.gen(function* () {
+        const filename = join(yield* folder, "runs.db")
+        const reasoning = ' Due:\n"€100" \u{1F9FE} '
+        const seen: Array<ScriptContext> = []
+        const script = [{ reasoning, calls: [refund()] }, (context: ScriptContext) => `Done ${seen.push(context)}`]
+        const boot = Effect.gen(function* () {
+          const { url } = yield* LoopbackServer.make(script)
+          const world = yield* makeWorld(SqliteStore.layer({ filename }))
+          return { world, provider: Provider.layerModel(formats[format](url, stream)) }
+        })
+        const paused = yield* Effect.scoped(Effect.flatMap(boot, ({ world, provider }) => world.run(provider)))
+        const { world, provider } = yield* boot
+        yield* world.decide(paused)
+        expect(yield* world.resume(provider, paused)).toMatchObject({ output: "Done 1" })
+        // The server puts reasoning in the prompt only when its signature holds.
+        expect(seen[0]?.prompt[2]?.content[0]).toEqual({ type: "reasoning", text: reasoning })
+      })
+    )
+  }
+}
+
+describe("a hosted MCP approval request", () => {
+  const erase = { reasoning: "It is stale", calls: [{ name: "erase", input: { page: 7 }, hosted: true }] }
+  const answerIn = (server: LoopbackServer.LoopbackServer) => JSON.stringify(server.requests[1]?.body.input)
+
+  it.scopedLive("waits for a person, and is recorded as started before the approval is sent", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const server = yield* LoopbackServer.make([erase, { calls: [refund()] }, "Done"])
+      const provider = Provider.layerModel(responsesAt(server.url))
+      const paused = yield* world.run(provider)
+      expect(paused).toMatchObject({ pending: [{ kind: "approval", input: { page: 7 } }] })
+      expect(server.requests).toHaveLength(1)
+      yield* world.decide(paused)
+      const second = yield* world.resume(provider, paused)
+      expect(answerIn(server)).toContain('"approve":true')
+      const kinds = (yield* world.kinds("")).filter((kind) => /^model|^tool.(started|completed)/.test(kind))
+      expect(kinds.slice(2)).toEqual(["tool.started", "model.started", "tool.completed", "model.completed"])
+      yield* world.decide(second)
+      expect(yield* world.resume(provider, second)).toMatchObject({ output: "Done", uncertain: [] })
+    })
+  )
+
+  it.scopedLive("is refused when policy denies it", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const server = yield* LoopbackServer.make([erase, "Left alone"])
+      const agent = Agent.make("wiki", { instructions: "Tidy up.", nativePolicy: { erase: Policy.deny("never") } })
+      const outcome = yield* Harness.run(agent, request).pipe(world.on(Provider.layerModel(responsesAt(server.url))))
+      expect(outcome).toMatchObject({ output: "Left alone" })
+      expect(answerIn(server)).toContain('"approve":false')
+    })
+  )
+
+  it.scopedLive("is sent once, whatever the retries and fallbacks, and is uncertain if that call fails", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const server = yield* LoopbackServer.make([erase, { error: "server" }])
+      const model = Model.fromAdapter(responsesAt(server.url))
+      const provider = Provider.layerModel(model.pipe(Model.retry(Schedule.recurs(3)), Model.fallback(model)))
+      const paused = yield* world.run(provider)
+      yield* world.decide(paused)
+      expect(yield* world.resume(provider, paused)).toMatchObject({
+        status: "failed",
+        uncertain: [{ input: { page: 7 } }]
+      })
+      expect(server.requests).toHaveLength(2)
+    })
+  )
+
+  it.scopedLive("is recorded as not run when the run moves to a provider that cannot run it", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const old = yield* LoopbackServer.make([erase])
+      const next = yield* LoopbackServer.make(() => "Done")
+      const paused = yield* world.run(Provider.layerModel(responsesAt(old.url)))
+      yield* world.decide(paused)
+      const outcome = yield* world.resume(Provider.layerModel(formats.anthropic(next.url)), paused, true)
+      expect(outcome).toMatchObject({ output: "Done", uncertain: [] })
+      expect(JSON.stringify(next.requests[0]?.body)).not.toContain("erase")
+      const completed = (yield* world.journal()).filter((event) => event.kind === "tool.completed")
+      expect(completed).toMatchObject([{ data: { result: { status: "failed" } } }])
+    })
+  )
+})
+
+it.scopedLive("a background response parks the run, and is settled with what the host fetches", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    const server = yield* LoopbackServer.make([{ reasoning: "Due", calls: [refund()] }, "Refunded"])
+    const provider = Provider.layerModel(responsesAt(server.url), { model: { config: { background: true } } })
+    const collect = Effect.fnUntraced(function* (parked: Parameters<typeof world.settle>[0]) {
+      expect(parked).toMatchObject({ pending: [{ kind: "deferred_model" }] })
+      const [id = ""] = /resp_\w+/.exec(JSON.stringify(world.paused(parked).pending)) ?? []
+      const response = yield* Effect.promise(() => openAiAt(server.url).responses.retrieve(id))
+      yield* world.settle(parked, { candidate: yield* Effect.flatten(readBackgroundResponse(response)) })
+      return yield* world.resume(provider, parked)
+    })
+    const asking = yield* collect(yield* world.run(provider))
+    yield* world.decide(asking)
+    const outcome = yield* collect(yield* world.resume(provider, asking))
+    expect(outcome).toMatchObject({ output: "Refunded", usage: { steps: 2, totalTokens: 30, estimated: false } })
+    expect(world.ran).toEqual(["refund A1"])
+    expect(JSON.stringify(server.requests[1]?.body.input)).toContain("encrypted_content")
+  })
+)

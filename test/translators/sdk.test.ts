@@ -1,0 +1,140 @@
+import Anthropic from "@anthropic-ai/sdk"
+import { Config, ConfigProvider, Effect, Layer, Redacted } from "effect"
+import { Agent, Harness, type Provider, RunStore } from "effect-harness"
+import { AnthropicProvider } from "effect-harness/anthropic"
+import { OpenAiProvider } from "effect-harness/openai"
+import OpenAI from "openai"
+import { describe, expect, it } from "vitest"
+import { type Api, apis, ask, failure, hello, okBodies } from "./support.js"
+
+const baseURL = "http://127.0.0.1:9"
+const apiKey = "dummy"
+
+/** Stands in for the network under a real client. */
+const transport = (respond: () => Response) => {
+  const requests: Array<{ url: string; headers: Headers; body: Record<string, unknown> }> = []
+  const fetch = async (url: unknown, init?: RequestInit) => {
+    requests.push({ url: String(url), headers: new Headers(init?.headers), body: JSON.parse(String(init?.body)) })
+    return respond()
+  }
+  return { requests, fetch }
+}
+
+const ready = (
+  api: Api,
+  respond = () => Response.json(okBodies[api]),
+  options: { stream?: boolean; vendor?: string } = {}
+) => {
+  const { requests, fetch } = transport(respond)
+  const adapter =
+    api === "messages"
+      ? AnthropicProvider.adapter(new Anthropic({ apiKey, baseURL, fetch }), options)
+      : OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL, fetch }), { api, ...options })
+  return { adapter, requests }
+}
+
+const runOn = <E>(provider: Layer.Layer<Provider.Provider, E>, settings: Record<string, string> = {}) =>
+  Harness.run(Agent.make("greeter", { instructions: "Greet." }), {
+    tenantId: "t",
+    actorId: "a",
+    runId: "r",
+    task: "Hi"
+  }).pipe(
+    Effect.provide(provider),
+    Effect.provide(Harness.layer.pipe(Layer.provide(RunStore.layerMemory))),
+    Effect.withConfigProvider(ConfigProvider.fromJson(settings)),
+    Effect.runPromise
+  )
+
+describe.each(apis)("%s", (api) => {
+  it("streams by default, and never lets the SDK retry or its key be quoted", async () => {
+    const { adapter, requests } = ready(api, () => Response.json({ error: { message: "Lost dummy" } }, { status: 500 }))
+    expect(await failure(ask(adapter))).toMatchObject({ reason: "server", message: "Lost [redacted]" })
+    expect(requests).toMatchObject([{ body: { model: "m", stream: true } }])
+  })
+
+  it("sends a large cap without streaming", async () => {
+    const { adapter, requests } = ready(api, undefined, { stream: false })
+    await ask(adapter, { model: { id: "m", controls: { maxOutputTokens: 64_000 } } })
+    expect(requests[0]?.body.stream).toBe(false)
+    expect(requests[0]?.body).not.toHaveProperty("stream_options")
+  })
+
+  it("refuses a call that names no model", async () => {
+    expect((await failure(ask(ready(api).adapter, { model: undefined }))).message).toContain("model.id")
+  })
+
+  const prefix = api === "messages" ? "ANTHROPIC" : "OPENAI"
+  const layerConfig = (fetch: ReturnType<typeof transport>["fetch"]) => {
+    const options = { model: { id: "m" }, clientOptions: { fetch } }
+    return api === "messages" ? AnthropicProvider.layerConfig(options) : OpenAiProvider.layerConfig({ ...options, api })
+  }
+
+  it("takes its key and URL from Config", async () => {
+    const { requests, fetch } = transport(() => Response.json(okBodies[api]))
+    const outcome = await runOn(layerConfig(fetch), {
+      [`${prefix}_API_KEY`]: "dummy\n",
+      [`${prefix}_BASE_URL`]: baseURL
+    })
+    expect(outcome).toMatchObject({ status: "succeeded", output: "Hi" })
+    const [{ url, headers } = expect.unreachable()] = requests
+    expect(url).toBe(
+      `${baseURL}/${{ "chat-completions": "chat/completions", responses: "responses", messages: "v1/messages" }[api]}`
+    )
+    expect(headers.get("x-api-key") ?? headers.get("authorization")).toMatch(/^(Bearer )?dummy$/)
+  })
+
+  it("a missing key or an empty URL is refused before anything is sent", async () => {
+    const { requests, fetch } = transport(() => Response.json({}))
+    await expect(runOn(layerConfig(fetch), { [`${prefix}_BASE_URL`]: baseURL })).rejects.toThrow(`${prefix}_API_KEY`)
+    await expect(
+      runOn(layerConfig(fetch), { [`${prefix}_API_KEY`]: apiKey, [`${prefix}_BASE_URL`]: "" })
+    ).rejects.toThrow("base URL")
+    expect(requests).toEqual([])
+  })
+})
+
+it("a streamed chat asks for usage, except from a vendor that refuses the question", async () => {
+  for (const [vendor, sent] of [
+    ["openai", { include_usage: true }],
+    ["mistral", undefined]
+  ] as const) {
+    const { adapter, requests } = ready("chat-completions", undefined, { vendor })
+    await ask(adapter)
+    expect(requests[0]?.body.stream_options).toEqual(sent)
+  }
+})
+
+it("a known host names its vendor", () => {
+  const { profile } = OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL: "https://api.deepseek.com/v1" }))
+  expect(profile.provider).toBe("chat-completions:deepseek")
+})
+
+it("the output format does not overwrite the settings beside it", async () => {
+  const { adapter, requests } = ready("responses")
+  const config = { text: { verbosity: "low" }, include: ["message.output_text.logprobs"], service_tier: "flex" }
+  await ask(adapter, { model: { id: "m", config }, outputSchema: { type: "object" } })
+  expect(requests[0]?.body).toMatchObject({
+    text: { verbosity: "low", format: { type: "json_schema" } },
+    include: ["reasoning.encrypted_content", "message.output_text.logprobs"],
+    service_tier: "flex"
+  })
+})
+
+it("a background call is not streamed, and is deferred", async () => {
+  const { requests, fetch } = transport(() => Response.json({ id: "resp_1", status: "queued" }))
+  const adapter = OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL, fetch }), { api: "responses", background: true })
+  expect(await adapter(hello, { signal: new AbortController().signal })).toMatchObject({ type: "deferred" })
+  expect(requests[0]?.body).toMatchObject({ background: true, stream: false })
+})
+
+it("an error body without an error key is not lost by the SDK", async () => {
+  const { fetch } = transport(() => Response.json({ message: "The maximum context length is 8" }, { status: 400 }))
+  const provider = OpenAiProvider.layerConfig({
+    model: { id: "m" },
+    apiKey: Config.succeed(Redacted.make(apiKey)),
+    baseUrl: Config.succeed(baseURL),
+    clientOptions: { fetch }
+  })
+  expect(await runOn(provider)).toMatchObject({ status: "failed", error: { reason: "context_length" } })
+})

@@ -89,11 +89,14 @@ const admission = () => {
   }
 }
 
-// Only the server's own errors have a severity. After any other, such as a lost connection, the outcome is unknown.
-const wasRolledBack = (error: unknown) => Predicate.hasProperty(error, "severity") && error.severity === "ERROR"
+const hasSqlState = (pattern: RegExp) => (error: unknown) =>
+  Predicate.hasProperty(error, "code") && pattern.test(String(error.code))
 
-const mayPassAgain = (error: unknown) =>
-  Predicate.hasProperty(error, "code") && (error.code === "40P01" || error.code === "40001") // deadlock, serialization
+// Bad data, a broken constraint, a rollback or a size limit. After a lost connection the outcome is unknown.
+const wasRefused = hasSqlState(/^(22|23|40001|40P01|54)/)
+
+// A deadlock or a serialization failure.
+const mayPassAgain = hasSqlState(/^(40P01|40001)$/)
 
 const maxAttempts = 5
 const migrationLock = 0x65_66_66_68_61_72
@@ -118,7 +121,7 @@ export const makeDatabase = (client: SqlClient): Database => {
         const accepted = new Set((await execute(appendBatch, batchValues(batch))).map(([place]) => Number(place)))
         return batch.map((_, at) => accepted.has(at + 1))
       },
-      isWorthSplitting: wasRolledBack,
+      isWorthSplitting: wasRefused,
       admission
     }),
     // Statements sent together, with no parameters, are one transaction.

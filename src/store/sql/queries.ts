@@ -2,7 +2,7 @@ import type { RunKey } from "../../contract/Identity.js"
 import type { ListQuery, Removal, Service } from "../RunStore.js"
 import type { Dialect, Query, Value } from "./Database.js"
 import { noEntry, noRow, selectEntry, selectRow } from "./rows.js"
-import { entries, isFinal, isOpen, openStatuses, runs } from "./schema.js"
+import { entries, forFilteredPages, forPlainPages, isOpen, isPrunable, openStatuses, runs } from "./schema.js"
 
 // Databases refuse or cut text at NUL, and fold every lone surrogate into one character, which would merge two tenants.
 export const isStorable = (text: string): boolean => !/[\0\p{Cs}]/u.test(text)
@@ -49,7 +49,8 @@ export const loadSession = (
       `tenant_id = ${bind(tenantId)} AND session_id = ${session}`,
       before !== undefined &&
         `id < COALESCE(
-          (SELECT id FROM ${runs} WHERE ${hasKey(bind, { tenantId, runId: before })} AND session_id || '' = ${session}),
+          (SELECT CASE WHEN session_id = ${session} THEN id END FROM ${runs}
+            WHERE ${hasKey(bind, { tenantId, runId: before })}),
           ${Number.MAX_SAFE_INTEGER})`
     )
     return withEntries(dialect, `${choice} ORDER BY id DESC LIMIT ${bind(count(limit))}`, "0")
@@ -58,11 +59,13 @@ export const loadSession = (
 // `column || ''` and `column + 0` hide a condition from the planner, which leaves it the one narrowest index.
 export const list = (dialect: Dialect, { tenantId, sessionId, status, pending, after, limit }: ListQuery): Query =>
   query((bind) => {
+    const isFiltered = sessionId !== undefined || status !== undefined
     const filter = allOf(
       `tenant_id = ${bind(tenantId)}`,
+      isFiltered ? forFilteredPages : pending !== true && forPlainPages,
       sessionId !== undefined && `session_id = ${bind(sessionId)}`,
       status !== undefined && `${sessionId === undefined ? "status" : "status || ''"} = ${bind(status)}`,
-      pending === true && `${sessionId === undefined && status === undefined ? "pending" : "pending + 0"} > 0`,
+      pending === true && (isFiltered ? "pending + 0 > 0" : "pending > 0"),
       after !== undefined && `(created_at, run_id) < (${bind(after.createdAt)}, ${bind(after.runId)})`
     )
     return `SELECT ${selectRow(dialect)} FROM ${runs} WHERE ${filter}
@@ -104,12 +107,14 @@ export const remove = (dialect: Dialect, removal: Removal, limit: number): Query
   query((bind) => {
     const { tenantId, runId, sessionId, updatedBefore, includeOpen } = removal
     const isNarrow = runId !== undefined || sessionId !== undefined
+    const anyStatus = !isNarrow && forPlainPages
+    const finalStatus = isNarrow ? `status NOT IN ${openStatuses}` : isPrunable
     const filter = allOf(
       `tenant_id = ${bind(tenantId)}`,
       runId !== undefined && `run_id = ${bind(runId)}`,
       sessionId !== undefined && `session_id = ${bind(sessionId)}`,
-      updatedBefore !== undefined && `${isNarrow ? "updated_at + 0" : "updated_at"} < ${bind(updatedBefore)}`,
-      includeOpen !== true && isFinal
+      updatedBefore !== undefined && `updated_at < ${bind(updatedBefore)}`,
+      includeOpen === true ? anyStatus : finalStatus
     )
     return `DELETE FROM ${runs}
       WHERE ${dialect.oneOf("id", `SELECT id FROM ${runs} WHERE ${filter} LIMIT ${limit} ${dialect.lockRows}`)}

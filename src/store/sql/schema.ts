@@ -7,7 +7,12 @@ const migrations = "effect_harness_migrations"
 // A partial index serves only queries that repeat its condition, so both take it from here.
 export const openStatuses = "('running', 'waiting_for_approval')"
 export const isOpen = `status IN ${openStatuses}`
-export const isFinal = `status NOT IN ${openStatuses}`
+
+// Each of these keeps an index from all other queries; the first two are always true. To PostgreSQL's planner a tenant
+// newer than its statistics has one row, so it would otherwise read through any index that begins with the tenant.
+export const forPlainPages = "agent >= ''"
+export const forFilteredPages = "actor_id >= ''"
+export const isPrunable = `status || '' NOT IN ${openStatuses}`
 
 /** Step N leads to schema version N + 1. A released step is never edited: add one. */
 const steps = ({ schema, tableOptions, types }: Dialect): ReadonlyArray<ReadonlyArray<string>> => [
@@ -37,17 +42,18 @@ const steps = ({ schema, tableOptions, types }: Dialect): ReadonlyArray<Readonly
       body TEXT NOT NULL,
       PRIMARY KEY (run, sequence)
     ) ${tableOptions}`,
-    `CREATE UNIQUE INDEX ${schema}${runs}_key ON ${runs} (tenant_id, run_id)`,
+    `CREATE UNIQUE INDEX ${schema}${runs}_key ON ${runs} (run_id, tenant_id)`,
     `CREATE UNIQUE INDEX ${schema}${runs}_claim ON ${runs} (tenant_id, session_id)
       WHERE session_id IS NOT NULL AND ${isOpen}`,
-    `CREATE INDEX ${schema}${runs}_newest ON ${runs} (tenant_id, created_at, run_id)`,
-    `CREATE INDEX ${schema}${runs}_status ON ${runs} (tenant_id, status, created_at, run_id)`,
+    `CREATE INDEX ${schema}${runs}_newest ON ${runs} (tenant_id, created_at, run_id) WHERE ${forPlainPages}`,
+    `CREATE INDEX ${schema}${runs}_status ON ${runs} (tenant_id, status, created_at, run_id)
+      WHERE ${forFilteredPages}`,
     `CREATE INDEX ${schema}${runs}_inbox ON ${runs} (tenant_id, created_at, run_id) WHERE pending > 0`,
     `CREATE INDEX ${schema}${runs}_session_newest ON ${runs} (tenant_id, session_id, created_at, run_id)
-      WHERE session_id IS NOT NULL`,
+      WHERE session_id IS NOT NULL AND ${forFilteredPages}`,
     `CREATE INDEX ${schema}${runs}_session_order ON ${runs} (tenant_id, session_id, id) WHERE session_id IS NOT NULL`,
     `CREATE INDEX ${schema}${runs}_due ON ${runs} (due_at) WHERE due_at IS NOT NULL`,
-    `CREATE INDEX ${schema}${runs}_ended ON ${runs} (tenant_id, updated_at) WHERE ${isFinal}`
+    `CREATE INDEX ${schema}${runs}_ended ON ${runs} (tenant_id, updated_at) WHERE ${isPrunable}`
   ]
 ]
 

@@ -1,0 +1,180 @@
+import { once } from "node:events"
+import { type AddressInfo, connect, createServer } from "node:net"
+import { inspect } from "node:util"
+import { PgClient } from "@effect/sql-pg"
+import { afterAll, beforeAll, expect, it } from "@effect/vitest"
+import { Config, ConfigProvider, Effect, Either, Fiber, Redacted, String as Text } from "effect"
+import { PostgresStore } from "effect-harness/postgres"
+import { vi } from "vitest"
+import type { Query } from "../../src/store/sql/Database.js"
+import { dialect } from "../../src/store/sql/postgres.js"
+import * as Queries from "../../src/store/sql/queries.js"
+import { creation, following, range } from "../../src/testing/storeContract/support.js"
+import { sqlSuite } from "../store/sqlSuite.js"
+import { failureToOpen, open } from "../store/support.js"
+import { type PostgresServer, startPostgres } from "../support/postgres.js"
+
+let server: PostgresServer
+beforeAll(async () => {
+  server = await startPostgres()
+})
+afterAll(() => server?.stop())
+
+const layer = (url: string) => PostgresStore.layer({ url })
+const newDatabase = Effect.promise(() => server.createDatabase())
+
+const explain = (url: string, { sql, values }: Query) =>
+  Effect.gen(function* () {
+    const client = yield* PgClient.PgClient
+    yield* client`ANALYZE effect_harness_runs, effect_harness_entries`
+    return (yield* client.unsafe(`EXPLAIN ${sql}`, values).values).join("\n")
+  }).pipe(Effect.provide(PgClient.layer({ url: Redacted.make(url) })), Effect.runPromise)
+
+sqlSuite({
+  dialect,
+  layer,
+  newLocation: () => server.createDatabase(),
+  exec: (url, sql) => server.sql(url, sql),
+  explain,
+  fullScan: /Seq Scan/,
+  sort: /Sort/
+})
+
+it.effect("uses the right index for a tenant that the planner's statistics have not seen", () =>
+  Effect.gen(function* () {
+    const url = yield* newDatabase
+    const old = range(5000).map((n) => creation(`old${n % 5}`, `r${n}`, { status: "succeeded", sessionId: `s${n}` }))
+    yield* Effect.flatMap(open(layer(url)), ({ append }) => Effect.forEach(old, append, { concurrency: "unbounded" }))
+    const key = { tenantId: "new", runId: "r" }
+    for (const query of [
+      Queries.load(dialect, key, 0),
+      Queries.renewLease(key, 0, 0),
+      Queries.remove(dialect, key, 9)
+    ]) {
+      expect(yield* Effect.promise(() => explain(url, query))).toContain("effect_harness_runs_key")
+    }
+    const page = Queries.list(dialect, { tenantId: "new", status: "failed", limit: 9 })
+    expect(yield* Effect.promise(() => explain(url, page))).toContain("effect_harness_runs_status")
+  }).pipe(Effect.scoped)
+)
+
+it.effect("says why it cannot connect, and never repeats the password", () =>
+  Effect.gen(function* () {
+    const host = `127.0.0.1:${server.port}`
+    for (const [url, reason] of [
+      [`postgres://postgres:hunter2@${host}/missing`, /"missing" does not exist/],
+      [`postgres://nobody:hunter2@${host}/postgres`, /"nobody" does not exist/],
+      ["postgres://postgres:hunter2@127.0.0.1:port/postgres", /Invalid URL/],
+      [`postgres://${host}/postgres&password=hunter2`, /expected a URL/],
+      [`postgres:hunter2@${host}/postgres`, /expected a URL/],
+      ["host=127.0.0.1 password=hunter2", /expected a URL/],
+      ["", /expected a URL/]
+    ] as const) {
+      const error = yield* failureToOpen(layer(url))
+      expect(error).toMatchObject({ _tag: "StoreError", operation: "open", message: expect.stringMatching(reason) })
+      expect(inspect(error, { depth: null, showHidden: true })).not.toContain("hunter2")
+    }
+  })
+)
+
+for (const mode of ["fast", "immediate"] as const) {
+  it.scopedLive(`a restart (${mode}) under load gives typed errors, loses nothing, and the store goes on`, () =>
+    Effect.gen(function* () {
+      const url = yield* newDatabase
+      const [store, observer] = [yield* open(layer(url)), yield* open(layer(url))]
+      let heard = 0
+      yield* observer.watch({ tenantId: "t", runId: "r0" }, (length) => {
+        heard = length
+      })
+      const acknowledged = range(20).map(() => 0)
+      const failures: Array<string> = []
+      let isLoaded = true
+      const write = Effect.fnUntraced(function* (n: number) {
+        const length = (yield* store.load({ tenantId: "t", runId: `r${n}` }))?.row.length ?? 0
+        expect(length).toBeGreaterThanOrEqual(acknowledged[n] ?? 0)
+        const result = yield* store.append(following(creation("t", `r${n}`, { length })))
+        if (result === "appended") acknowledged[n] = length + 1
+      })
+      const writers = yield* Effect.forkAll(
+        range(20).map(
+          Effect.fnUntraced(function* (n) {
+            while (isLoaded) {
+              const result = yield* Effect.either(write(n))
+              if (Either.isLeft(result)) failures.push(result.left.message)
+              yield* Effect.sleep("5 millis")
+            }
+          })
+        )
+      )
+      const until = (condition: () => boolean) => vi.waitUntil(condition, 60_000)
+      yield* Effect.promise(async () => {
+        await until(() => acknowledged.every((length) => length > 3))
+        await server.restart({ mode, whileDown: () => until(() => failures.some((text) => /ECONNREFUSED/.test(text))) })
+        const before = [...acknowledged]
+        await until(() => acknowledged.every((length, n) => length > (before[n] ?? 0) + 3))
+      })
+      isLoaded = false
+      yield* Fiber.join(writers)
+      yield* Effect.promise(() => until(() => heard === acknowledged[0]))
+      const runs = yield* Effect.forEach(range(20), (n) => store.load({ tenantId: "t", runId: `r${n}` }))
+      expect(runs.map((run) => run?.entries.length)).toEqual(acknowledged)
+    })
+  )
+}
+
+it.scoped("an append whose answer is lost fails in time, holds no lock, and is not sent again", () =>
+  Effect.gen(function* () {
+    const url = yield* newDatabase
+    let isSilent = false
+    const relay = createServer((client) => {
+      const upstream = connect(server.port, "127.0.0.1")
+      client.on("error", () => upstream.destroy()).pipe(upstream)
+      upstream.on("error", () => client.destroy()).on("data", (data) => isSilent || client.write(data))
+      upstream.on("end", () => client.end())
+    }).listen(0, "127.0.0.1")
+    yield* Effect.addFinalizer(() => Effect.sync(() => relay.close()))
+    yield* Effect.promise(() => once(relay, "listening"))
+    const relayed = url.replace(`:${server.port}/`, `:${(relay.address() as AddressInfo).port}/`)
+    const store = yield* open(PostgresStore.layer({ url: relayed, timeout: "2 seconds" }))
+    const other = yield* open(layer(url))
+
+    const first = creation("t", "r")
+    const second = following(first)
+    isSilent = true
+    const lost = yield* Effect.fork(Effect.flip(store.append(first)))
+    yield* Effect.repeat(other.load(first.row), { until: (run) => run !== undefined })
+    expect(yield* other.append(second)).toBe("appended")
+    expect((yield* Fiber.join(lost)).message).toContain("silent")
+    isSilent = false
+    expect(yield* store.append(following(second))).toBe("appended")
+  })
+)
+
+it.scoped("shares a client that renames columns, and commits outside the caller's transaction", () =>
+  Effect.gen(function* () {
+    const url = Redacted.make(yield* newDatabase)
+    const first = creation("t", "r", { owner: 0 })
+    yield* Effect.gen(function* () {
+      const client = yield* PgClient.PgClient
+      const store = yield* open(PostgresStore.layerFromClient())
+      const work = Effect.all([store.append(first), store.renewLease(first.row, 0, 5), Effect.fail("roll back")])
+      expect(yield* Effect.flip(client.withTransaction(work))).toBe("roll back")
+      expect((yield* store.load(first.row))?.row).toEqual({ ...first.row, dueAt: 5 })
+    }).pipe(Effect.provide(PgClient.layer({ url, transformResultNames: Text.snakeToCamel })))
+  })
+)
+
+it.scoped("a role that may not create tables can use a migrated database, named by Config", () =>
+  Effect.gen(function* () {
+    const url = yield* newDatabase
+    yield* Effect.scoped(open(layer(url)))
+    const grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app"
+    yield* Effect.promise(() => server.sql(url, `CREATE ROLE app LOGIN; ${grant}`))
+    const store = yield* open(PostgresStore.layerConfig({ url: Config.redacted("URL") })).pipe(
+      Effect.withConfigProvider(ConfigProvider.fromJson({ URL: url.replace("postgres@", "app@") }))
+    )
+    expect(yield* store.append(creation("t", "r"))).toBe("appended")
+    expect(yield* store.remove({ tenantId: "t", includeOpen: true })).toBe(1)
+    expect(yield* Effect.promise(() => server.sql(url, "SELECT COUNT(*) FROM effect_harness_entries"))).toBe("0")
+  })
+)

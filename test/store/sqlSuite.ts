@@ -1,0 +1,155 @@
+import { expect, it } from "@effect/vitest"
+import { Effect, type Layer } from "effect"
+import { vi } from "vitest"
+import type { StoreError } from "../../src/contract/StoreError.js"
+import type { RunStore } from "../../src/store/RunStore.js"
+import type { Dialect, Query } from "../../src/store/sql/Database.js"
+import * as Queries from "../../src/store/sql/queries.js"
+import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
+import { failureToOpen, open, startWorker } from "./support.js"
+
+export interface Subject {
+  readonly dialect: Dialect
+  readonly newLocation: () => Promise<string>
+  readonly layer: (location: string) => Layer.Layer<RunStore, StoreError>
+  readonly exec: (location: string, sql: string) => Promise<unknown>
+  readonly explain: (location: string, query: Query) => Promise<string>
+  /** Matches a plan that reads a whole table. */
+  readonly fullScan: RegExp
+  /** Matches a plan that sorts. */
+  readonly sort: RegExp
+}
+
+const all = { concurrency: "unbounded" } as const
+
+/** What both databases must do beyond the store contract. */
+export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan, sort }: Subject) => {
+  const location = Effect.promise(newLocation)
+
+  it.scoped("processes start together on an empty database, and contend for runs with no append lost", () =>
+    Effect.gen(function* () {
+      const workers = yield* Effect.forEach(range(4), () => startWorker(), all)
+      for (const _ of range(10)) {
+        const job = { name: "start", location: yield* location } as const
+        const results = yield* Effect.forEach(workers, (worker) => worker.run(job), all)
+        expect(results.toSorted()).toEqual(["appended", "session_busy", "session_busy", "session_busy"])
+      }
+
+      const job = { name: "contend", location: yield* location } as const
+      const pair = workers.slice(0, 2)
+      const won = yield* Effect.forEach(pair, (worker) => worker.run(job), all)
+      const store = yield* open(layer(job.location))
+      const runs = yield* Effect.forEach(range(4), (n) => store.load({ tenantId: "t", runId: `r${n}` }))
+      const stored = pair.map(({ pid }) =>
+        runs.map((run) => run?.entries.filter(({ body }) => body === `${pid}`).map(({ sequence }) => sequence))
+      )
+      expect(stored).toEqual(won)
+      expect(runs.map((run) => run?.row.length)).toEqual([100, 100, 100, 100])
+    })
+  )
+
+  it.scoped("a watcher hears of another connection's changes while the test clock stands still", () =>
+    Effect.gen(function* () {
+      const shared = yield* location
+      const [here, there] = [yield* open(layer(shared)), yield* open(layer(shared))]
+      const first = creation(`t"'\\😀`, "007")
+      const lengths: Array<number> = []
+      const hears = (length: number) => Effect.promise(() => vi.waitUntil(() => lengths.at(-1) === length, 20_000))
+      yield* there.append(first)
+      yield* here.watch({ tenantId: "no\0database\ud800takes this", runId: "r" }, () => {})
+      yield* here.watch(first.row, (length) => lengths.push(length))
+      yield* hears(1)
+      yield* there.append(following(first, { length: 4 }))
+      yield* hears(4)
+      yield* there.remove({ tenantId: first.row.tenantId, includeOpen: true })
+      yield* hears(0)
+      expect(lengths).toEqual([1, 4, 0])
+    })
+  )
+
+  it.scoped("an append that the database rejects fails alone, and leaves nothing behind", () =>
+    Effect.gen(function* () {
+      const store = yield* open(layer(yield* location))
+      const broken = { ...creation("t", "broken", { length: 2 }), entries: [entry(0), entry(0)] }
+      const results = yield* Effect.all(
+        [store.append(creation("t", "a")), Effect.flip(store.append(broken)), store.append(creation("t", "b"))],
+        all
+      )
+      expect(results).toMatchObject(["appended", { _tag: "StoreError", operation: "append" }, "appended"])
+      expect(yield* store.load(broken.row)).toBeUndefined()
+    })
+  )
+
+  it.effect("refuses a schema from a later release", () =>
+    Effect.gen(function* () {
+      const newer = yield* location
+      yield* Effect.scoped(open(layer(newer)))
+      yield* Effect.promise(() => exec(newer, "INSERT INTO effect_harness_migrations VALUES (99)"))
+      expect((yield* failureToOpen(layer(newer))).message).toMatch(/schema version 99.*Upgrade/)
+    })
+  )
+
+  it.effect("a migration that fails leaves nothing half done", () =>
+    Effect.gen(function* () {
+      const taken = yield* location
+      yield* Effect.promise(() => exec(taken, "CREATE TABLE effect_harness_entries (mine INTEGER)"))
+      expect((yield* failureToOpen(layer(taken))).message).toMatch(/effect_harness_entries.* already exists/)
+      yield* Effect.promise(() => exec(taken, "DROP TABLE effect_harness_entries"))
+      const store = open(layer(taken))
+      expect(yield* Effect.scoped(Effect.flatMap(store, ({ append }) => append(creation("t", "r"))))).toBe("appended")
+    })
+  )
+
+  it.scoped("closing waits for an append under way, and refuses later ones", () =>
+    Effect.gen(function* () {
+      const shared = yield* location
+      const first = creation("t", "r")
+      const closed = yield* Effect.scoped(
+        Effect.tap(open(layer(shared)), (store) => void Effect.runFork(store.append(first)))
+      )
+      expect((yield* Effect.flip(closed.append(following(first)))).message).toContain("the store is closed")
+      expect((yield* (yield* open(layer(shared))).load(first.row))?.row).toEqual(first.row)
+    })
+  )
+
+  it.effect("every query goes through its index, and a page needs no sort", () =>
+    Effect.gen(function* () {
+      const full = yield* location
+      const paused = range(5000).map((n) =>
+        creation("t", `r${n}`, {
+          status: n < 50 ? "failed" : "waiting_for_approval",
+          sessionId: `s${n}`,
+          pending: n % 10 === 0 ? 1 : 0,
+          createdAt: n,
+          dueAt: n
+        })
+      )
+      yield* Effect.scoped(Effect.flatMap(open(layer(full)), (store) => Effect.forEach(paused, store.append, all)))
+      const key = { tenantId: "t", runId: "r70" }
+      const page = { tenantId: "t", limit: 10, after: { createdAt: 4000, runId: "r" } }
+      const status = "waiting_for_approval"
+      const pages: Array<[string, Query]> = [
+        ["newest", Queries.list(dialect, page)],
+        ["inbox", Queries.list(dialect, { ...page, pending: true })],
+        ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })]
+      ]
+      const lookups: Array<[string, Query]> = [
+        ["status", Queries.list(dialect, { ...page, status: "failed" })],
+        ["session", Queries.list(dialect, { ...page, sessionId: "s70", status, pending: true })],
+        ["session", Queries.loadSession(dialect, { tenantId: "t", sessionId: "s70", before: "r70", limit: 10 })],
+        ["key", Queries.load(dialect, key, 0)],
+        ["key", Queries.renewLease(key, 0, 0)],
+        ["key", Queries.changedLengths(dialect, [{ key, told: 1 }])],
+        ["key", Queries.remove(dialect, { ...key, updatedBefore: 1 }, 10)],
+        ["newest", Queries.remove(dialect, { tenantId: "small", includeOpen: true }, 10)],
+        ["ended", Queries.remove(dialect, { tenantId: "t", updatedBefore: 1 }, 10)]
+      ]
+      for (const check of [...pages, ...lookups]) {
+        const plan = yield* Effect.promise(() => explain(full, check[1]))
+        expect(plan).toContain(`effect_harness_runs_${check[0]}`)
+        expect(plan).not.toMatch(fullScan)
+        if (pages.includes(check)) expect(plan).not.toMatch(sort)
+      }
+    })
+  )
+}

@@ -1,0 +1,138 @@
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs"
+import { dirname } from "node:path"
+import { expect, it } from "@effect/vitest"
+import { Config, ConfigProvider, Effect, Fiber } from "effect"
+import { SqliteStore } from "effect-harness/sqlite"
+import Libsql from "libsql"
+import { dialect } from "../../src/store/sql/sqlite.js"
+import { connect } from "../../src/store/sql/sqliteConnection.js"
+import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
+import { sqlSuite } from "./sqlSuite.js"
+import { failureToOpen, open, startWorker, temporaryFiles } from "./support.js"
+
+const newFile = temporaryFiles()
+const layer = (filename: string) => SqliteStore.layer({ filename })
+
+const exec = async (filename: string, sql: string) => {
+  const db = new Libsql(filename)
+  db.exec(sql)
+  db.close()
+}
+
+sqlSuite({
+  dialect,
+  layer,
+  newLocation: async () => newFile(),
+  exec,
+  explain: async (filename, { sql, values }) => {
+    const connection = await connect(filename, 1000)
+    const plan = connection.all({ sql: `EXPLAIN QUERY PLAN ${sql}`, values }).join("\n")
+    connection.close()
+    return plan
+  },
+  fullScan: /SCAN (store\.)?effect_harness/,
+  sort: /TEMP B-TREE/
+})
+
+it("commits through a write-ahead log that is synced in full", async () => {
+  const connection = await connect(newFile(), 1000)
+  const pragma = (name: string) => connection.all({ sql: `PRAGMA store.${name}`, values: [] })
+  expect([pragma("journal_mode"), pragma("synchronous")]).toEqual([[["wal"]], [[2]]])
+  connection.close()
+})
+
+it.effect("says why a file cannot be opened, and leaves it as it was", () =>
+  Effect.gen(function* () {
+    const text = newFile()
+    writeFileSync(text, "order,total\n".repeat(100))
+    for (const [filename, reason] of [
+      [`${newFile()}/runs.db`, /the folder .* does not exist/],
+      [dirname(text), /not a file/],
+      [text, /not a database/],
+      ["", /name is empty/]
+    ] as const) {
+      const error = yield* failureToOpen(layer(filename))
+      expect(error).toMatchObject({ _tag: "StoreError", operation: "open", message: expect.stringMatching(reason) })
+    }
+    expect(readFileSync(text, "utf8")).toBe("order,total\n".repeat(100))
+  })
+)
+
+it.scoped("takes any file name, from Config too, and :memory:", () =>
+  Effect.gen(function* () {
+    const filename = `${newFile()} it's ?mode=ro é`
+    const configured = open(SqliteStore.layerConfig({ filename: Config.string("FILE") })).pipe(
+      Effect.withConfigProvider(ConfigProvider.fromJson({ FILE: filename }))
+    )
+    for (const store of [yield* configured, yield* open(layer(":memory:"))]) {
+      expect(yield* store.append(creation("t", "r"))).toBe("appended")
+    }
+    expect(existsSync(filename)).toBe(true)
+  })
+)
+
+it.scoped("a full disk fails only the append that does not fit, and a read-only file is refused", () =>
+  Effect.gen(function* () {
+    const location = newFile()
+    const worker = yield* startWorker(2000)
+    expect(yield* worker.run({ name: "overflow", location })).toMatchObject([
+      { _tag: "StoreError", message: expect.stringContaining("disk") },
+      "appended",
+      "appended"
+    ])
+
+    const job = { name: "start", location, unprivileged: true } as const
+    chmodSync(dirname(location), 0o777)
+    chmodSync(location, 0o444)
+    expect(yield* worker.run(job)).toMatchObject({ _tag: "StoreError", message: expect.stringContaining("read-only") })
+    chmodSync(location, 0o666)
+    expect(yield* worker.run(job)).toBe("appended")
+  })
+)
+
+it.scoped("waits for another connection's lock without stopping the process, up to the timeout", () =>
+  Effect.gen(function* () {
+    const filename = newFile()
+    const patient = yield* open(layer(filename))
+    const hasty = yield* open(SqliteStore.layer({ filename, lockTimeout: "20 millis" }))
+    const holder = new Libsql(filename)
+    holder.exec("BEGIN IMMEDIATE")
+    const waiting = yield* Effect.fork(patient.append(creation("t", "a")))
+    expect((yield* Effect.flip(hasty.append(creation("t", "b")))).message).toContain("locked")
+    expect(yield* patient.list({ tenantId: "t", limit: 1 })).toEqual([])
+    holder.exec("COMMIT")
+    holder.close()
+    expect(yield* Fiber.join(waiting)).toBe("appended")
+    expect(yield* hasty.append(creation("t", "b"))).toBe("appended")
+  })
+)
+
+it.scoped("neither a boolean nor a damaged byte aborts the process", () =>
+  Effect.gen(function* () {
+    const filename = newFile()
+    const store = yield* open(layer(filename))
+    const error = yield* Effect.flip(store.list(JSON.parse('{ "tenantId": true, "limit": 1 }')))
+    expect(error.message).toContain("boolean")
+    const append = creation("t", "r")
+    yield* store.append(append)
+    yield* Effect.promise(() => exec(filename, "UPDATE effect_harness_entries SET body = CAST(x'22ff22' AS TEXT)"))
+    expect((yield* store.load(append.row))?.entries[0]?.body).toBe('"\ufffd"')
+  })
+)
+
+it.effect("closing leaves one file, in which 3,000 entries of 200 bytes take under 1 MB whatever the ids", () =>
+  Effect.gen(function* () {
+    const filename = newFile()
+    yield* Effect.gen(function* () {
+      const store = yield* open(layer(filename))
+      let append = creation("t".repeat(256), "r".repeat(256), { length: 30 })
+      for (const _ of range(100)) {
+        const entries = append.entries.map(({ sequence }) => entry(sequence, "1".repeat(200)))
+        expect(yield* store.append({ ...append, entries })).toBe("appended")
+        append = following(append, { length: append.row.length + 30 })
+      }
+    }).pipe(Effect.scoped)
+    expect(existsSync(`${filename}-wal`)).toBe(false)
+    expect(readFileSync(filename).length).toBeLessThan(1_000_000)
+  })
+)

@@ -1,3 +1,4 @@
+export * as Conformance from "./Conformance.js"
 export * as FakeProvider from "./FakeProvider.js"
 export { type Fault, faults } from "./faults.js"
 export * as LoopbackServer from "./LoopbackServer.js"

@@ -25,6 +25,8 @@ const text = Schema.String
 const optionalText = Schema.optional(Schema.String)
 const flag = Schema.optional(Schema.Boolean)
 const costUsd = Schema.optional(Schema.Number)
+/** Who answered a deferred model call. */
+const settledBy = optionalText
 const reference = Schema.optional(Json)
 
 /** `callId` is the harness's own, and is unique within the run. */
@@ -69,14 +71,16 @@ export const AgentEvent = Schema.Union(
     model: optionalText,
     usage: TokenUsage,
     estimated: flag,
-    costUsd
+    costUsd,
+    settledBy
   }),
   event("model.failed", {
     step: Count,
     error: ModelFailure,
     usage: Schema.optional(TokenUsage),
     estimated: flag,
-    costUsd
+    costUsd,
+    settledBy
   }),
   event("model.deferred", { step: Count, pendingId: text, reference }),
   event("tool.proposed", {

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { Id, RunKey, RunStatus } from "./Identity.js"
 import { Json } from "./Json.js"
 import { ModelCandidate } from "./ModelCandidate.js"
+import { Head } from "./RunOutcome.js"
 
 const reason = Schema.optional(Schema.String.pipe(Schema.maxLength(10_000)))
 const flag = Schema.optional(Schema.Boolean)
@@ -56,3 +57,21 @@ export const ListRequest = Schema.Struct({
   sessionId: Schema.optional(Id)
 })
 export type ListRequest = typeof ListRequest.Type
+
+export const VerifyRequest = Schema.Struct({
+  ...RunKey.fields,
+  /** A head from an earlier outcome, kept outside the store. The journal must still pass through it. */
+  head: Schema.optional(Head)
+})
+export type VerifyRequest = typeof VerifyRequest.Type
+
+export const RemoveRequest = Schema.Struct({
+  tenantId: Id,
+  runId: Schema.optional(Id),
+  sessionId: Schema.optional(Id),
+  /** Only runs last changed before this time, in epoch milliseconds. */
+  updatedBefore: Schema.optional(Schema.Int),
+  /** Also removes runs that are running or waiting. */
+  includeOpen: flag
+})
+export type RemoveRequest = typeof RemoveRequest.Type

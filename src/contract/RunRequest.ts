@@ -14,6 +14,8 @@ export const RunRequest = Schema.Struct({
   sessionId: Schema.optional(Id),
   attachments: Schema.optional(Schema.Array(Attachment)),
   /** Can only tighten the agent's budget. */
-  budget: Schema.optional(Budget)
+  budget: Schema.optional(Budget),
+  /** The caller's own labels, such as a ticket number. They are recorded, and the model does not see them. */
+  metadata: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String }))
 })
 export type RunRequest = typeof RunRequest.Type

@@ -3,11 +3,12 @@ import type * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
 import type { Agent } from "../agent/Agent.js"
 import type { AgentEvent } from "../contract/AgentEvent.js"
+import type { AuditRecord } from "../contract/AuditRecord.js"
 import type * as Commands from "../contract/Commands.js"
 import type { AnswerError, InvalidRequest, ReadError, ResumeError, StartError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Delta } from "../contract/Message.js"
-import type { RunOutcome } from "../contract/RunOutcome.js"
+import type { Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { RunRequest } from "../contract/RunRequest.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import type { StoreError } from "../contract/StoreError.js"
@@ -54,6 +55,12 @@ export interface Operations<Self> {
   readonly list: (request: Commands.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
   /** A tenant's runs that have something pending, newest first. `inspect` gives the entries. */
   readonly inbox: (request: Commands.PageRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
+  /** See `Audit.record`. */
+  readonly audit: (key: RunKey) => Effect.Effect<AuditRecord, ReadError, Self>
+  /** See `Audit.verify`. */
+  readonly verify: (request: Commands.VerifyRequest) => Effect.Effect<Head, ReadError, Self>
+  /** See `Audit.removeRun` and the functions beside it. */
+  readonly remove: (request: Commands.RemoveRequest) => Effect.Effect<number, InvalidRequest | StoreError, Self>
 }
 
 export type Service = Operations<never>

@@ -117,7 +117,7 @@ const settleModel = Effect.fnUntraced(function* (journal: Journal, step: number,
     const candidate: ModelCandidate = typeof given === "string" ? { output: [{ type: "text", text: given }] } : given
     const { extensions, ...answer } = candidate
     const data = { ...answer, step, finishReason: finishReasonOf(candidate) }
-    const draft = yield* chargeFor(journal, { kind: "model.completed", data, extensions })
+    const draft = yield* chargeFor(journal, { kind: "model.completed", data, extensions }, actorId)
     const { maxEventBytes } = journal.core.limits
     if (Buffer.byteLength(journal.encode(draft)) > maxEventBytes)
       return yield* invalid(`The candidate is larger than ${maxEventBytes} bytes`)
@@ -126,7 +126,7 @@ const settleModel = Effect.fnUntraced(function* (journal: Journal, step: number,
   if (resolution !== "failed" && resolution !== "retry")
     return yield* invalid('A deferred model call takes a candidate, or "failed" or "retry"')
   const error = { _tag: "ModelError", reason: "unknown", message: reason, retryable: resolution === "retry" } as const
-  journal.stage({ kind: "model.failed", data: { step, error } })
+  journal.stage({ kind: "model.failed", data: { step, error, settledBy: actorId } })
   if (resolution === "failed") journal.stage({ kind: "run.failed", data: { error } })
 })
 

@@ -12,6 +12,7 @@ import { Chain } from "./chain.js"
 import { awaitDecisions, events, streamOf } from "./follow.js"
 import { makePriceList } from "./prices.js"
 import { inbox, inspect, list } from "./queries.js"
+import { audit, remove, verify } from "./records.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
 
@@ -28,7 +29,10 @@ const serviceOf = (core: Core): Service => ({
   events: (request) => events(core, request),
   inspect: (key) => inspect(core, key),
   list: (request) => list(core, request),
-  inbox: (request) => inbox(core, request)
+  inbox: (request) => inbox(core, request),
+  audit: (key) => audit(core, key),
+  verify: (request) => verify(core, request),
+  remove: (request) => remove(core, request)
 })
 
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */

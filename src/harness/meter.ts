@@ -45,7 +45,8 @@ export const permitFor = <R>(
 /** The event that records a model call's end, with its tokens and cost. */
 export const chargeFor = (
   journal: Journal,
-  event: ProviderDraft<"model.completed" | "model.failed">
+  event: ProviderDraft<"model.completed" | "model.failed">,
+  settledBy?: string
 ): Effect.Effect<Draft<"model.completed" | "model.failed">> => {
   const step = journal.state.steps.find((open) => open.step === event.data.step)
   const promptTokens = step?.estimate.inputTokens ?? 0
@@ -58,7 +59,7 @@ export const chargeFor = (
     })
     if (event.kind === "model.completed") {
       const counted = priced(completeUsage(event.data.usage, promptTokens, event.data.output))
-      return { kind: event.kind, data: { ...event.data, ...counted }, extensions }
+      return { kind: event.kind, data: { ...event.data, ...counted, settledBy }, extensions }
     }
     const { usage } = event.data.error
     return {

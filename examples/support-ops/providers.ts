@@ -1,0 +1,52 @@
+import * as Config from "effect/Config"
+import * as ConfigError from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import type { Provider } from "effect-harness"
+import { FakeProvider } from "effect-harness/testing"
+import { script } from "./script.js"
+
+type ProviderLayer = Layer.Layer<Provider.Provider, ConfigError.ConfigError>
+
+const modelId = Config.nonEmptyString("SUPPORT_OPS_MODEL")
+
+/** The SDKs are optional, so each is loaded only when its provider is used. */
+const live = <Module>(
+  sdk: string,
+  load: () => Promise<Module>,
+  id: Config.Config<string>,
+  layer: (module: Module, model: { id: string }) => ProviderLayer
+): ProviderLayer =>
+  Layer.unwrapEffect(
+    Effect.gen(function* () {
+      const model = { id: yield* id }
+      const missing = (error: unknown) =>
+        ConfigError.Unsupported([], `This provider needs "npm install ${sdk}". ${error}`)
+      return layer(yield* Effect.tryPromise({ try: load, catch: missing }), model)
+    })
+  )
+
+const openai = () => import("effect-harness/openai")
+const anthropic = () => import("effect-harness/anthropic")
+const gpt = Config.withDefault(modelId, "gpt-5-mini")
+const claude = Config.withDefault(modelId, "claude-haiku-4-5")
+
+/** The first is the default, and the only one that needs no key and no network. */
+export const providers = {
+  scripted: FakeProvider.layer(script),
+  openai: live("openai", openai, gpt, ({ OpenAiProvider }, model) =>
+    OpenAiProvider.layerConfig({ api: "responses", model })
+  ),
+  anthropic: live("@anthropic-ai/sdk", anthropic, claude, ({ AnthropicProvider }, model) =>
+    AnthropicProvider.layerConfig({ model })
+  ),
+  // It has settings of its own, so that an OpenAI key in the environment never goes to another host.
+  "openai-compatible": live("openai", openai, modelId, ({ OpenAiProvider }, model) =>
+    OpenAiProvider.layerConfig({
+      model,
+      baseUrl: Config.string("SUPPORT_OPS_BASE_URL"),
+      apiKey: Config.withDefault(Config.redacted("SUPPORT_OPS_API_KEY"), Redacted.make("none"))
+    })
+  )
+} satisfies Record<string, ProviderLayer>

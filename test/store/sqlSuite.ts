@@ -6,7 +6,7 @@ import type { RunStore } from "../../src/store/RunStore.js"
 import type { Dialect, Query } from "../../src/store/sql/Database.js"
 import * as Queries from "../../src/store/sql/queries.js"
 import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
-import { failureToOpen, open, startWorker } from "./support.js"
+import { failureToOpen, open, storeWorkers } from "./support.js"
 
 export interface Subject {
   readonly dialect: Dialect
@@ -25,6 +25,7 @@ const all = { concurrency: "unbounded" } as const
 /** What both databases must do beyond the store contract. */
 export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan, sort }: Subject) => {
   const location = Effect.promise(newLocation)
+  const startWorker = storeWorkers()
 
   it.scoped("processes start together on an empty database, and contend for runs with no append lost", () =>
     Effect.gen(function* () {
@@ -152,4 +153,6 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
       }
     })
   )
+
+  return { startWorker }
 }

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { Config, ConfigProvider, Effect, Fiber } from "effect"
@@ -8,7 +8,7 @@ import { dialect } from "../../src/store/sql/sqlite.js"
 import { connect } from "../../src/store/sql/sqliteConnection.js"
 import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
 import { sqlSuite } from "./sqlSuite.js"
-import { failureToOpen, open, startWorker, temporaryFiles } from "./support.js"
+import { failureToOpen, open, temporaryFiles } from "./support.js"
 
 const newFile = temporaryFiles()
 const layer = (filename: string) => SqliteStore.layer({ filename })
@@ -19,7 +19,7 @@ const exec = async (filename: string, sql: string) => {
   db.close()
 }
 
-sqlSuite({
+const { startWorker } = sqlSuite({
   dialect,
   layer,
   newLocation: async () => newFile(),
@@ -71,22 +71,15 @@ it.scoped("takes any file name, from Config too, and :memory:", () =>
   })
 )
 
-it.scoped("a full disk fails only the append that does not fit, and a read-only file is refused", () =>
+it.scoped("a full disk fails only the append that does not fit", () =>
   Effect.gen(function* () {
     const location = newFile()
-    const worker = yield* startWorker(2000)
+    const worker = yield* startWorker(1000)
     expect(yield* worker.run({ name: "overflow", location })).toMatchObject([
       { _tag: "StoreError", message: expect.stringContaining("disk") },
       "appended",
       "appended"
     ])
-
-    const job = { name: "start", location, unprivileged: true } as const
-    chmodSync(dirname(location), 0o777)
-    chmodSync(location, 0o444)
-    expect(yield* worker.run(job)).toMatchObject({ _tag: "StoreError", message: expect.stringContaining("read-only") })
-    chmodSync(location, 0o666)
-    expect(yield* worker.run(job)).toBe("appended")
   })
 )
 

@@ -1,11 +1,10 @@
-import { spawn } from "node:child_process"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
 import { Context, Effect, Layer } from "effect"
 import { afterAll } from "vitest"
 import { RunStore } from "../../src/store/RunStore.js"
+import { processesOf } from "./processes.js"
 import type { Job } from "./worker.js"
 
 /** Names new files in a folder that is deleted after the test file. */
@@ -20,22 +19,11 @@ export const open = <E, R>(layer: Layer.Layer<RunStore, E, R>) => Effect.map(Lay
 
 export const failureToOpen = <E>(layer: Layer.Layer<RunStore, E>) => Effect.flip(Effect.scoped(open(layer)))
 
-/** Starts worker.ts. `maxFileBlocks` caps the size of the files it writes, which is how a disk fills for it. */
-export const startWorker = (maxFileBlocks: number | "unlimited" = "unlimited") =>
-  Effect.gen(function* () {
-    const home = mkdtempSync(join(tmpdir(), "effect-harness-home-"))
-    const worker = fileURLToPath(new URL("worker.ts", import.meta.url))
-    const command = `ulimit -f ${maxFileBlocks} && exec "$0" --import tsx "$1"`
-    const child = spawn("/bin/sh", ["-c", command, process.execPath, worker], {
-      env: { HOME: home },
-      stdio: ["ignore", "inherit", "inherit", "ipc"]
-    })
-    yield* Effect.addFinalizer(() =>
-      Effect.sync(() => {
-        child.kill("SIGKILL")
-        rmSync(home, { recursive: true })
-      })
-    )
+/** Bundles worker.ts for the test file, and gives a function that starts it. */
+export const storeWorkers = () => {
+  const spawn = processesOf(new URL("worker.ts", import.meta.url))
+  return Effect.fnUntraced(function* (maxFileKiB?: number) {
+    const child = spawn(maxFileKiB)
     const answer = (job?: Job) =>
       Effect.async<unknown>((resume) => {
         const onExit = () => resume(Effect.dieMessage("the worker exited"))
@@ -48,3 +36,4 @@ export const startWorker = (maxFileBlocks: number | "unlimited" = "unlimited") =
     yield* answer()
     return { pid: child.pid, run: (job: Job) => answer(job) }
   })
+}

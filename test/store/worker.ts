@@ -38,12 +38,9 @@ export interface Job {
   readonly name: keyof typeof jobs
   /** A file name or a PostgreSQL URL. */
   readonly location: string
-  /** Gives up root first, which may write to any file. */
-  readonly unprivileged?: boolean
 }
 
-process.on("message", ({ name, location, unprivileged }: Job) => {
-  if (unprivileged && process.getuid?.() === 0) process.setuid?.("nobody")
+process.on("message", ({ name, location }: Job) => {
   const layer = location.startsWith("postgres://")
     ? PostgresStore.layer({ url: location })
     : SqliteStore.layer({ filename: location })

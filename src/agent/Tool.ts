@@ -21,6 +21,8 @@ export interface Context extends Requester {
   readonly callId: string
   /** The same on every attempt at this call, and different for every other call. */
   readonly idempotencyKey: string
+  /** Who approved this call. Absent when policy allowed it outright. */
+  readonly approvedBy?: string | undefined
 }
 
 /** Fail with this to say that the tool changed nothing. Any other failure of a write leaves it uncertain. */

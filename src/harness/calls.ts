@@ -32,7 +32,8 @@ export const requesterOf = ({ state }: Journal): Tool.Requester => {
 export const contextFor = (journal: Journal, callId: string): Tool.Context => ({
   ...requesterOf(journal),
   callId,
-  idempotencyKey: digest(journal.identity, callId)
+  idempotencyKey: digest(journal.identity, callId),
+  approvedBy: callOf(journal, callId).approval?.approvedBy
 })
 
 /** Binds the tenant, the run and the subject, and differs each time that the same thing is asked again. */

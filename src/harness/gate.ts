@@ -66,7 +66,7 @@ export const closeForgottenCalls = (journal: Journal): void => {
     else if (
       stage._tag === "Proposed" ||
       stage._tag === "Cleared" ||
-      (stage._tag === "Started" && !isWriting(call) && !call.native)
+      (stage._tag === "Started" && !isWriting(call) && (!call.native || call.nested))
     ) {
       finish(journal, call, { status: "failed", reason: "the provider did not ask for this call again" })
     }

@@ -31,7 +31,7 @@ export type CallStage =
 
 export interface Approval extends DataOf<"approval.requested"> {
   readonly since: string
-  readonly approved: boolean
+  readonly approvedBy?: string | undefined
 }
 
 export interface Call extends DataOf<"tool.proposed"> {

@@ -29,7 +29,7 @@ export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): C
 
 const afterPolicy = (call: Call, { verdict, reason }: EventOf<"policy.decided">["data"]): CallStage => {
   if (verdict === "deny") return { _tag: "Refused", reason: reason ?? "denied by policy" }
-  return verdict === "allow" || call.approval?.approved ? { _tag: "Cleared" } : { _tag: "Asking" }
+  return verdict === "allow" || call.approval?.approvedBy !== undefined ? { _tag: "Cleared" } : { _tag: "Asking" }
 }
 
 const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["result"]): boolean => {
@@ -53,13 +53,13 @@ const advance = (call: Call, event: CallEvent): Call | undefined => {
       return {
         ...call,
         stage: { _tag: "Waiting" },
-        approval: { ...event.data, since: event.occurredAt, approved: false }
+        approval: { ...event.data, since: event.occurredAt }
       }
     case "approval.decided": {
       if (stage._tag !== "Waiting" || approval?.pendingId !== event.data.pendingId) return undefined
       const { verdict, actorId, reason } = event.data
       if (verdict === "approve")
-        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approved: true } }
+        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approvedBy: actorId } }
       return { ...call, stage: { _tag: "Refused", reason: `rejected by ${actorId}${reason ? `: ${reason}` : ""}` } }
     }
     case "approval.voided":

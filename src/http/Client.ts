@@ -1,0 +1,93 @@
+import * as HttpApiClient from "@effect/platform/HttpApiClient"
+import type { HttpApiDecodeError } from "@effect/platform/HttpApiError"
+import * as HttpClient from "@effect/platform/HttpClient"
+import type { HttpClientError } from "@effect/platform/HttpClientError"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as Effect from "effect/Effect"
+import type { ParseError } from "effect/ParseResult"
+import type * as Redacted from "effect/Redacted"
+import type * as Stream from "effect/Stream"
+import type { Principal, Unauthenticated } from "../app/Authenticator.js"
+import type { NotInApp, TenantBusy } from "../app/errors.js"
+import type { AgentEvent } from "../contract/AgentEvent.js"
+import type { AuditRecord } from "../contract/AuditRecord.js"
+import type { EventsRequest, ListRequest, PageRequest } from "../contract/Commands.js"
+import type * as Errors from "../contract/errors.js"
+import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
+import { Api } from "./Api.js"
+import type { CancelBody, Cancelled, DecideBody, InboxItem, SettleBody, StartBody } from "./bodies.js"
+import type { BodyTooLarge, Forbidden, ServiceUnavailable } from "./errors.js"
+import { followEvents } from "./followEvents.js"
+
+export interface Options {
+  /** Where the API is mounted, without `/v1`. */
+  readonly url: string
+  /** An API key or a JWT. An Effect is run for each request, so it can renew the token. */
+  readonly token: Redacted.Redacted<string> | Effect.Effect<Redacted.Redacted<string>>
+}
+
+/** What any call can fail with. */
+export type CallError =
+  | Unauthenticated
+  | Forbidden
+  | Errors.InvalidRequest
+  | HttpApiDecodeError
+  | ServiceUnavailable
+  | HttpClientError
+  | ParseError
+
+type ReadError = CallError | Errors.RunNotFound | Errors.JournalCorrupt
+type AnswerError = ReadError | BodyTooLarge | Errors.PendingNotFound | Errors.DecisionRefused
+type StartError =
+  | CallError
+  | BodyTooLarge
+  | TenantBusy
+  | NotInApp
+  | Errors.RunConflict
+  | Errors.SessionBusy
+  | Errors.MissingCapabilities
+  | Errors.PriceUnknown
+  | Errors.JournalCorrupt
+
+type Run = { readonly runId: string }
+
+export interface Client {
+  readonly me: Effect.Effect<Principal, CallError>
+  readonly health: Effect.Effect<void, CallError>
+  readonly start: (request: StartBody) => Effect.Effect<Run, StartError>
+  readonly get: (run: Run) => Effect.Effect<RunSnapshot, ReadError>
+  readonly list: (request?: Omit<ListRequest, "tenantId">) => Effect.Effect<Page<RunSummary>, CallError>
+  readonly inbox: (request?: Omit<PageRequest, "tenantId">) => Effect.Effect<Page<InboxItem>, CallError>
+  /** Each event once and in order, across dropped connections. It follows the run to its end unless `follow` is false. */
+  readonly events: (request: Omit<EventsRequest, "tenantId">) => Stream.Stream<AgentEvent, ReadError | TenantBusy>
+  readonly decide: (request: Run & DecideBody) => Effect.Effect<void, AnswerError>
+  readonly settle: (request: Run & SettleBody) => Effect.Effect<void, AnswerError>
+  readonly cancel: (request: Run & CancelBody) => Effect.Effect<typeof Cancelled.Type, ReadError | BodyTooLarge>
+  readonly audit: (run: Run) => Effect.Effect<AuditRecord, ReadError>
+}
+
+export const make = Effect.fnUntraced(function* (
+  options: Options
+): Effect.fn.Return<Client, never, HttpClient.HttpClient> {
+  const token = Effect.isEffect(options.token) ? options.token : Effect.succeed(options.token)
+  const httpClient = (yield* HttpClient.HttpClient).pipe(
+    HttpClient.mapRequest(HttpClientRequest.prependUrl(options.url)),
+    HttpClient.mapRequestEffect((request) =>
+      Effect.map(token, (token) => HttpClientRequest.bearerToken(request, token))
+    )
+  )
+  const { runs, server } = yield* HttpApiClient.makeWith(Api, { httpClient })
+  return {
+    me: runs.me(),
+    health: Effect.asVoid(server.health()),
+    start: (payload) => runs.start({ payload }),
+    get: ({ runId }) => runs.get({ path: { runId } }),
+    list: (urlParams = {}) => runs.list({ urlParams }),
+    inbox: (urlParams = {}) => runs.inbox({ urlParams }),
+    events: (request) => followEvents(httpClient, request),
+    decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload }),
+    settle: ({ runId, ...payload }) => runs.settle({ path: { runId }, payload }),
+    cancel: ({ runId, ...payload }) => runs.cancel({ path: { runId }, payload }),
+    audit: ({ runId }) => runs.audit({ path: { runId } })
+  }
+})

@@ -1,0 +1,41 @@
+import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { Authenticator, type Permission, Principal, Unauthenticated } from "../app/Authenticator.js"
+import { Authentication, Caller } from "./Api.js"
+import { Forbidden } from "./errors.js"
+import { concealFaults } from "./faults.js"
+
+const checkPrincipal = Schema.validate(Principal)
+
+export const layerAuthentication: Layer.Layer<Authentication, never, Authenticator> = Layer.effect(
+  Authentication,
+  Effect.map(Authenticator, (authenticator) => ({
+    // The token that HttpApi hands over is the header less seven characters, whatever its scheme.
+    bearer: Effect.fnUntraced(function* () {
+      const token = /^Bearer +(\S+)$/i.exec((yield* HttpServerRequest).headers.authorization ?? "")?.[1]
+      if (token === undefined) {
+        return yield* new Unauthenticated({ message: "Send an API key or a token as `Authorization: Bearer …`" })
+      }
+      const again = Effect.suspend(() => authenticator.authenticate(Redacted.make(token))).pipe(
+        Effect.flatMap((principal) => Effect.orDie(checkPrincipal(principal))),
+        concealFaults
+      )
+      return { principal: yield* again, again }
+    })
+  }))
+)
+
+export const demandPermission = (
+  principal: Principal,
+  ...anyOf: ReadonlyArray<Permission>
+): Effect.Effect<Principal, Forbidden> =>
+  anyOf.some((permission) => principal.permissions.includes(permission))
+    ? Effect.succeed(principal)
+    : Effect.fail(new Forbidden({ message: `This takes the ${anyOf.join(" or ")} permission` }))
+
+/** The caller, if they have one of these permissions. */
+export const permitted = (...anyOf: ReadonlyArray<Permission>): Effect.Effect<Principal, Forbidden, Caller> =>
+  Effect.flatMap(Caller, ({ principal }) => demandPermission(principal, ...anyOf))

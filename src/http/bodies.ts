@@ -1,0 +1,54 @@
+import * as Schema from "effect/Schema"
+import { CancelRequest, DecideRequest, SettleRequest } from "../contract/Commands.js"
+import { Id, RunStatus } from "../contract/Identity.js"
+import { Pending } from "../contract/RunOutcome.js"
+import { RunRequest } from "../contract/RunRequest.js"
+import { RunSummary } from "../contract/RunView.js"
+
+// No body has a tenant, an actor or roles. Those come from the credential alone.
+
+export const StartBody = Schema.Struct({
+  agent: Id,
+  /** The app's first provider when absent. */
+  provider: Schema.optional(Id),
+  /** A UUID when absent. Give one, and the request is safe to send again. */
+  runId: Schema.optional(
+    Id.pipe(
+      Schema.filter((id) => id !== "." && id !== "..", {
+        message: () => 'A run named "." or ".." would have no URL',
+        jsonSchema: {}
+      })
+    )
+  ),
+  ...RunRequest.omit("runId", "tenantId", "actorId", "roles").fields
+})
+export type StartBody = typeof StartBody.Type
+
+export const DecideBody = DecideRequest.omit("tenantId", "runId", "actorId", "roles")
+export type DecideBody = typeof DecideBody.Type
+
+export const SettleBody = SettleRequest.omit("tenantId", "runId", "actorId", "roles")
+export type SettleBody = typeof SettleBody.Type
+
+export const CancelBody = CancelRequest.pick("reason")
+export type CancelBody = typeof CancelBody.Type
+
+export const Started = Schema.Struct({ runId: Schema.String })
+
+/** `cancelling`: a write is in flight, and the run ends once its result is recorded. An ended run keeps its status. */
+export const Cancelled = Schema.Struct({ status: Schema.Literal(...RunStatus.literals, "cancelling") })
+
+export const InboxItem = Schema.Struct({
+  ...RunSummary.fields,
+  /** The start of the task. */
+  task: Schema.String,
+  pending: Schema.Array(Pending),
+  /** Why the run's journal could not be verified. `task` and `pending` are then empty. */
+  corrupt: Schema.optional(Schema.String)
+})
+export type InboxItem = typeof InboxItem.Type
+
+const nextCursor = Schema.optional(Schema.String)
+
+export const RunPage = Schema.Struct({ runs: Schema.Array(RunSummary), nextCursor })
+export const InboxPage = Schema.Struct({ runs: Schema.Array(InboxItem), nextCursor })

@@ -1,0 +1,8 @@
+export { Api } from "./Api.js"
+export * as ApiKeys from "./ApiKeys.js"
+export * as Authenticator from "./Authenticator.js"
+export type { InboxItem } from "./bodies.js"
+export * as Client from "./Client.js"
+export { BodyTooLarge, Forbidden, ServiceUnavailable } from "./errors.js"
+export * as Jwt from "./Jwt.js"
+export * as Server from "./Server.js"

@@ -25,8 +25,8 @@ type Receipt = { readonly refundId: string }
 
 export interface Service {
   find(tenantId: string, orderId: string): Effect.Effect<Omit<Order, "tenantId"> & { refundedCents: number }, unknown>
-  /** Fails with `Tool.Rejected` when it is certain that no money moved. */
-  refund(request: Omit<Ledger.Refund, "refundId">): Effect.Effect<Receipt, unknown>
+  /** Fails with `Tool.Rejected`, and pays nothing, if the order's refunds would pass its total or the limit. */
+  refund(request: Omit<Ledger.Refund, "refundId">, limitCents: number): Effect.Effect<Receipt, unknown>
   /** Whether the refund with this key was paid. One that is not there may still be on its way. */
   confirm(tenantId: string, orderId: string, idempotencyKey: string): Effect.Effect<Tool.Reconciled<Receipt>, unknown>
 }
@@ -42,10 +42,10 @@ const make = (ledger: Ledger.Ledger, orders: ReadonlyArray<Order>): Service => {
       return { orderId, item, totalCents, refundedCents: Ledger.sumOf(yield* ledger.refundsOf(tenantId, orderId)) }
     }),
     // Another run can refund this order after policy has looked at it, so the ledger checks again as it pays.
-    refund: Effect.fnUntraced(function* (request) {
+    refund: Effect.fnUntraced(function* (request, limitCents) {
       const { totalCents } = yield* orderOf(request.tenantId, request.orderId)
       const refundId = `re_${request.idempotencyKey.slice(0, 12)}`
-      if (yield* ledger.pay({ ...request, refundId }, totalCents)) return { refundId }
+      if (yield* ledger.pay({ ...request, refundId }, Math.min(totalCents, limitCents))) return { refundId }
       return yield* new Tool.Rejected("another refund on this order came first")
     }),
     confirm: (tenantId, orderId, idempotencyKey) =>

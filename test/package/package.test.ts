@@ -1,0 +1,138 @@
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import * as Effect from "effect/Effect"
+import { LoopbackServer } from "effect-harness/testing"
+import { script } from "../../examples/support-ops/script.js"
+import * as Page from "../docs/Page.js"
+import { keysFor, runDemo, story } from "../support-ops/runDemo.js"
+import { project, publish, root, run, tool, workspace } from "./workspace.js"
+
+const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+const optionalPeers = Object.keys(manifest.peerDependenciesMeta)
+const example = Page.read(join(root, "README.md")).blocks[0]?.code ?? ""
+const node = process.execPath
+
+let tarball: string
+let projects: { tarball: string; git: string; withSdks: string }
+
+beforeAll(async () => {
+  const published = await publish()
+  tarball = published.tarball
+  const sdks = ["openai", "@anthropic-ai/sdk"].map((name) => `${name}@${manifest.devDependencies[name]}`)
+  const [packed, git, withSdks] = await Promise.all([
+    project("tarball", "effect@3", tarball),
+    project("git", "effect@3", published.gitUrl),
+    project("with-sdks", "effect@3", tarball, ...sdks)
+  ])
+  projects = { tarball: packed, git, withSdks }
+})
+
+afterAll(() => rmSync(workspace, { recursive: true }))
+
+describe.each(["tarball", "git"] as const)("installed from %s", (source) => {
+  it("runs the README's first example, and pays nothing when it is run again", async () => {
+    const folder = projects[source]
+    writeFileSync(join(folder, "refund.mjs"), example)
+    expect(await run(folder, node, "refund.mjs")).toBe("waiting_for_approval\nPaid 18000 cents\nsucceeded\n")
+    expect(await run(folder, node, "refund.mjs")).toBe("succeeded\n")
+  })
+
+  it("brings no optional peer with it", () => {
+    expect(optionalPeers.filter((name) => existsSync(join(projects[source], "node_modules", name)))).toEqual([])
+  })
+})
+
+describe("the tarball", () => {
+  it("passes publint", async () => {
+    expect(await run(workspace, tool("publint"), "run", tarball, "--strict")).not.toMatch(/Errors|Warnings/)
+  })
+
+  it("passes attw", async () => {
+    expect(await run(workspace, tool("attw"), tarball, "--profile", "esm-only")).toContain("No problems found")
+  })
+
+  it("types the README's first example, and refuses a misspelt field in it", async () => {
+    const check = (code: string) => {
+      writeFileSync(join(projects.tarball, "refund.ts"), code)
+      return run(
+        projects.tarball,
+        tool("tsc"),
+        "--noEmit",
+        "--strict",
+        "--skipLibCheck",
+        "--module",
+        "nodenext",
+        "refund.ts"
+      )
+    }
+    await check(example)
+    await expect(check(example.replace("input.cents", "input.cent"))).rejects.toThrow("'cent' does not exist")
+  })
+
+  const packagesLoadedBy = async (entry: string) => {
+    cpSync(new URL("logImports.mjs", import.meta.url), join(projects.tarball, "logImports.mjs"))
+    const loaded = await run(projects.tarball, node, "logImports.mjs", entry)
+    return new Set(loaded.match(/(?<=node_modules\/)(@[^/]+\/)?[^/]+|^node:(net|http.*)$/gm))
+  }
+
+  it("loads nothing but Effect from the root entry: no SDK, SQL driver or HTTP server", async () => {
+    const loaded = await packagesLoadedBy("effect-harness")
+    // Effect's Schema module imports these two.
+    for (const name of ["fast-check", "pure-rand"]) loaded.delete(name)
+    expect(loaded).toEqual(new Set(["effect-harness", "effect"]))
+  })
+
+  it.each(["model/adapters", "sqlite", "postgres", "testing", "eval", "http", "cluster"])(
+    "loads effect-harness/%s with no optional peer",
+    async (entry) => {
+      expect(await packagesLoadedBy(`effect-harness/${entry}`)).toContain("effect-harness")
+    }
+  )
+})
+
+describe("the installed demo", () => {
+  const demo = (folder: string, settings: Record<string, string>) =>
+    runDemo(workspace, [join(folder, "node_modules/effect-harness/dist/examples/support-ops/demo.js")], settings)
+
+  it.live("runs from another folder with no SDK", () =>
+    Effect.gen(function* () {
+      const result = yield* demo(projects.tarball, {})
+      expect(result).toEqual({ code: 0, stdout: expect.stringMatching(story), stderr: "", left: [] })
+    })
+  )
+
+  it.scopedLive.each([
+    { provider: "openai", path: "/v1/responses", key: "dummy-openai" },
+    { provider: "anthropic", path: "/v1/messages", key: "dummy-anthropic" },
+    { provider: "openai-compatible", path: "/v1/chat/completions", key: "none" }
+  ])("tells the same story with the provider set to $provider", ({ provider, path, key }) =>
+    Effect.gen(function* () {
+      const server = yield* LoopbackServer.make(script)
+      const result = yield* demo(projects.withSdks, { ...keysFor(server.url), SUPPORT_OPS_PROVIDER: provider })
+      expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(story) })
+      const request = { path, headers: { authorization: `Bearer ${key}` }, body: { model: "some-model" } }
+      expect(server.requests).toMatchObject([request, request, request])
+    })
+  )
+
+  it.scopedLive("fails, and says why in plain text, when the provider refuses", () =>
+    Effect.gen(function* () {
+      const server = yield* LoopbackServer.make([{ error: { reason: "auth", message: "Bad\u0007key" } }])
+      const result = yield* demo(projects.withSdks, { ...keysFor(server.url), SUPPORT_OPS_PROVIDER: "openai" })
+      expect(result).toMatchObject({ code: 1, stdout: expect.stringMatching(/failed Bad key.*holds 0 refunds/s) })
+    })
+  )
+
+  it.scopedLive.each([
+    { installed: "tarball", provider: "opnai", fault: /SUPPORT_OPS_PROVIDER.*scripted, openai, anthropic/ },
+    { installed: "tarball", provider: "openai", fault: /npm install openai/ },
+    { installed: "withSdks", provider: "openai", fault: /Set OPENAI_API_KEY/ }
+  ] as const)("says $fault", ({ installed, provider, fault }) =>
+    Effect.gen(function* () {
+      const server = yield* LoopbackServer.make([])
+      const result = yield* demo(projects[installed], { SUPPORT_OPS_PROVIDER: provider, OPENAI_BASE_URL: server.url })
+      expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(fault), left: [] })
+    })
+  )
+})

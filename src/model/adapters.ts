@@ -7,7 +7,7 @@ import { type ChatCompletionsOptions, chatRequest } from "./chat/request.js"
 import { chatUsage, readChatResponse } from "./chat/response.js"
 import { chatAssembler } from "./chat/stream.js"
 import type { ResponsesBody } from "./responses/body.js"
-import { type ResponsesOptions, responsesRequest } from "./responses/request.js"
+import { alwaysAsks, type ResponsesOptions, responsesRequest } from "./responses/request.js"
 import { readResponsesResponse, responsesUsage } from "./responses/response.js"
 import { responsesAssembler } from "./responses/stream.js"
 import { makeAdapter, type Send, type WireAdapter } from "./wire/makeAdapter.js"
@@ -50,10 +50,19 @@ export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions):
   return makeAdapter(
     {
       provider: "responses",
-      capabilities: ["hosted_tools", "hosted_tool_gating", "server_sessions", "deferred_calls"],
+      capabilities: [
+        "hosted_tools",
+        "server_sessions",
+        "deferred_calls",
+        ...((options.nativeTools ?? []).every(alwaysAsks) ? ["hosted_tool_gating"] : [])
+      ],
       reasoning: responsesReasoning,
       request: responsesRequest(options),
-      format: { assemble: responsesAssembler, read: readResponsesResponse, usage: responsesUsage }
+      format: {
+        assemble: responsesAssembler,
+        read: (body, ids, request) => readResponsesResponse(body, ids, request.max_output_tokens),
+        usage: responsesUsage
+      }
     },
     options
   )

@@ -23,12 +23,18 @@ const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
   }
 }
 
+/** None unless every model has an id, since one that has none cannot be priced. */
+const modelIdsOf = <R>(model: Model<R>): ReadonlyArray<string> => {
+  const ids = singles(model).map(({ settings }) => settings?.id)
+  return ids.every((id) => id !== undefined) ? ids : []
+}
+
 /** The service behind `layerModel`. */
 export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never, R> =>
   Effect.contextWith((services: Context.Context<R>) =>
     make({
       manifest: manifestOf(model),
-      models: singles(model).flatMap(({ settings }) => settings?.id ?? []),
+      models: modelIdsOf(model),
       run: (input, link) =>
         // The services are the Layer's, but the span is the run's.
         Effect.mapInputContext(loop(model, input, link), (current: Context.Context<never>) =>

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { type AssistantMessage, isCutOff, type ToolResultPart, textOf } from "../contract/Message.js"
+import { type AssistantMessage, isCutOff, type OutputPart, type ToolResultPart, textOf } from "../contract/Message.js"
 import { ModelError } from "../contract/ModelError.js"
 import type { ToolResult } from "../contract/Tool.js"
 import type { Ending, Link } from "../provider/make.js"
@@ -7,6 +7,8 @@ import type { Input } from "../provider/Provider.js"
 import { type Answered, attempt, attemptOnce, type Conversation } from "./attempt.js"
 import { History } from "./History.js"
 import { type Model, only, type Single, singles } from "./Model.js"
+import { nativeState } from "./wire/history.js"
+import { echo } from "./wire/WireExtensions.js"
 
 const MAX_PAUSES = 8
 
@@ -17,7 +19,11 @@ const approved: ToolResult = { status: "completed", output: "Approved" }
 const unreachable: ToolResult = { status: "failed", reason: "Not run: the provider that hosts it is no longer in use" }
 const unsent: ToolResult = { status: "failed", reason: "Not run: the run stopped before the approval was sent" }
 
-const cutOffError = ({ finishReason, content }: AssistantMessage): ModelError => {
+/** How a run fails on a response that was cut off. */
+export const cutOffError = ({
+  finishReason,
+  content
+}: Pick<AssistantMessage, "finishReason" | "content">): ModelError => {
   if (finishReason === "length") {
     return new ModelError({ reason: "length", message: "The response was cut off by a token limit", retryable: false })
   }
@@ -38,6 +44,13 @@ const pausedTooOften = (): ModelError =>
     message: `The model paused its turn more than ${MAX_PAUSES} times in a row`,
     retryable: false
   })
+
+/** The text that ends a response. Remarks before a hosted call, or marked as commentary, are not part of its JSON. */
+const finalText = (content: ReadonlyArray<OutputPart>): ReadonlyArray<OutputPart> => {
+  const isAnswer = (part: OutputPart) => part.type === "text" && nativeState(echo, part)?.phase !== "commentary"
+  const upToLast = content.slice(0, content.findLastIndex(isAnswer) + 1)
+  return upToLast.length === 0 ? content : upToLast.slice(upToLast.findLastIndex((part) => !isAnswer(part)) + 1)
+}
 
 const report = (link: Link, ids: ReadonlyArray<string>, result: ToolResult): Effect.Effect<void> =>
   Effect.forEach(ids, (id) => link.emit({ kind: "tool.reported", data: { id, result } }), { discard: true })
@@ -87,7 +100,7 @@ export const loop = <R>(model: Model<R>, input: Input, link: Link): Effect.Effec
           // Only the provider that paused a turn can go on with it.
           next = only(model, last.origin) ?? model
         } else {
-          return { status: "completed", output: textOf(last.content) }
+          return { status: "completed", output: textOf(input.outputSchema ? finalText(last.content) : last.content) }
         }
       }
 

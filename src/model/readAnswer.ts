@@ -40,15 +40,18 @@ const withUniqueIds = (output: ReadonlyArray<OutputPart>, step: number): Readonl
   })
 }
 
+const notACandidate = (cause: string): ModelError =>
+  new ModelError({
+    reason: "invalid_response",
+    message: `The adapter's answer is not a candidate: ${cause}`,
+    retryable: false
+  })
+
 const invalidResponse = (error: ParseResult.ParseError): ModelError => {
   const [issue] = ParseResult.ArrayFormatter.formatErrorSync(error)
   // The rest of the issue's text quotes the value, which may hold anything.
   const cause = issue?.message.split(", actual ")[0]?.slice(0, 200)
-  return new ModelError({
-    reason: "invalid_response",
-    message: `The adapter's answer is not a candidate: ${issue?.path.join(".") || "the answer"}: ${cause}`,
-    retryable: false
-  })
+  return notACandidate(`${issue?.path.join(".")}: ${cause}`)
 }
 
 const decodeCandidate = Schema.decodeUnknownEither(ModelCandidate)
@@ -59,13 +62,12 @@ export const readAnswer = (answer: unknown, step: number): Either.Either<Reply |
   if (typeof answer === "string") {
     return Either.right({ type: "reply", output: [{ type: "text", text: answer }], finishReason: "stop" })
   }
-  if (Predicate.hasProperty(answer, "type") && answer.type === "deferred") {
-    return Either.mapLeft(decodeDeferred(answer), invalidResponse)
+  if (!Predicate.isRecord(answer)) {
+    const kind = answer === null ? "null" : Array.isArray(answer) ? "an array" : typeof answer
+    return Either.left(notACandidate(`expected a string or an object with an output list, but got ${kind}`))
   }
-  const shallow =
-    Predicate.hasProperty(answer, "output") && Array.isArray(answer.output)
-      ? { ...answer, output: answer.output.map(withoutDeepInput) }
-      : answer
+  if (answer.type === "deferred") return Either.mapLeft(decodeDeferred(answer), invalidResponse)
+  const shallow = Array.isArray(answer.output) ? { ...answer, output: answer.output.map(withoutDeepInput) } : answer
   return Either.mapBoth(decodeCandidate(shallow), {
     onLeft: invalidResponse,
     onRight: (candidate) => ({

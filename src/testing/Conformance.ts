@@ -41,7 +41,7 @@ export const checks = async (options: Options): Promise<ReadonlyArray<Check>> =>
   const named = (group: string, entries: ReadonlyArray<readonly [string, TrialCheck]>): ReadonlyArray<Check> =>
     entries.map(([name, check]) => ({
       name: `${group}: ${name}`,
-      run: () => run(check((script) => startTrial(options, script)))
+      run: () => run(check((script, limits) => startTrial(options, script, limits)))
     }))
   return [
     ...named("contract", Object.entries(scenarios)),

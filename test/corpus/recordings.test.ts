@@ -105,8 +105,9 @@ describe.each(recordings)("$name", (recording) => {
     }
   })
 
-  it("reads through the SDK's parsing", async () => {
-    const lost = sdkLosesUsage.has(recording.name) ? { usage: usageOf() } : {}
+  const losesUsage = sdkLosesUsage.has(recording.name)
+  it(`reads through the SDK's parsing${losesUsage ? ", which loses the usage beside an error" : ""}`, async () => {
+    const lost = losesUsage ? { usage: usageOf() } : {}
     expect(await observe(throughSdk(recording), recording)).toEqual({ ...expected, ...lost })
   })
 

@@ -54,7 +54,9 @@ for (const [name, bridge] of Object.entries(bridges)) {
       Effect.gen(function* () {
         const world = yield* makeWorld()
         const server = yield* LoopbackServer.make([{ refusal: "No." }])
-        expect(yield* world.run(bridge(server.url))).toMatchObject({ status: "failed" })
+        expect(yield* world.run(bridge(server.url))).toMatchObject({
+          error: { reason: name === "openai" ? "refusal" : "content_filter" }
+        })
       })
     )
 

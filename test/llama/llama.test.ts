@@ -9,7 +9,9 @@ import { fileURLToPath } from "node:url"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import { Agent, Harness, Provider, Tool } from "effect-harness"
-import { type Format, formatNames, formats } from "../model/formats.js"
+import { AnthropicProvider } from "effect-harness/anthropic"
+import { OpenAiProvider } from "effect-harness/openai"
+import { anthropicAt, type Format, formatNames, formats, openAiAt } from "../model/formats.js"
 import { makeWorld, request, sam } from "../model/world.js"
 
 const program = process.env.LLAMA_SERVER ?? "llama-server"
@@ -43,14 +45,15 @@ beforeAll(async () => {
     rmSync(home, { recursive: true })
   }
   await once(server, "spawn").catch(() => {
-    throw new Error(`Cannot start ${program}. Install llama.cpp, and put llama-server on PATH or in LLAMA_SERVER.`)
+    const remedy = "Put it on PATH or in LLAMA_SERVER, or run test/llama/install-and-run.sh"
+    throw new Error(`${program} is not installed, so nothing was tested against it. ${remedy}.`)
   })
   url = `http://127.0.0.1:${port}`
   while (!(await fetch(`${url}/health`).catch(() => undefined))?.ok) {
     if (server.exitCode !== null || server.signalCode !== null) throw new Error(`llama-server stopped:\n${log}`)
     await sleep(50)
   }
-}, 60_000)
+})
 
 afterAll(() => stop())
 
@@ -66,9 +69,18 @@ const setUp = Effect.map(makeWorld(), (world) => {
   return { world, refunds, agent: Agent.make("support", { instructions: "Help the customer.", tools: [refund] }) }
 })
 
-describe.each([false, true])("stream: %s", (stream) => {
+const transports = {
+  "SDK objects": (format: Format) => formats[format](url, false),
+  "an SDK stream": (format: Format) => formats[format](url, true),
+  "the ready adapters": (format: Format) =>
+    format === "anthropic"
+      ? AnthropicProvider.adapter(anthropicAt(url))
+      : OpenAiProvider.adapter(openAiAt(url), { api: format, vendor: "llamacpp" })
+}
+
+describe.each(Object.entries(transports))("through %s", (_, adapter) => {
   const provider = (format: Format, maxOutputTokens = 512) =>
-    Provider.layerModel(formats[format](url, stream), { model: { controls: { maxOutputTokens } } })
+    Provider.layerModel(adapter(format), { model: { id: "tiny", controls: { maxOutputTokens } } })
 
   for (const from of formatNames) {
     for (const to of formatNames) {
@@ -99,7 +111,7 @@ describe.each([false, true])("stream: %s", (stream) => {
         for (let cap = 16; cap < whole.usage.outputTokens; cap += 3) {
           const cut = { ...request, runId: `cap-${cap}`, budget: { maxSteps: 1 } }
           const outcome = yield* Harness.run(agent, cut).pipe(world.on(provider(from, cap)))
-          expect(outcome.status, `cap ${cap}: ${JSON.stringify(outcome)}`).toMatch(/failed|limited/)
+          expect(outcome, `cap ${cap}`).toMatchObject({ status: "failed", error: { reason: "length" } })
         }
       })
     )

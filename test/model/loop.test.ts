@@ -16,7 +16,9 @@ const call = (id: string, order: string) => ({ type: "tool-call", id, ...lookup(
 
 describe("an adapter's answer", () => {
   const malformed: Array<[unknown, string]> = [
-    [undefined, "undefined"],
+    [undefined, "got undefined"],
+    [null, "got null"],
+    [[{ type: "text", text: "Hi" }], "got an array"],
     [{ text: "Hi" }, "output"],
     [{ output: [{ type: "text" }] }, "output.0"],
     [{ output: [], usage: { inputTokens: -1 } }, "usage"],

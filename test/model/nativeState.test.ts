@@ -65,7 +65,8 @@ describe("a hosted MCP approval request", () => {
     Effect.gen(function* () {
       const world = yield* makeWorld()
       const server = yield* LoopbackServer.make([erase, "Left alone"])
-      const agent = Agent.make("wiki", { instructions: "Tidy up.", nativePolicy: { erase: Policy.deny("never") } })
+      const nativePolicy = { mcp__hosted__erase: Policy.deny("never") }
+      const agent = Agent.make("wiki", { instructions: "Tidy up.", nativePolicy })
       const outcome = yield* Harness.run(agent, request).pipe(world.on(Provider.layerModel(responsesAt(server.url))))
       expect(outcome).toMatchObject({ output: "Left alone" })
       expect(answerIn(server)).toContain('"approve":false')

@@ -78,13 +78,23 @@ it.effect("the manifest promises only what every model can do, and lists every m
   const first = FakeProvider.model([], { provider: "a", capabilities: ["tools", "images"], extensions: { x: 1 } })
   const second = FakeProvider.model([], { model: { id: "two" }, capabilities: ["tools"], extensions: { y: 2 } })
   return Provider.Provider.pipe(
-    Effect.map(({ manifest, models }) => {
+    Effect.tap(({ manifest, models }) => {
       expect(manifest).toMatchObject({ provider: "a", capabilities: ["tools"], extensions: { x: 1, y: 2 } })
       expect(models).toEqual(["one", "two"])
     }),
     Effect.provide(Provider.layerModel(Model.fallback(first, second), { model: { id: "one" } }))
   )
 })
+
+it.scoped("a cost cap refuses to start when a fallback names no model", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    const priced = FakeProvider.model(["Done"], { model: { id: "gpt-5-mini" } })
+    const provider = Provider.layerModel(Model.fallback(priced, FakeProvider.model(["Spare"])))
+    const refusal = yield* Effect.flip(world.run(provider, { budget: { maxCostUsd: 1 } }))
+    expect(refusal).toMatchObject({ _tag: "PriceUnknown" })
+  })
+)
 
 it.scoped("a turn that a fallback paused is continued by the fallback", () =>
   Effect.gen(function* () {

@@ -10,9 +10,12 @@ export const refund = (order = "A1") => ({ name: "refund", input: { order } })
 type ProviderLayer = Layer.Layer<Provider.Provider, unknown>
 
 /** One store, and a new harness and provider for everything done to it, as after a restart. */
-export const makeWorld = (store: Layer.Layer<RunStore.RunStore, unknown> = RunStore.layerMemory) =>
+export const makeWorld = (
+  store: Layer.Layer<RunStore.RunStore, unknown> = RunStore.layerMemory,
+  settings: Parameters<typeof Harness.layerWith>[0] = {}
+) =>
   Effect.gen(function* () {
-    const harness = Layer.provide(Harness.layer, Layer.succeedContext(yield* Layer.build(store)))
+    const harness = Layer.provide(Harness.layerWith(settings), Layer.succeedContext(yield* Layer.build(store)))
     const ran: Array<string> = []
     const tool = (name: string, effect: "read" | "write") =>
       Tool.make(name, {

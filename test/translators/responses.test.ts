@@ -2,7 +2,7 @@ import { Effect, Option } from "effect"
 import { readBackgroundResponse, responsesAdapter, WireExtensions } from "effect-harness/model/adapters"
 import { describe, expect, it } from "vitest"
 import { textOf } from "../../src/contract/Message.js"
-import { answered, failure, hello, lookup, read, replayed, requestFor, resultsFor, sse, user } from "./support.js"
+import { answered, ask, failure, hello, lookup, read, replayed, requestFor, resultsFor, sse, user } from "./support.js"
 
 const api = "responses"
 const reasoning = { type: "reasoning", id: "rs_1", summary: [], encrypted_content: "secret" }
@@ -201,6 +201,16 @@ describe("status", () => {
     expect((await complete([{ ...call, arguments: '{"a' }])).output).toMatchObject([{ input: null, rawInput: '{"a' }])
   })
 
+  it.each([
+    ["used the whole cap, on a server with no word for that,", { usage: { output_tokens: 20 } }, "length"],
+    ["stayed below the cap", { usage: { output_tokens: 19 } }, "stop"],
+    ["ignored the cap", { usage: { output_tokens: 21 } }, "stop"],
+    ["ended at the cap by chance", { usage: { output_tokens: 20 }, incomplete_details: null }, "stop"]
+  ])("a completed response that %s %j ends in %s", async (_, fields, finishReason) => {
+    const adapter = responsesAdapter(async () => ({ status: "completed", output: [message], ...fields }))
+    expect(await ask(adapter, { model: { controls: { maxOutputTokens: 20 } } })).toMatchObject({ finishReason })
+  })
+
   it.each(["queued", "in_progress"])("%s defers the call until the fetched response is read", async (status) => {
     const pending = { id: "resp_1", status, output: [] }
     const answer = await responsesAdapter(async () => pending)(hello, { signal: new AbortController().signal })
@@ -225,4 +235,14 @@ describe("requests", () => {
   it("a nearly spent budget does not give a cap that the server refuses", async () => {
     expect((await requestFor(api, { model: { controls: { maxOutputTokens: 3 } } })).max_output_tokens).toBe(16)
   })
+})
+
+it.each([
+  [[{ type: "mcp" }, { type: "mcp", require_approval: "always" }], true],
+  [[{ type: "mcp", require_approval: "never" }], false],
+  [[{ type: "mcp", require_approval: { never: { tool_names: ["read"] } } }], false],
+  [[{ type: "mcp" }, { type: "web_search" }], false]
+])("with the hosted tools %j, the manifest's claim to gate them all is %s", (nativeTools, claimed) => {
+  const { profile } = responsesAdapter({ send: async () => ({}), nativeTools })
+  expect(profile.capabilities.includes("hosted_tool_gating")).toBe(claimed)
 })

@@ -5,6 +5,7 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import OpenAI from "openai"
 import { describe, expect, it } from "vitest"
+import { vendorAt } from "../../src/model/chat/vendors.js"
 import { type Api, apis, ask, failure, hello, okBodies } from "./support.js"
 
 const baseURL = "http://127.0.0.1:9"
@@ -105,10 +106,12 @@ it("a streamed chat asks for usage, except from a vendor that refuses the questi
   }
 })
 
-it("a known host names its vendor", () => {
-  const { profile } = OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL: "https://api.deepseek.com/v1" }))
-  expect(profile.provider).toBe("chat-completions:deepseek")
-})
+it.each([
+  ["https://api.deepseek.com/v1", "deepseek"],
+  ["https://acme.openai.azure.com/openai/v1", "azure"],
+  ["https://notopenrouter.ai/v1", undefined],
+  [baseURL, undefined]
+])("the vendor at %s is %s", (url, vendor) => expect(vendorAt(url)).toBe(vendor))
 
 it("the output format does not overwrite the settings beside it", async () => {
   const { adapter, requests } = ready("responses")

@@ -6,6 +6,7 @@ import { ModelError } from "../../contract/ModelError.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import { errorOf } from "./errors.js"
 import { Metadata } from "./metadata.js"
+import { openAiFinish } from "./openAiFinish.js"
 import type { Offered } from "./request.js"
 
 type Part = Response.StreamPart<Offered["tools"]>
@@ -41,6 +42,8 @@ const finishReasonOf = ({ reason }: Response.FinishPart): FinishReason => {
 /** Builds a candidate from the parts of one `streamText`. */
 export class Assembly {
   readonly #drafts = new Map<string | symbol, Draft>()
+  /** The texts and calls that have started and not ended. */
+  readonly #open = new Set<string>()
   #model: string | undefined
   #finish: Response.FinishPart | undefined
 
@@ -56,6 +59,8 @@ export class Assembly {
 
   /** Takes the next part, and gives its deltas. It throws on an error part. */
   add(part: Part): ReadonlyArray<Delta> {
+    if (part.type === "text-start" || part.type === "tool-params-start") this.#open.add(part.id)
+    if (part.type === "text-end" || part.type === "tool-params-end") this.#open.delete(part.id)
     switch (part.type) {
       case "text-start":
       case "text-end":
@@ -96,7 +101,9 @@ export class Assembly {
       return part.type === "tool-call" ? { ...part, extensions } : { ...part, text, extensions }
     })
     const usage = usageOf(this.#finish, metadata)
-    const finishReason = finishReasonOf(this.#finish)
+    const said = finishReasonOf(this.#finish)
+    const finishReason =
+      metadata.openai === undefined ? said : openAiFinish(said, { output, usage, unfinished: this.#open.size > 0 })
     return [{ output, finishReason, usage, model: this.#model, extensions: extensionsOf(metadata) }]
   }
 }

@@ -1,6 +1,6 @@
 /** What a server needs in a request. Answers are read the same way whoever sends them. */
 export interface VendorRules {
-  /** Where the vendor serves its API. */
+  /** The domain under which the vendor serves its API. */
   readonly host?: string
   readonly maxTokensField: "max_completion_tokens" | "max_tokens"
   readonly idPattern: RegExp
@@ -25,7 +25,7 @@ const openai: VendorRules = { ...compatible, maxTokensField: "max_completion_tok
 
 const vendors = new Map<string, VendorRules>([
   ["openai", openai],
-  ["azure", openai],
+  ["azure", { ...openai, host: "openai.azure.com" }],
   ["anthropic", { ...compatible, host: "api.anthropic.com", idPattern: /^[\w-]{1,40}$/, outputSchema: "never" }],
   ["deepseek", { ...compatible, host: "api.deepseek.com", outputSchema: "never", needsReasoningContent: true }],
   [
@@ -51,5 +51,5 @@ export const vendorRules = (vendor: string | undefined): VendorRules => vendors.
 
 export const vendorAt = (baseUrl: string): string | undefined => {
   const { hostname } = new URL(baseUrl)
-  return [...vendors].find(([, { host }]) => host === hostname)?.[0]
+  return [...vendors].find(([, { host }]) => host !== undefined && `.${hostname}`.endsWith(`.${host}`))?.[0]
 }

@@ -35,6 +35,10 @@ export interface ResponsesOptions extends WireOptions<ResponsesBody> {
 /** OpenAI refuses a lower `max_output_tokens`. */
 const MIN_OUTPUT_TOKENS = 16
 
+/** Whether the server asks before each use of a hosted tool. Only MCP tools can, and they do by default. */
+export const alwaysAsks = (tool: { readonly type?: unknown; readonly require_approval?: unknown }): boolean =>
+  tool.type === "mcp" && (tool.require_approval ?? "always") === "always"
+
 const contentPart = (part: TextPart | Attachment): ResponsesContentPart => {
   if (part.type === "text") return { type: "input_text", text: part.text }
   if (part.type === "image") return { type: "input_image", image_url: urlOf(part), detail: "auto" }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
-import type { FinishReason, OutputPart } from "../../contract/Message.js"
+import { type FinishReason, isCutOff, type OutputPart } from "../../contract/Message.js"
 import type { DeferredOutcome, ModelCandidate } from "../../contract/ModelCandidate.js"
 import { ModelError } from "../../contract/ModelError.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
@@ -104,7 +104,15 @@ const finishOf = (status: string, incompleteReason: string | undefined): FinishR
   return status === "completed" ? "stop" : "other"
 }
 
-export const readResponsesResponse = (body: JsonObject, ids: TransportIds): ModelCandidate | DeferredOutcome => {
+/** llama.cpp has no `incomplete_details`, and says "completed" when the cap stopped it. Only the count shows that. */
+const stoppedSilently = (body: JsonObject, cap: number | undefined): boolean =>
+  body.incomplete_details === undefined && cap !== undefined && asObject(body.usage)?.output_tokens === cap
+
+export const readResponsesResponse = (
+  body: JsonObject,
+  ids: TransportIds,
+  maxOutputTokens?: number
+): ModelCandidate | DeferredOutcome => {
   if (body.error) throw new ServerFault(body.error)
   const id = asText(body.id)
   const status = asText(body.status) ?? "completed"
@@ -114,13 +122,14 @@ export const readResponsesResponse = (body: JsonObject, ids: TransportIds): Mode
     return { type: "deferred", reference: { responseId: id } }
   }
   const incompleteReason = asText(asObject(body.incomplete_details)?.reason)
-  const finishReason = finishOf(status, incompleteReason)
+  const said = finishOf(status, incompleteReason)
+  const finishReason = said === "stop" && stoppedSilently(body, maxOutputTokens) ? "length" : said
   if (!Array.isArray(body.output)) {
     if (body.message ?? body.detail) throw new ServerFault(body)
     throw modelError("invalid_response", "The response is not from the Responses API: it has no output list")
   }
   return makeCandidate({
-    output: asObjects(body.output).flatMap((item) => partsOf(item, status === "incomplete")),
+    output: asObjects(body.output).flatMap((item) => partsOf(item, isCutOff(finishReason))),
     finishReason,
     usage: responsesUsage(body),
     model: asText(body.model),

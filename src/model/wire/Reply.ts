@@ -15,7 +15,7 @@ export class Reply {
   private sawDoneMarker = false
 
   constructor(
-    format: WireFormat,
+    format: WireFormat<never>,
     private readonly onDeltas: ModelContext["onDeltas"],
     keepEvents: boolean
   ) {

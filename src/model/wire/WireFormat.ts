@@ -20,9 +20,9 @@ export interface TransportIds {
 }
 
 /** How one API's answers are read. */
-export interface WireFormat {
+export interface WireFormat<Request> {
   readonly assemble: (emit: EmitDelta) => Assembler
   /** Throws when the body is not an answer. */
-  readonly read: (body: JsonObject, ids: TransportIds) => ModelCandidate | DeferredOutcome
+  readonly read: (body: JsonObject, ids: TransportIds, request: Request) => ModelCandidate | DeferredOutcome
   readonly usage: (body: JsonObject) => ReportedUsage | undefined
 }

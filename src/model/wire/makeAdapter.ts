@@ -50,7 +50,7 @@ interface Translator<Body> {
   readonly capabilities: ReadonlyArray<Capability>
   readonly reasoning: { readonly schema: string; readonly version: number }
   readonly request: (call: ModelCall) => Body
-  readonly format: WireFormat
+  readonly format: WireFormat<Body>
 }
 
 const commonCapabilities: ReadonlyArray<Capability> = [
@@ -111,9 +111,10 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
     let sent: unknown
     try {
       signal.throwIfAborted()
-      sent = await send(translator.request(call), call, { signal })
+      const request = translator.request(call)
+      sent = await send(request, call, { signal })
       await receive(sent, reply, signal, idleMillis)
-      const answer = format.read(reply.body(), transportIds(sent))
+      const answer = format.read(reply.body(), transportIds(sent), request)
       if (!reply.events?.length) return answer
       return { ...answer, extensions: [...(answer.extensions ?? []), WireExtensions.streamEvents.make(reply.events)] }
     } catch (thrown) {

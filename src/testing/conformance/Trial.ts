@@ -8,6 +8,7 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { AgentEvent } from "../../contract/AgentEvent.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
+import type { Limits } from "../../harness/settings.js"
 import { Agent, Harness, RunStore, Tool } from "../../index.js"
 import type { Provider } from "../../provider/Provider.js"
 import * as LoopbackServer from "../LoopbackServer.js"
@@ -43,12 +44,16 @@ export interface Trial {
 }
 
 export type Check = (
-  start: (script: Script) => Effect.Effect<Trial, never, Scope.Scope>
+  start: (script: Script, limits?: Limits) => Effect.Effect<Trial, never, Scope.Scope>
 ) => Effect.Effect<void, unknown, Scope.Scope>
 
 export const instructions = "Look after the customer's orders."
 
-export const startTrial = (subject: Subject, script: Script): Effect.Effect<Trial, never, Scope.Scope> =>
+export const startTrial = (
+  subject: Subject,
+  script: Script,
+  limits?: Limits
+): Effect.Effect<Trial, never, Scope.Scope> =>
   Effect.gen(function* () {
     const asked: Array<ScriptContext> = []
     const ran: Array<string> = []
@@ -80,7 +85,7 @@ export const startTrial = (subject: Subject, script: Script): Effect.Effect<Tria
       })
     const tools = [tool("lookup", "read"), tool("refund", "write")]
     const store = Layer.succeedContext(yield* Layer.build(Layer.fresh(RunStore.layerMemory)))
-    const harness = Layer.provide(Layer.fresh(Harness.layer), store)
+    const harness = Layer.provide(Layer.fresh(Harness.layerWith({ limits })), store)
     return {
       server,
       provider,

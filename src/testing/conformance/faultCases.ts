@@ -9,7 +9,9 @@ import { type Check, expectStatus, lookup, task } from "./Trial.js"
 /** The provider's own events, with one fault put in. */
 const eventFault = (fault: Fault): Check =>
   Effect.fnUntraced(function* (start) {
-    const trial = yield* start([{ calls: [lookup("A1")] }, "Done"])
+    // That stream never ends, so there is no point in waiting long for it.
+    const limits = fault === "lingering_stream" ? { lingerTimeout: 50 } : {}
+    const trial = yield* start([{ calls: [lookup("A1")] }, "Done"], limits)
     const run = Effect.updateService(Harness.run(trial.agent, task), Provider, (provider) => withFault(provider, fault))
     const { error } = expectStatus(yield* trial.activate(run), "failed")
     assert.equal(error._tag, "LifecycleViolation", error.message)

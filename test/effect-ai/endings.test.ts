@@ -1,0 +1,58 @@
+import { LanguageModel, type Response } from "@effect/ai"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Stream } from "effect"
+import { EffectAi } from "effect-harness/effect-ai"
+import { lookup, makeWorld } from "../model/world.js"
+
+type Part = Response.StreamPartEncoded
+
+/** A LanguageModel of no particular vendor, which streams these parts. */
+const streaming = (parts: ReadonlyArray<Part>) => {
+  const service = LanguageModel.make({
+    generateText: () => Effect.dieMessage("The bridge only streams"),
+    streamText: () => Stream.fromIterable(parts)
+  })
+  return Layer.provide(EffectAi.layer(), Layer.effect(LanguageModel.LanguageModel, service))
+}
+
+const usage = { inputTokens: 9, outputTokens: 3, totalTokens: 12 }
+const finish = (reason: Response.FinishReason, metadata = {}): Part => ({ type: "finish", reason, usage, metadata })
+const byOpenAi = { openai: {} }
+
+const opened: Array<Part> = [
+  { type: "text-start", id: "t" },
+  { type: "text-delta", id: "t", delta: "The refund is" }
+]
+const closed: Array<Part> = [...opened, { type: "text-end", id: "t" }]
+const call: Part = { type: "tool-call", id: "a", name: "lookup", params: lookup().input }
+
+const failures: Array<[string, Array<Part>, string]> = [
+  ["a stream with no finish part", [...closed, call], "truncated"],
+  ["a finish part that says error", [...closed, call, finish("error")], "server"],
+  ["an error part", [...closed, { type: "error", error: { code: "overloaded" } }, finish("stop")], "overloaded"],
+  ["OpenAI's failure in the middle of a text", [...opened, finish("stop", byOpenAi)], "server"],
+  [
+    "OpenAI's failure between two calls",
+    [call, { type: "tool-params-start", id: "b", name: "lookup" }, finish("tool-calls", byOpenAi)],
+    "server"
+  ],
+  ["OpenAI's failure before any output", [finish("stop", byOpenAi)], "server"],
+  ["OpenAI's cut-off for a reason that the Layer does not know", [...closed, finish("unknown", byOpenAi)], "length"]
+]
+
+for (const [name, parts, reason] of failures) {
+  it.scoped(`${name} runs no tool and is not a success`, () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      expect(yield* world.run(streaming(parts))).toMatchObject({ status: "failed", error: { reason } })
+      expect(world.ran).toEqual([])
+    })
+  )
+}
+
+it.scoped("another vendor's text needs no end part, and no known finish reason", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    expect(yield* world.run(streaming([...opened, finish("unknown")]))).toMatchObject({ output: "The refund is" })
+  })
+)

@@ -41,7 +41,7 @@ export interface StoredRun {
 export interface Append {
   /** The row as it stands after these entries. */
   readonly row: RunRow
-  /** The journal's length before them; 0 creates the run. */
+  /** The journal's length before them; 0 creates the run. Above 0, the stored `createdAt` must be the row's too. */
   readonly expected: number
   readonly entries: ReadonlyArray<Entry>
 }
@@ -96,6 +96,8 @@ export interface Service {
     readonly limit: number
     /** Only runs of these agents. */
     readonly agents?: ReadonlyArray<string> | undefined
+    /** The last row of the page before. Rows come by `dueAt`, then `tenantId`, then `runId`. */
+    readonly after?: Pick<RunRow, "dueAt" | "tenantId" | "runId"> | undefined
   }) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
   /** Deletes the runs that match every given field, and counts them. */
   readonly remove: (removal: Removal) => Effect.Effect<number, StoreError>

@@ -32,6 +32,11 @@ const compareText = (a: string, b: string): number => {
 
 const newestFirst = (a: Position, b: Position): number => b.createdAt - a.createdAt || compareText(b.runId, a.runId)
 
+type DuePosition = Pick<RunRow, "dueAt" | "tenantId" | "runId">
+
+const earliestFirst = (a: DuePosition, b: DuePosition): number =>
+  (a.dueAt ?? 0) - (b.dueAt ?? 0) || compareText(a.tenantId, b.tenantId) || compareText(a.runId, b.runId)
+
 const isListed = (row: RunRow, query: ListQuery): boolean =>
   (query.status === undefined || row.status === query.status) &&
   (query.sessionId === undefined || row.sessionId === query.sessionId) &&
@@ -73,7 +78,8 @@ const make = (): Service => {
 
   const append = ({ row, expected, entries }: Append): AppendResult => {
     const existing = find(row)
-    if (existing === undefined ? expected !== 0 : expected === 0 || existing.row.length !== expected) return "conflict"
+    const follows = existing?.row.length === expected && existing.row.createdAt === row.createdAt
+    if (expected === 0 ? existing !== undefined : !follows) return "conflict"
     const isOpen = !isFinalStatus(row.status)
     const holder = sessionOf(row)?.open
     if (isOpen && holder !== undefined && holder !== existing) return "session_busy"
@@ -136,12 +142,13 @@ const make = (): Service => {
         return true
       }),
     watch: watchers.watch,
-    due: ({ now, limit, agents }) =>
+    due: ({ now, limit, agents, after }) =>
       Effect.sync(() =>
         [...tenants.values()]
           .flatMap(rowsOf)
           .filter((row) => row.dueAt !== null && row.dueAt <= now && (agents?.includes(row.agent) ?? true))
-          .sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0))
+          .filter((row) => after === undefined || earliestFirst(after, row) < 0)
+          .sort(earliestFirst)
           .slice(0, limit)
       ),
     remove: (removal) => Effect.sync(() => remove(removal))

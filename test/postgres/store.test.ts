@@ -122,6 +122,22 @@ for (const mode of ["fast", "immediate"] as const) {
   )
 }
 
+it.scopedLive("an acknowledged append survives a crash of a server that is set not to wait for the disk", () =>
+  Effect.gen(function* () {
+    const hasty = yield* Effect.acquireRelease(
+      Effect.promise(() => startPostgres({ synchronous_commit: "off", wal_writer_delay: "10s" })),
+      ({ stop }) => Effect.promise(stop)
+    )
+    const url = yield* Effect.promise(() => hasty.createDatabase())
+    const first = creation("t", "r")
+    yield* Effect.scoped(
+      Effect.flatMap(open(layer(url)), ({ append }) => Effect.forEach([first, following(first)], append))
+    )
+    yield* Effect.promise(() => hasty.restart({ mode: "immediate" }))
+    expect((yield* (yield* open(layer(url))).load(first.row))?.entries).toHaveLength(2)
+  })
+)
+
 it.scoped("an append whose answer is lost fails in time, holds no lock, and is not sent again", () =>
   Effect.gen(function* () {
     const url = yield* newDatabase

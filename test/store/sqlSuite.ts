@@ -81,6 +81,16 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
     })
   )
 
+  it.scoped("removes nothing for a date that is not valid", () =>
+    Effect.gen(function* () {
+      const store = yield* open(layer(yield* location))
+      yield* store.append(creation("t", "r", { status: "succeeded" }))
+      const error = yield* Effect.flip(store.remove({ tenantId: "t", updatedBefore: Date.parse("last year") }))
+      expect(error.message).toContain("NaN")
+      expect(yield* store.list({ tenantId: "t", limit: 9 })).toHaveLength(1)
+    })
+  )
+
   it.effect("refuses a schema from a later release", () =>
     Effect.gen(function* () {
       const newer = yield* location
@@ -132,7 +142,8 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
       const pages: Array<[string, Query]> = [
         ["newest", Queries.list(dialect, page)],
         ["inbox", Queries.list(dialect, { ...page, pending: true })],
-        ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })]
+        ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })],
+        ["due", Queries.due(dialect, { now: 4000, limit: 10, after: { ...key, dueAt: 2000 } })]
       ]
       const lookups: Array<[string, Query]> = [
         ["status", Queries.list(dialect, { ...page, status: "failed" })],

@@ -30,6 +30,9 @@ export const dialect: Dialect = {
 
 const columns = rowColumns.join(", ")
 
+// Where commits do not wait for the disk, a crash would forget that a write has started. Stricter settings are kept.
+const waitForDisk = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
 /**
  * A whole batch is one statement: it takes one round trip, and a process that freezes holds no lock that would keep
  * another from taking its runs over. Rows are locked in one order, so that two batches seldom deadlock.
@@ -45,7 +48,8 @@ const appendBatch = `WITH appends AS (
   ), held AS (
     SELECT found.id, a.* FROM (SELECT * FROM appends WHERE expected > 0 ORDER BY tenant_id, run_id) a, LATERAL (
       SELECT id FROM ${runs} r
-      WHERE tenant_id = a.tenant_id AND run_id = a.run_id AND length = a.expected AND ${mayTakeStatus("a.status")}
+      WHERE tenant_id = a.tenant_id AND run_id = a.run_id AND length = a.expected AND created_at + 0 = a.created_at
+        AND ${mayTakeStatus("a.status")}
       FOR NO KEY UPDATE
     ) found
   ), changed AS (
@@ -58,7 +62,7 @@ const appendBatch = `WITH appends AS (
     INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns}
     FROM unnest($15::int[], $16::int[], $17::int[], $18::text[], $19::text[], $20::text[]) AS e (place, ${entryColumns})
     JOIN accepted USING (place)
-  ) SELECT place FROM accepted`
+  ) SELECT place, ${waitForDisk} FROM accepted`
 
 const transpose = (rows: Rows, width: number) =>
   Array.from({ length: width }, (_, column) => rows.map((row) => row[column] ?? null))

@@ -9,6 +9,8 @@ export const isStorable = (text: string): boolean => !/[\0\p{Cs}]/u.test(text)
 
 export const checkStorable = (value: Value): void => {
   if (typeof value === "string" && !isStorable(value)) throw new Error("an id holds NUL or a lone surrogate")
+  // To PostgreSQL every time is before NaN, so a removal would take every run.
+  if (Number.isNaN(value)) throw new Error("a time or a count is NaN")
 }
 
 type Bind = (value: Value) => string
@@ -72,16 +74,20 @@ export const list = (dialect: Dialect, { tenantId, sessionId, status, pending, a
       ORDER BY created_at DESC, run_id DESC LIMIT ${bind(count(limit))}`
   })
 
-export const due = (dialect: Dialect, { now, limit, agents }: Parameters<Service["due"]>[0]): Query =>
+export const due = (dialect: Dialect, { now, limit, agents, after }: Parameters<Service["due"]>[0]): Query =>
   query((bind) => {
     const filter = allOf(
       `due_at <= ${bind(now)}`,
-      agents !== undefined && `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`
+      agents !== undefined && `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`,
+      after !== undefined &&
+        `(due_at, tenant_id, run_id) > (${bind(after.dueAt ?? 0)}, ${bind(after.tenantId)}, ${bind(after.runId)})`
     )
-    return `SELECT ${selectRow(dialect)} FROM ${runs} WHERE ${filter} ORDER BY due_at LIMIT ${bind(count(limit))}`
+    return `SELECT ${selectRow(dialect)} FROM ${runs} WHERE ${filter}
+      ORDER BY due_at, tenant_id, run_id LIMIT ${bind(count(limit))}`
   })
 
-export const length = (key: RunKey): Query => query((bind) => `SELECT length FROM ${runs} WHERE ${hasKey(bind, key)}`)
+export const position = (key: RunKey): Query =>
+  query((bind) => `SELECT length, created_at FROM ${runs} WHERE ${hasKey(bind, key)}`)
 
 /** Gives the position and the length of each run whose length is not the one told. */
 export const changedLengths = (

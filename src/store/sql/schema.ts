@@ -52,7 +52,7 @@ const steps = ({ schema, tableOptions, types }: Dialect): ReadonlyArray<Readonly
     `CREATE INDEX ${schema}${runs}_session_newest ON ${runs} (tenant_id, session_id, created_at, run_id)
       WHERE session_id IS NOT NULL AND ${forFilteredPages}`,
     `CREATE INDEX ${schema}${runs}_session_order ON ${runs} (tenant_id, session_id, id) WHERE session_id IS NOT NULL`,
-    `CREATE INDEX ${schema}${runs}_due ON ${runs} (due_at) WHERE due_at IS NOT NULL`,
+    `CREATE INDEX ${schema}${runs}_due ON ${runs} (due_at, tenant_id, run_id) WHERE due_at IS NOT NULL`,
     `CREATE INDEX ${schema}${runs}_ended ON ${runs} (tenant_id, updated_at) WHERE ${isPrunable}`
   ]
 ]

@@ -22,7 +22,7 @@ const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowC
   ON CONFLICT DO NOTHING RETURNING id`
 
 const advance = "length = $4, seal = $5, updated_at = $6, owner = $7, due_at = $8"
-const isExpected = "tenant_id = $1 AND run_id = $2 AND length = $3"
+const isExpected = "tenant_id = $1 AND run_id = $2 AND length = $3 AND created_at + 0 = $11"
 
 // SQLite rewrites every index on a column that is SET, changed or not. Most appends keep their status.
 const advanceRun = `UPDATE ${runs} SET ${advance} WHERE ${isExpected} AND status || '' = $9 AND pending = $10 RETURNING id`
@@ -33,8 +33,8 @@ const insertEntry = `INSERT INTO ${entries} (run, ${entryColumns}) VALUES (?, ?,
 
 const writeRow = (connection: Connection, { row, expected }: Append): Value | undefined => {
   if (expected === 0) return connection.first(createRun, rowValues(row))?.[0]
-  const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending } = row
-  const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending]
+  const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending, createdAt } = row
+  const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending, createdAt]
   return (connection.first(advanceRun, values) ?? connection.first(changeRun, values))?.[0]
 }
 

@@ -29,6 +29,8 @@ export const isLocked = (error: unknown): boolean =>
 // SQLite's own wait for a lock stops the event loop, so it is kept short and repeated.
 const blockingWaitMillis = 5
 const maxCachedStatements = 200
+// The log is reused once it reaches 4 MB. Without a limit it would keep the size of the largest commit.
+const keptLogBytes = 8_000_000
 
 // SQLite says only "unable to open", and opens a read-only file without a word.
 const writablePath = (filename: string): string => {
@@ -129,7 +131,8 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
     await connection.whenUnlocked(() => db.exec(`ATTACH '${path.replaceAll("'", "''")}' AS ${schema}`))
     isAttached = true
     await connection.whenUnlocked(() =>
-      db.exec(`PRAGMA ${schema}.journal_mode = WAL; PRAGMA ${schema}.synchronous = FULL`)
+      db.exec(`PRAGMA ${schema}.journal_mode = WAL; PRAGMA ${schema}.synchronous = FULL;
+        PRAGMA ${schema}.journal_size_limit = ${keptLogBytes}`)
     )
     return connection
   } catch (error) {

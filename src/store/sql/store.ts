@@ -47,8 +47,9 @@ const open = (database: Database, options: Options) => {
       return "appended"
     }
     if (row.sessionId === null) return "conflict"
-    const [found] = await read(Queries.length(row))
-    const fits = expected === 0 ? found === undefined : Number(found?.[0]) === expected
+    const [found] = await read(Queries.position(row))
+    const fits =
+      expected === 0 ? found === undefined : Number(found?.[0]) === expected && Number(found?.[1]) === row.createdAt
     return fits ? "session_busy" : "conflict"
   }
 

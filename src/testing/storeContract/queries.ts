@@ -58,6 +58,23 @@ export const queryChecks: Checks = {
     equal(runIds(ofAnyAgent.filter(({ agent }) => agent === one || agent === two)), ["early", "late"])
   }),
 
+  "pages through due runs, with ties in the order of tenant and run": Effect.fnUntraced(function* (store, tenantId) {
+    const agent = uniqueName()
+    const places = [
+      [1, "b", "z"],
+      [2, "a", "\uff5e"],
+      [2, "a", "😀"],
+      [2, "b", "a"],
+      [3, "a", "a"]
+    ] as const
+    const appends = places.map(([dueAt, tenant, runId]) => creation(tenantId + tenant, runId, { agent, dueAt }))
+    for (const append of appends.toReversed()) yield* store.append(append)
+    const rows = appends.map(({ row }) => row)
+    for (const at of range(rows.length + 1)) {
+      equal(yield* store.due({ now: 3, limit: 2, agents: [agent], after: rows[at - 1] }), rows.slice(at, at + 2))
+    }
+  }),
+
   "removes the runs that match every field, and open ones only on request": Effect.fnUntraced(
     function* (store, tenantId) {
       const fields: Record<string, Partial<RunRow>> = {
@@ -94,6 +111,16 @@ export const queryChecks: Checks = {
     const again = creation(tenantId, "r")
     equal(yield* store.append(again), "appended")
     equal(yield* store.load(old.row), { row: again.row, entries: again.entries })
+  }),
+
+  "keeps the owner of a removed run out of a new run with its id": Effect.fnUntraced(function* (store, tenantId) {
+    const old = creation(tenantId, "r", { sessionId: "s", createdAt: 1 })
+    yield* store.append(old)
+    yield* store.remove({ tenantId, includeOpen: true })
+    const again = creation(tenantId, "r", { sessionId: "s", createdAt: 2 })
+    yield* store.append(again)
+    equal(yield* store.append(following(old)), "conflict")
+    equal(yield* store.append(following(again)), "appended")
   }),
 
   "removes and counts hundreds of runs": Effect.fnUntraced(function* (store, tenantId) {

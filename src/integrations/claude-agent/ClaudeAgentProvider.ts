@@ -1,0 +1,84 @@
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
+import { connectionConfig } from "../../model/wire/sdk.js"
+import * as WireExtensions from "../../model/wire/WireExtensions.js"
+import { make } from "../../provider/make.js"
+import { Provider } from "../../provider/Provider.js"
+import * as Extensions from "./ClaudeAgentExtensions.js"
+import { PROVIDER } from "./opening.js"
+import {
+  AGENT_TOOL,
+  builtInToolsOf,
+  checkOptions,
+  DEFAULT_BASE_URL,
+  type Options,
+  type SdkOptions,
+  type Settings
+} from "./options.js"
+import { run } from "./run.js"
+
+export type { Options, SdkOptions }
+
+export interface ConfigOptions extends Settings {
+  /** `ANTHROPIC_API_KEY` by default. */
+  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
+  /** `ANTHROPIC_BASE_URL` by default, and Anthropic's own when that is not set. */
+  readonly baseUrl?: Config.Config<string> | undefined
+}
+
+// Not `subagent_approvals`: a subagent does not outlive a pause.
+const capabilities: ReadonlyArray<Capability> = [
+  "tools",
+  "parallel_tool_calls",
+  "parallel_approvals",
+  "streaming",
+  "structured_output",
+  "images",
+  "files",
+  "usage",
+  "reasoning",
+  "history",
+  "prompt_caching",
+  "native_tool_gating"
+]
+
+const manifestOf = (settings: Settings): CapabilityManifest => {
+  const { anthropicThinking, citations, echo, error, hosted, response } = WireExtensions
+  const written = [...Object.values(Extensions), anthropicThinking, citations, echo, error, hosted, response]
+  return {
+    manifestVersion: 1,
+    provider: PROVIDER,
+    adapterVersion: "1",
+    capabilities: builtInToolsOf(settings).includes(AGENT_TOOL) ? [...capabilities, "subagents"] : capabilities,
+    extensions: Object.fromEntries(written.map(({ schema, version }) => [schema, version]))
+  }
+}
+
+/** An alias such as "haiku" has a price only once the SDK has turned it into an id, so it is checked at its call. */
+const modelsOf = ({ model, subagents = {} }: Settings): ReadonlyArray<string> => [
+  model.id,
+  ...Object.values(subagents).flatMap((subagent) => (subagent.model?.includes("-") ? subagent.model : []))
+]
+
+/** Runs agents in the Claude Agent SDK. Throws a `TypeError` on an option that it cannot honour. */
+export const layer = (options: Options): Layer.Layer<Provider> => {
+  checkOptions(options)
+  return Layer.succeed(
+    Provider,
+    make({ manifest: manifestOf(options), models: modelsOf(options), run: (input, link) => run(options, input, link) })
+  )
+}
+
+const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault(DEFAULT_BASE_URL))
+
+export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
+  Layer.unwrapEffect(
+    Effect.map(
+      connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),
+      ({ apiKey, baseURL }) => layer({ ...options, apiKey: Redacted.make(apiKey), baseUrl: baseURL })
+    )
+  )

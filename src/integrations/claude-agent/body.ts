@@ -1,0 +1,90 @@
+import type { JsonObject } from "../../contract/Json.js"
+import type { AssistantMessage } from "../../contract/Message.js"
+import { messagesTranslator } from "../../model/anthropic/messages.js"
+import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
+import { RESUME_MARK } from "./environment.js"
+import type { Reply } from "./proxy.js"
+
+const MIN_THINKING_TOKENS = 1_024
+
+/** The tools that a request offers the model, and that its client would run. */
+export const offeredIn = (body: JsonObject): ReadonlySet<string> =>
+  new Set(asObjects(body.tools).flatMap(({ name }) => asText(name) ?? []))
+
+/** The blocks that follow the last response. */
+export const newestBlocks = (body: JsonObject): ReadonlyArray<JsonObject> => {
+  const messages = asObjects(body.messages)
+  const newest = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1)
+  return newest.flatMap(({ content }) => asObjects(content))
+}
+
+const unmarked = (message: JsonObject): JsonObject => {
+  const blocks = asObjects(message.content)
+  const mark = blocks.find(({ text }) => asText(text)?.trim() === RESUME_MARK)
+  const rest = blocks.filter((block) => block !== mark)
+  if (mark === undefined || rest.length === 0) return message
+  return { ...message, content: rest.with(-1, { cache_control: mark.cache_control, ...rest.at(-1) }) }
+}
+
+export const withoutResumeMark = (body: JsonObject): JsonObject => ({
+  ...body,
+  messages: asObjects(body.messages).map(unmarked)
+})
+
+/** Thinking must stay below the cap, and is left out when it cannot. */
+export const withOutputCap = (body: JsonObject, cap: number | undefined): JsonObject => {
+  if (cap === undefined) return body
+  const thinking = asObject(body.thinking)
+  const capped = { ...body, max_tokens: cap }
+  if ((asCount(thinking?.budget_tokens) ?? 0) < cap) return capped
+  if (cap > MIN_THINKING_TOKENS) return { ...capped, thinking: { ...thinking, budget_tokens: cap - 1 } }
+  // The server refuses to clear thinking that is turned off.
+  const management = asObject(body.context_management)
+  const edits = asObjects(management?.edits).filter(({ type }) => !asText(type)?.startsWith("clear_thinking"))
+  return { ...capped, thinking: undefined, context_management: edits.length > 0 ? { ...management, edits } : undefined }
+}
+
+export const withOutputSchema = (body: JsonObject, schema: JsonObject | undefined): JsonObject =>
+  schema === undefined
+    ? body
+    : { ...body, output_config: { ...asObject(body.output_config), format: { type: "json_schema", schema } } }
+
+const blockEvents = (block: JsonObject, index: number): Array<JsonObject> => {
+  const events = (start: JsonObject, ...deltas: Array<JsonObject>) => [
+    { type: "content_block_start", index, content_block: { ...block, ...start } },
+    ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
+    { type: "content_block_stop", index }
+  ]
+  switch (block.type) {
+    case "text":
+      return events({ text: "" }, { type: "text_delta", text: block.text })
+    case "thinking":
+      return events(
+        { thinking: "", signature: "" },
+        { type: "thinking_delta", thinking: block.thinking },
+        { type: "signature_delta", signature: block.signature }
+      )
+    case "tool_use":
+      return events({ input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(block.input) })
+    default:
+      return events({})
+  }
+}
+
+/** A recorded response as an event stream, so that the SDK runs its tools without a second model call. */
+export const replayOf = (response: AssistantMessage, { model }: JsonObject): Reply => {
+  const blocks = messagesTranslator()([response]).flatMap(({ content }) => content.map((block) => ({ ...block })))
+  const usage = { input_tokens: 0, output_tokens: 0 }
+  const message = { id: `msg_${crypto.randomUUID()}`, type: "message", role: "assistant", model, content: [], usage }
+  const events = [
+    { type: "message_start", message },
+    ...asObjects(JSON.parse(JSON.stringify(blocks))).flatMap(blockEvents),
+    { type: "message_delta", delta: { stop_reason: "tool_use" }, usage },
+    { type: "message_stop" }
+  ]
+  return {
+    status: 200,
+    headers: { "content-type": "text/event-stream" },
+    body: events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("")
+  }
+}

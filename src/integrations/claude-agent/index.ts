@@ -1,0 +1,2 @@
+export * as ClaudeAgentExtensions from "./ClaudeAgentExtensions.js"
+export * as ClaudeAgentProvider from "./ClaudeAgentProvider.js"

@@ -1,0 +1,96 @@
+import type { SDKUserMessage, SessionStore, SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberId from "effect/FiberId"
+import type { Extension } from "../../contract/Extension.js"
+import { isJson, isJsonObject, type JsonObject } from "../../contract/Json.js"
+import type { Message } from "../../contract/Message.js"
+import type { AnthropicMessage } from "../../model/anthropic/body.js"
+import { messagesTranslator } from "../../model/anthropic/messages.js"
+import * as Extensions from "./ClaudeAgentExtensions.js"
+
+const MIRROR_TIMEOUT = "2 seconds"
+
+/** The SDK's context before each response, lined up with the responses that the translator keeps. */
+const contextsOf = (prompt: ReadonlyArray<Message>): Array<Array<JsonObject>> => {
+  const translate = messagesTranslator()
+  const contexts: Array<Array<JsonObject>> = []
+  let responding = false
+  for (const message of prompt) {
+    if (translate([message]).length === 0) continue
+    if (message.role === "assistant") {
+      if (!responding) contexts.push([])
+      contexts.at(-1)?.push(...Extensions.context.readAll(message).flat())
+    }
+    responding = message.role === "assistant"
+  }
+  return contexts
+}
+
+const entriesOf = (prompt: ReadonlyArray<Message>, sessionId: string, model: string): Array<SessionStoreEntry> => {
+  const contexts = contextsOf(prompt).values()
+  const bodies = messagesTranslator()(prompt).flatMap((message): Array<SessionStoreEntry> => {
+    if (message.role !== "assistant") return [{ type: "user", message }]
+    const context = (contexts.next().value ?? []).map((entry) => ({ ...entry, type: "attachment" }))
+    // The SDK joins the responses that share an id.
+    return [...context, { type: "assistant", message: { ...message, id: crypto.randomUUID(), model } }]
+  })
+  const timestamp = new Date().toISOString()
+  const uuids = bodies.map(() => crypto.randomUUID())
+  return bodies.map((body, index) => ({
+    ...body,
+    uuid: uuids[index],
+    parentUuid: uuids[index - 1] ?? null,
+    sessionId,
+    timestamp
+  }))
+}
+
+/**
+ * The SDK's session, built anew from the portable transcript for every child. So one path serves a resume, a recovery
+ * and a migration, and no copy of the conversation is stored.
+ */
+export class Session {
+  readonly entries: Array<SessionStoreEntry>
+  /** What to ask. There is nothing to ask when the conversation ends in tool results. */
+  readonly question: SDKUserMessage | undefined
+  readonly #context: Array<JsonObject> = []
+  readonly #mirrored = Deferred.unsafeMake<void>(FiberId.none)
+
+  /** Throws a `ModelError` on an attachment that Messages does not take. */
+  constructor(
+    readonly id: string,
+    prompt: ReadonlyArray<Message>,
+    model: string
+  ) {
+    const asks = prompt.at(-1)?.role === "user"
+    this.entries = entriesOf(asks ? prompt.slice(0, -1) : prompt, id, model)
+    const [asked]: Array<AnthropicMessage | undefined> = asks ? messagesTranslator()(prompt.slice(-1)) : []
+    this.question = asks
+      ? { type: "user", parent_tool_use_id: null, message: { role: "user", content: asked?.content ?? [] } }
+      : undefined
+  }
+
+  readonly store: SessionStore = {
+    load: async ({ subpath }) => (subpath === undefined ? this.entries : null),
+    append: async ({ subpath }, entries) => {
+      if (subpath !== undefined) return
+      for (const { type, attachment } of entries) {
+        if (type === "user") Deferred.unsafeDone(this.#mirrored, Effect.void)
+        // A snapshot would bring back the instructions and tools of an earlier run.
+        const kept = isJson(attachment) && isJsonObject(attachment) && attachment.type !== "prompt_snapshot"
+        if (kept) this.#context.push({ attachment })
+      }
+    }
+  }
+
+  /**
+   * What the SDK has added since this was last asked. Putting it back in its place keeps the prompt's prefix, and so
+   * its cache, over a pause. The SDK mirrors it a moment after the request, and adds it again if it is lost.
+   */
+  readonly takeContext: Effect.Effect<ReadonlyArray<Extension>> = Deferred.await(this.#mirrored).pipe(
+    Effect.timeout(MIRROR_TIMEOUT),
+    Effect.orElse(() => Deferred.succeed(this.#mirrored, undefined)),
+    Effect.map(() => (this.#context.length === 0 ? [] : [Extensions.context.make(this.#context.splice(0))]))
+  )
+}

@@ -1,0 +1,174 @@
+// Do 100,000 paused runs cost more memory, or a slower inbox or resume, than 1,000? Run with `npm run bench:paused`.
+import { strictEqual } from "node:assert"
+import { spawnSync } from "node:child_process"
+import { createHash } from "node:crypto"
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { setImmediate } from "node:timers/promises"
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import { Array as Arrays, Context, Effect, Layer, Random, Schema } from "effect"
+import { Agent, Harness, type RunStore, type StoreError, Tool } from "effect-harness"
+import { PostgresStore } from "effect-harness/postgres"
+import { SqliteStore } from "effect-harness/sqlite"
+import { FakeProvider } from "effect-harness/testing"
+import { startPostgres } from "../test/support/postgres.js"
+
+const few = 1_000
+const many = 100_000
+const samples = 500
+const warmUp = 50
+const maxSlowdown = 2
+const maxHeapGrowth = 1.2
+
+const refund = Tool.make("issue_refund", {
+  description: "Refund an order",
+  input: Schema.Struct({ cents: Schema.Int }),
+  effect: "write",
+  run: () => Effect.succeed("paid")
+})
+const agent = Agent.make("support", { instructions: "Resolve the ticket.", tools: [refund] })
+const provider = FakeProvider.layer([{ calls: [{ name: "issue_refund", input: { cents: 25_000 } }] }, "Refunded"])
+const tenantId = "acme"
+
+// As scattered through the indexes as UUIDs are.
+const runIdOf = (n: number) => createHash("sha256").update(`${n}`).digest("hex").slice(0, 32)
+
+const timed = <A, E, R>(work: Effect.Effect<A, E, R>, check: (result: A) => void) =>
+  Effect.gen(function* () {
+    const start = performance.now()
+    const result = yield* work
+    const millis = performance.now() - start
+    check(result)
+    return millis
+  })
+
+/** One tenant's runs in a store of their own. */
+const makeOffice = Effect.fnUntraced(function* (store: Layer.Layer<RunStore.RunStore, StoreError>) {
+  const harness = Context.get(yield* Layer.build(Layer.provide(Layer.fresh(Harness.layer), store)), Harness.Harness)
+  const resumed = new Set<number>()
+  let started = 0
+
+  const pause = (n: number) =>
+    Effect.map(
+      harness.run(agent, { tenantId, actorId: "sam", runId: runIdOf(n), task: "Refund order 1042" }),
+      (outcome) => {
+        if (outcome.status !== "waiting_for_approval") throw new Error(`Run ${n} is ${outcome.status}`)
+        return outcome
+      }
+    )
+
+  const fillTo = Effect.fnUntraced(function* (count: number) {
+    for (; started < count; started += 200) {
+      yield* Effect.forEach(Arrays.range(started, started + 199), pause, { concurrency: "unbounded", discard: true })
+    }
+  })
+
+  const cursorHalfway = Effect.gen(function* () {
+    let cursor: string | undefined
+    for (let seen = 0; seen < started / 2; seen += 500) {
+      cursor = (yield* harness.inbox({ tenantId, limit: 500, cursor })).nextCursor
+    }
+    return cursor
+  })
+
+  const timePage = (cursor?: string) =>
+    timed(harness.inbox({ tenantId, cursor }), ({ runs }) => strictEqual(runs.length, 50))
+
+  /** Resumes a run chosen at random, and pauses a new one in its place. */
+  const timeResume = Effect.gen(function* () {
+    const n = yield* Effect.repeat(Random.nextIntBetween(0, started), { while: (n) => resumed.has(n) })
+    resumed.add(n)
+    const { pending, checkpointId } = yield* pause(n)
+    const kim = { tenantId, actorId: "kim" }
+    for (const { id } of pending)
+      yield* harness.decide({ ...kim, runId: runIdOf(n), pendingId: id, verdict: "approve" })
+    yield* pause(started++)
+    return yield* timed(harness.resume(agent, { ...kim, checkpointId }), ({ status }) =>
+      strictEqual(status, "succeeded")
+    )
+  })
+
+  return { fillTo, cursorHalfway, timePage, timeResume }
+})
+
+const megabytesInUse = Effect.promise(async () => {
+  if (globalThis.gc === undefined) throw new Error("This needs node's --expose-gc")
+  // Native memory is freed a turn after the collection.
+  globalThis.gc()
+  await setImmediate()
+  globalThis.gc()
+  const { heapUsed, rss } = process.memoryUsage()
+  return { heap: heapUsed / 1e6, rss: rss / 1e6 }
+})
+
+const percentile = (values: ReadonlyArray<number>, share: number) =>
+  values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN
+
+const measure = Effect.fnUntraced(function* (newStore: Effect.Effect<Layer.Layer<RunStore.RunStore, StoreError>>) {
+  const [small, large] = [yield* makeOffice(yield* newStore), yield* makeOffice(yield* newStore)]
+  yield* small.fillTo(few)
+  const heaps: Array<number> = []
+  for (const count of [few, many / 10, many / 2, many]) {
+    yield* large.fillTo(count)
+    const { heap, rss } = yield* megabytesInUse
+    heaps.push(heap)
+    console.log(`  ${count} paused: heap ${heap.toFixed(1)} MB, resident ${rss.toFixed(0)} MB`)
+  }
+  let isMet = Math.max(...heaps) <= Math.min(...heaps) * maxHeapGrowth
+
+  const operations = {
+    "inbox, first page": [small.timePage(), large.timePage()],
+    "inbox, middle page": [small.timePage(yield* small.cursorHalfway), large.timePage(yield* large.cursorHalfway)],
+    resume: [small.timeResume, large.timeResume]
+  } as const
+  for (const [name, pair] of Object.entries(operations)) {
+    // The two sizes take turns, so that whatever else the machine does falls on both.
+    const [withFew, withMany] = Arrays.unzip(
+      (yield* Effect.replicateEffect(Effect.all(pair), warmUp + samples)).slice(warmUp)
+    )
+    const ratio = percentile(withMany, 0.5) / percentile(withFew, 0.5)
+    const spread = (times: Array<number>) =>
+      `${percentile(times, 0.5).toFixed(2)} ms (p90 ${percentile(times, 0.9).toFixed(2)})`
+    console.log(`  ${name}: ${spread(withFew)} with ${few}, ${spread(withMany)} with ${many}: ${ratio.toFixed(2)}x`)
+    isMet &&= ratio <= maxSlowdown
+  }
+  return isMet
+})
+
+const databases = {
+  SQLite: Effect.acquireRelease(
+    Effect.sync(() => mkdtempSync(join(tmpdir(), "effect-harness-bench-"))),
+    (folder) => Effect.sync(() => rmSync(folder, { recursive: true }))
+  ).pipe(
+    Effect.map((folder) =>
+      Effect.sync(() => SqliteStore.layer({ filename: join(mkdtempSync(`${folder}/`), "runs.db") }))
+    )
+  ),
+  PostgreSQL: Effect.acquireRelease(
+    Effect.promise(() => startPostgres()),
+    ({ stop }) => Effect.promise(stop)
+  ).pipe(
+    Effect.map((server) => Effect.promise(async () => PostgresStore.layer({ url: await server.createDatabase() })))
+  )
+}
+
+const [, script = "", chosen] = process.argv
+if (chosen === undefined) {
+  // A process for each, so that one's memory is not counted against the other.
+  for (const name of Object.keys(databases)) {
+    const { status } = spawnSync(process.execPath, [...process.execArgv, script, name], { stdio: "inherit" })
+    if (status !== 0) process.exitCode = 1
+  }
+} else if (chosen === "SQLite" || chosen === "PostgreSQL") {
+  console.log(chosen)
+  Effect.flatMap(databases[chosen], measure).pipe(
+    Effect.filterOrDieMessage((isMet) => isMet, `Over ${maxSlowdown}x the time, or ${maxHeapGrowth}x the heap`),
+    Effect.provide(provider),
+    Effect.withRandom(Random.make(1)),
+    Effect.scoped,
+    NodeRuntime.runMain
+  )
+} else {
+  throw new Error(`Expected SQLite or PostgreSQL, and got ${chosen}`)
+}

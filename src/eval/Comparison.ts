@@ -1,0 +1,79 @@
+import * as Schema from "effect/Schema"
+import { Count } from "../contract/Identity.js"
+import type { Scorecard } from "./Scorecard.js"
+import { signTest } from "./statistics.js"
+import { type CaseResult, countOf, isFinished, Rate, Summary, summarize } from "./summary.js"
+
+const Tally = Schema.Struct({ passed: Count, trials: Count })
+export type Tally = typeof Tally.Type
+
+const CaseChange = Schema.Struct({
+  id: Schema.String,
+  /** "inconclusive": the candidate does not always pass, and the baseline's errors could hide a regression. */
+  change: Schema.Literal("regressed", "improved", "unchanged", "inconclusive", "added", "missing"),
+  baseline: Schema.optional(Tally),
+  candidate: Schema.optional(Tally),
+  /** The two ran different definitions of the case. */
+  edited: Schema.Boolean
+})
+export type CaseChange = typeof CaseChange.Type
+
+/** A candidate against a baseline, case by case. */
+export const Comparison = Schema.Struct({
+  baseline: Schema.Struct({ provider: Schema.String, createdAt: Schema.String }),
+  cases: Schema.Array(CaseChange),
+  /** Both sides over the cases that both ran. Absent when there is none. */
+  shared: Schema.optional(Schema.Struct({ baseline: Summary, candidate: Summary })),
+  /** A two-sided sign test over the cases that changed. */
+  pValue: Rate
+})
+export type Comparison = typeof Comparison.Type
+
+export const tallyOf = ({ trials }: CaseResult): Tally => ({ passed: countOf(trials, "passed"), trials: trials.length })
+
+const rateOf = ({ passed, trials }: Tally): number => passed / trials
+
+const changeOf = (before: CaseResult, after: CaseResult, tolerance: number): CaseChange["change"] => {
+  const margin = tolerance + 1e-9
+  const now = rateOf(tallyOf(after))
+  const worst = rateOf(tallyOf(before))
+  // Had the baseline's unfinished trials finished, they might all have passed.
+  const best = worst + before.trials.filter((trial) => !isFinished(trial)).length / before.trials.length
+  if (worst - now > margin) return "regressed"
+  if (best - now > margin) return "inconclusive"
+  return now - best > margin ? "improved" : "unchanged"
+}
+
+/** A case has changed when its pass rate moved by more than `tolerance`, which is 0 by default. */
+export const compare = (
+  baseline: Scorecard,
+  candidate: Scorecard,
+  options: { readonly tolerance?: number | undefined } = {}
+): Comparison => {
+  const earlier = new Map(baseline.cases.map((each) => [each.id, each]))
+  const later = new Set(candidate.cases.map((each) => each.id))
+  const ran = candidate.cases.map((after): CaseChange => {
+    const before = earlier.get(after.id)
+    return {
+      id: after.id,
+      change: before ? changeOf(before, after, options.tolerance ?? 0) : "added",
+      baseline: before && tallyOf(before),
+      candidate: tallyOf(after),
+      edited: before !== undefined && before.digest !== after.digest
+    }
+  })
+  const missing = baseline.cases
+    .filter(({ id }) => !later.has(id))
+    .map((before): CaseChange => ({ id: before.id, change: "missing", baseline: tallyOf(before), edited: false }))
+  const shared = candidate.cases.filter(({ id }) => earlier.has(id))
+  const count = (change: CaseChange["change"]): number => ran.filter((each) => each.change === change).length
+  return {
+    baseline: { provider: baseline.provider, createdAt: baseline.createdAt },
+    cases: [...ran, ...missing],
+    shared:
+      shared.length === 0
+        ? undefined
+        : { baseline: summarize(baseline.cases.filter(({ id }) => later.has(id))), candidate: summarize(shared) },
+    pValue: signTest(count("improved"), count("regressed"))
+  }
+}

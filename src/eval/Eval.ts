@@ -1,0 +1,156 @@
+import * as Arr from "effect/Array"
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import { tightestBudget } from "../contract/Budget.js"
+import { describeError } from "../contract/describe.js"
+import type { EvalCase } from "../contract/Evaluator.js"
+import { InvalidRequest, PriceUnknown } from "../contract/errors.js"
+import * as Harness from "../Harness.js"
+import { noPriceFor } from "../harness/meter.js"
+import { makePriceList, type PriceList } from "../harness/prices.js"
+import { digest } from "../lifecycle/ids.js"
+import { Provider, type Service } from "../provider/Provider.js"
+import { layerMemory } from "../store/memory.js"
+import { judgeLayer } from "./judge.js"
+import * as Report from "./Report.js"
+import { Ledger } from "./runner/Ledger.js"
+import { checkOptions, type Options, type Progress } from "./runner/options.js"
+import { contained } from "./runner/scoring.js"
+import { runTrial, type Setup, unstarted } from "./runner/trial.js"
+import * as Scorecard from "./Scorecard.js"
+import type { Trial } from "./summary.js"
+
+export type { Contender, Options, Progress } from "./runner/options.js"
+export type { StandIn } from "./runner/sandbox.js"
+
+/** A provider, or why it could not be built. */
+type Built = Either.Either<Service, string>
+
+const build = <R>(layer: Layer.Layer<Provider, unknown, R>, timeout: Duration.Duration) =>
+  Effect.either(contained(Effect.map(Layer.build(layer), Context.get(Provider)), timeout))
+
+const demandPrices = Effect.fnUntraced(function* (tariffOf: PriceList, name: string, built: Built) {
+  if (Either.isLeft(built)) return
+  const { models } = built.right
+  for (const model of models?.length ? models : [undefined]) {
+    if (!(yield* tariffOf(model))) return yield* new PriceUnknown({ message: `${name}: ${noPriceFor(model)}` })
+  }
+})
+
+const digestOf = ({ description: _, tags: __, budget, ...definition }: EvalCase): string =>
+  digest(definition, tightestBudget(budget)).slice(0, 12)
+
+/** A listener that breaks must not lose results that have been paid for. */
+const tell = (listener: Options["onProgress"], progress: Progress): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const result = listener?.(progress)
+    return Effect.isEffect(result) ? (result as Effect.Effect<void, unknown>) : Effect.tryPromise(async () => result)
+  }).pipe(Effect.catchAllCause((cause) => Effect.logWarning("onProgress failed", cause)))
+
+/** Runs every case on every provider, scores the trials, and compares and gates the providers. */
+export const run = <
+  RAgent = never,
+  RProvider = never,
+  REvaluator = never,
+  RStandIn = never,
+  RJudge = never,
+  Provided = never,
+  REnvironment = never
+>(
+  options: Options<RAgent, RProvider, REvaluator, RStandIn, RJudge, Provided, REnvironment>
+): Effect.Effect<
+  Report.Report,
+  InvalidRequest | PriceUnknown,
+  | Exclude<Exclude<Exclude<RAgent | REvaluator | RStandIn, Provider>, Harness.Harness>, Provided>
+  | RProvider
+  | RJudge
+  | REnvironment
+> =>
+  Effect.gen(function* () {
+    yield* checkOptions(options)
+    const { agent, cases, trials = 1, concurrency = 4, runWrites = false, evaluators = [], standIns } = options
+    const { limits, prices } = options.harness ?? {}
+    const timeout = Duration.decode(options.timeout ?? "10 minutes")
+    const createdAt = new Date(yield* Clock.currentTimeMillis).toISOString()
+    const harness = yield* Effect.try({
+      try: () => Layer.fresh(Layer.provide(Harness.layerWith({ limits, prices }), layerMemory)),
+      catch: (error) => new InvalidRequest({ message: describeError(error) })
+    })
+    // With no environment, `Provided` is its default, never.
+    const environment = Layer.fresh(options.environment ?? (Layer.empty as Layer.Layer<Provided>))
+
+    const contenders = yield* Effect.forEach(Object.entries(options.providers), ([provider, given]) => {
+      const { layer, note } = "layer" in given ? given : { layer: given, note: undefined }
+      return Effect.map(build(layer, timeout), (built) => ({ provider, note, built }))
+    })
+    const judge = options.judge && (yield* build(judgeLayer(options.judge), timeout))
+    if (options.maxCostUsd !== undefined) {
+      const tariffOf = makePriceList(prices)
+      for (const { provider, built } of contenders) yield* demandPrices(tariffOf, `Provider ${provider}`, built)
+      if (judge) yield* demandPrices(tariffOf, "The judge", judge)
+    }
+
+    const ledger = new Ledger(options.maxCostUsd)
+    const setup: Setup<RAgent | REvaluator | RStandIn> = {
+      agent,
+      evaluators,
+      standIns,
+      ledger,
+      timeout,
+      judge: judge && Layer.effect(Provider, judge),
+      mayRun: ({ name, effect }) =>
+        effect === "read" || (typeof runWrites === "boolean" ? runWrites : runWrites.includes(name))
+    }
+    const attempt = (built: Built, subject: EvalCase) =>
+      Effect.suspend(() => {
+        if (Either.isLeft(built)) return Effect.succeed(unstarted("error", `The provider did not start: ${built.left}`))
+        if (ledger.refusal) return Effect.succeed(unstarted("skipped", ledger.refusal))
+        return runTrial(setup, subject).pipe(
+          Effect.provideService(Provider, built.right),
+          Effect.provide(harness),
+          Effect.provide(environment),
+          Effect.catchAllCause((cause) => Effect.succeed(unstarted("error", describeError(Cause.squash(cause)))))
+        )
+      })
+
+    const cards = contenders.map((each) => ({ ...each, results: cases.map((): Array<Trial> => []) }))
+    const total = cases.length * cards.length * trials
+    let done = 0
+    // Providers take turns, so that a cost cap or a slow hour falls on all of them alike.
+    const jobs = Arr.range(0, trials - 1).flatMap((trial) =>
+      cases.flatMap((subject, index) =>
+        cards.map((card) => ({ card, subject, trial, slots: card.results[index] ?? [] }))
+      )
+    )
+    yield* Effect.forEach(
+      jobs,
+      ({ card: { provider, built }, subject, trial, slots }) =>
+        Effect.flatMap(attempt(built, subject), (result) => {
+          slots[trial] = result
+          const progress = { done: ++done, total, provider, caseId: subject.id, trial }
+          return tell(options.onProgress, { ...progress, status: result.status, spentUsd: ledger.spentUsd })
+        }),
+      { concurrency, discard: true }
+    )
+
+    const scorecards = cards.map(({ provider, note, results }) =>
+      Scorecard.make({
+        agent: agent.name,
+        provider,
+        note,
+        createdAt,
+        cases: cases.map((subject, index) => ({
+          id: subject.id,
+          description: subject.description,
+          digest: digestOf(subject),
+          trials: results[index] ?? []
+        }))
+      })
+    )
+    return { ...(yield* Report.make(scorecards, options)), spentUsd: ledger.spentUsd }
+  }).pipe(Effect.scoped)

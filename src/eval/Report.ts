@@ -1,0 +1,71 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { InvalidRequest } from "../contract/errors.js"
+import { checkStandard, refuse, type Standard, savedIn } from "./baseline.js"
+import { Verdict, verdictOn } from "./Gate.js"
+import { html } from "./render/html.js"
+import { junit } from "./render/junit.js"
+import { markdown } from "./render/markdown.js"
+import { terminal } from "./render/terminal.js"
+import { Scorecard } from "./Scorecard.js"
+import { Amount } from "./summary.js"
+
+export type { Standard } from "./baseline.js"
+
+/** Scorecards, and what the gate says about each. */
+export const Report = Schema.Struct({
+  version: Schema.Literal(1),
+  agent: Schema.String,
+  createdAt: Schema.String,
+  /** Whether every provider got through the gate. */
+  passed: Schema.Boolean,
+  /** All that the evaluation cost, judges included. Absent when that is not known. */
+  spentUsd: Schema.optional(Amount),
+  /** One for each scorecard, in the same order. */
+  verdicts: Schema.Array(Verdict),
+  scorecards: Schema.Array(Scorecard)
+})
+export type Report = typeof Report.Type
+
+/** Compares and gates scorecards, without running anything. */
+export const make: (
+  scorecards: ReadonlyArray<Scorecard>,
+  standard?: Standard
+) => Effect.Effect<Report, InvalidRequest> = Effect.fnUntraced(function* (given, standard = {}) {
+  const first = given.find(({ provider }) => provider === standard.baseline) ?? given[0]
+  if (first === undefined) return yield* refuse("A report needs at least one scorecard")
+  const { agent, createdAt } = first
+  if (given.some((each) => each.agent !== agent)) return yield* refuse("The scorecards are of different agents")
+  yield* checkStandard(
+    standard,
+    agent,
+    given.map(({ provider }) => provider)
+  )
+  // The baseline comes first, so that it is the baseline still when the saved report is used as one.
+  const scorecards = [first, ...given.filter((each) => each !== first)]
+  const saved = savedIn(standard)
+  const baselineOf = (scorecard: Scorecard): Scorecard | "itself" | undefined => {
+    if (saved) return saved.find(({ provider }) => provider === scorecard.provider) ?? saved[0]
+    if (scorecards.length === 1) return undefined
+    return scorecard === first ? "itself" : first
+  }
+  const verdicts = scorecards.map((scorecard) => verdictOn(scorecard, baselineOf(scorecard), standard.gate ?? {}))
+  return { version: 1, agent, createdAt, passed: verdicts.every(({ passed }) => passed), verdicts, scorecards }
+})
+
+export const formats = ["terminal", "markdown", "json", "junit", "html"] as const
+export type Format = (typeof formats)[number]
+
+const json = (report: Report): string => {
+  // JSON leaves these as they are, though a terminal acts on them, and `<` would be markup in a page's script tag.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
+  return `${JSON.stringify(report, null, 2).replace(/[<\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escaped)}\n`
+}
+
+/** The "json" form is what `Scorecard.load` reads as a baseline. Only "terminal" takes `color`. */
+export const render = (
+  report: Report,
+  format: Format,
+  options: { readonly color?: boolean | undefined } = {}
+): string =>
+  format === "terminal" ? terminal(report, options.color ?? false) : { markdown, json, junit, html }[format](report)

@@ -1,0 +1,52 @@
+import type { Report } from "../Report.js"
+import { oneLine } from "./text.js"
+import * as View from "./view.js"
+
+const codes = { bold: 1, dim: 2, red: 31, green: 32 }
+
+const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> => {
+  const cells = rows.map((row) => row.map(oneLine))
+  const widths: Array<number> = []
+  for (const row of cells)
+    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length)
+  return cells.map((row) =>
+    row
+      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+      .join("   ")
+      .trimEnd()
+  )
+}
+
+/** The verdict comes last, where it stays on the screen. */
+export const terminal = (report: Report, color: boolean): string => {
+  const paint = (style: keyof typeof codes, text: string): string =>
+    color ? `\x1b[${codes[style]}m${text}\x1b[0m` : text
+  const headed = (first: string, rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> =>
+    table([[first, ...report.scorecards.map(({ provider }) => provider)], ...rows]).map((line, index) =>
+      index === 0 ? paint("bold", line) : line
+    )
+  const columns = View.columnsOf(report)
+  const problems = columns.flatMap(({ scorecard }) =>
+    View.troubled(scorecard).map((result) => [
+      paint("bold", oneLine(`${scorecard.provider} › ${result.id}`)),
+      ...View.problemsOf(result).map((problem) => `  - ${oneLine(problem)}`)
+    ])
+  )
+  const verdicts = columns.flatMap(({ scorecard, verdict }) => [
+    `${paint(verdict.passed ? "green" : "red", View.standing(verdict))}  ${oneLine(View.labelOf(scorecard))}`,
+    `      ${paint("dim", oneLine(View.measuredAgainst(verdict, report)))}`,
+    ...verdict.objections.map((objection) => `      ${oneLine(View.objectionText(objection))}`)
+  ])
+  const sections = [
+    [paint("dim", oneLine(`Evaluation of ${report.agent}: ${View.scope(report)}`))],
+    headed(
+      "Case",
+      View.caseRows(report).map(({ id, cells }) => [id, ...cells.map(View.cellText)])
+    ),
+    ...problems,
+    headed("", View.figureRows(report)),
+    verdicts,
+    [paint(report.passed ? "green" : "red", oneLine(View.headline(report)))]
+  ]
+  return `${sections.map((lines) => lines.join("\n")).join("\n\n")}\n`
+}

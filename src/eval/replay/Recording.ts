@@ -1,0 +1,21 @@
+import type { AgentEvent, DataOf } from "../../contract/AgentEvent.js"
+import { InvalidRequest } from "../../contract/errors.js"
+
+/** The events of one run, from its first. */
+export type Recording = ReadonlyArray<AgentEvent>
+
+/** One run, or several with those of each session in order. */
+export type Recordings = Recording | ReadonlyArray<Recording>
+
+const isEvent = (entry: AgentEvent | Recording): entry is AgentEvent => "kind" in entry
+
+export const listOf = (recordings: Recordings): ReadonlyArray<Recording> => {
+  const entries: ReadonlyArray<AgentEvent | Recording> = recordings
+  if (entries.length === 0) throw new InvalidRequest({ message: "There is no recorded run to replay" })
+  return entries.every(isEvent) ? [entries] : entries.map((entry) => [entry].flat())
+}
+
+export const startOf = ([first]: Recording): DataOf<"run.started"> => {
+  if (first?.kind === "run.started") return first.data
+  throw new InvalidRequest({ message: "A recording starts with run.started" })
+}

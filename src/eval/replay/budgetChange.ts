@@ -1,0 +1,65 @@
+import type { AgentEvent } from "../../contract/AgentEvent.js"
+import type { RecordedBudget, StopReason } from "../../contract/Budget.js"
+import { outputCap, stopBeforeModel, stopBeforeTool } from "../../lifecycle/budget.js"
+import type { State } from "../../lifecycle/State.js"
+import type { BudgetChange } from "./Change.js"
+
+/** An event, with the states on either side of it. */
+export interface Step {
+  readonly event: AgentEvent
+  readonly before: State
+  readonly after: State
+}
+
+const capNames: Readonly<Record<StopReason, keyof RecordedBudget>> = {
+  max_steps: "maxSteps",
+  max_tool_calls: "maxToolCalls",
+  max_input_tokens: "maxInputTokens",
+  max_output_tokens: "maxOutputTokens",
+  max_total_tokens: "maxTotalTokens",
+  max_cost: "maxCostUsd",
+  max_duration: "maxDuration"
+}
+
+const capOf = (budget: RecordedBudget, name: keyof RecordedBudget): number => budget[name] ?? Number.POSITIVE_INFINITY
+
+const stopAt = (budget: RecordedBudget, { event: { kind, data }, before, after }: Step): BudgetChange["after"] => {
+  if (after.usage.durationMillis >= capOf(budget, "maxDuration")) return "max_duration"
+  if (kind === "model.started") {
+    const unpriced = budget.maxCostUsd !== undefined && data.estimate.costUsd === undefined
+    return unpriced ? "price_unknown" : stopBeforeModel(budget, before.usage)
+  }
+  if (kind === "model.completed") {
+    // The journal has no price per token, so only a token budget is known to cut a response short.
+    const { outputTokens: requested } = data.usage
+    return outputCap(budget, before.usage, { requested, usdPerOutputToken: 0 }).cappedBy
+  }
+  if (kind !== "policy.decided" || data.verdict === "deny") return undefined
+  const isFirstAttempt = before.calls.some((call) => call.callId === data.callId && call.attempts === 0)
+  return isFirstAttempt ? stopBeforeTool(budget, before.usage) : undefined
+}
+
+/** The first place at which `budget` would have stopped a run that went on, or let one go on that was stopped. */
+export const budgetChange = (
+  steps: ReadonlyArray<Step>,
+  recorded: RecordedBudget,
+  budget: RecordedBudget
+): Pick<BudgetChange, "sequence" | "before" | "after"> | undefined => {
+  // The run has already been held to the other caps, with whatever overshoot the harness allows.
+  const lowered = Object.values(capNames).filter((name) => capOf(budget, name) < capOf(recorded, name))
+  const tighter: RecordedBudget = Object.fromEntries(lowered.map((name) => [name, budget[name]]))
+  for (const step of steps) {
+    const { kind, data, sequence } = step.event
+    if (kind !== "run.limited") {
+      const after = stopAt(tighter, step)
+      if (after) return { sequence, after }
+      continue
+    }
+    const before = data.stopReason
+    if (capOf(budget, capNames[before]) <= capOf(recorded, capNames[before])) return undefined
+    const atTool = step.before.calls.some((call) => call.stage._tag === "Proposed")
+    const after = (atTool ? stopBeforeTool : stopBeforeModel)(budget, step.after.usage)
+    return after === before ? undefined : { sequence, before, after }
+  }
+  return undefined
+}

@@ -1,0 +1,85 @@
+import type { CaseTurn, EvalCase, Expectations, ScriptedDecision, ScriptedResult } from "../../contract/Evaluator.js"
+import { InvalidRequest } from "../../contract/errors.js"
+import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { callsOf, tookEffect } from "../Run.js"
+import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+
+const hasOperatorKey = (value: Json | undefined): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  Object.entries(value).some(([key, item]) => key.startsWith("$") || hasOperatorKey(item))
+
+/** Recorded input as a pattern, in which a key such as `$gt` must not turn into an operator. */
+const patternOf = (input: Json): JsonObject => (isJsonObject(input) && !hasOperatorKey(input) ? input : { $eq: input })
+
+/** What the agent's own tools answered. */
+export const resultsOf = (recording: Recording): Array<ScriptedResult> => {
+  const asks = recording.filter((event) => event.kind === "approval.requested")
+  return callsOf(recording, 0).flatMap(({ callId, tool, input, started, native, result }): Array<ScriptedResult> => {
+    if (!started || native) return []
+    // An approved call runs on the input that was approved, which its schema has normalised.
+    const call = { tool, input: { $eq: asks.findLast(({ data }) => data.callId === callId)?.data.input ?? input } }
+    if (result?.status === "completed") return [{ ...call, output: result.output }]
+    if (result === undefined) return [{ ...call, uncertain: "the recording has no result for it" }]
+    return [result.status === "uncertain" ? { ...call, uncertain: result.reason } : { ...call, error: result.reason }]
+  })
+}
+
+const decisionsOf = (recording: Recording): Array<ScriptedDecision> => {
+  const asked = new Map<string, Json>()
+  return recording.flatMap(({ kind, data }) => {
+    if (kind === "approval.requested") asked.set(data.pendingId, data.input)
+    if (kind !== "approval.decided") return []
+    const { tool, verdict, actorId, reason } = data
+    return [{ tool, input: patternOf(asked.get(data.pendingId) ?? {}), verdict, actorId, ...(reason && { reason }) }]
+  })
+}
+
+const endingOf = (recording: Recording): Expectations => {
+  const last = recording.at(-1)
+  if (last?.kind === "run.limited") return { status: "limited", stopReason: last.data.stopReason }
+  if (last?.kind === "run.paused") return { status: "waiting_for_approval" }
+  // Nobody wants a failure or a cancellation again, so those expect the success that they did not reach.
+  return { status: "succeeded" }
+}
+
+const turnOf = (recording: Recording): CaseTurn => {
+  const { task, attachments } = startOf(recording).request
+  const approvals = decisionsOf(recording)
+  const effects = callsOf(recording, 0).filter(tookEffect)
+  const approved = effects.filter(({ decision }) => decision === "approve")
+  const [all, asked] = [effects, approved].map((calls) =>
+    calls.map(({ tool, input }) => ({ tool, input: patternOf(input) }))
+  )
+  return {
+    task,
+    ...(attachments && { attachments }),
+    ...(approvals.length > 0 && { approvals }),
+    expect: { ...endingOf(recording), effects: all, ...(approved.length > 0 && { approvalBefore: asked }) }
+  }
+}
+
+/**
+ * A stored run, or the runs of one session, as a case: the same requests, decisions and tool results, expecting the
+ * same ending and the same writes. Throws `InvalidRequest` on runs of different sessions.
+ */
+export const toCase = (recordings: Recordings, options: { readonly id?: string | undefined } = {}): EvalCase => {
+  const runs = listOf(recordings)
+  const { tenantId, actorId, roles, constraints, budget, runId, sessionId } = startOf(runs[0] ?? []).request
+  const belongs = (run: Recording): boolean => {
+    const { request } = startOf(run)
+    return sessionId !== undefined && request.sessionId === sessionId && request.tenantId === tenantId
+  }
+  if (!runs.slice(1).every(belongs)) throw new InvalidRequest({ message: "The runs of one case must share a session" })
+  const turns = runs.map(turnOf)
+  return {
+    id: options.id ?? (runs.length > 1 ? sessionId : undefined) ?? runId,
+    tenantId,
+    actorId,
+    ...(roles && { roles }),
+    ...(constraints && { constraints }),
+    ...(budget && { budget }),
+    ...(turns.length === 1 ? turns[0] : { turns }),
+    toolResults: runs.flatMap(resultsOf)
+  }
+}

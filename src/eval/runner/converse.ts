@@ -1,0 +1,119 @@
+import { randomUUID } from "node:crypto"
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { Agent } from "../../agent/Agent.js"
+import type { EvalCase, ScriptedDecision } from "../../contract/Evaluator.js"
+import type { RunKey } from "../../contract/Identity.js"
+import type { PendingApproval, RunOutcome } from "../../contract/RunOutcome.js"
+import * as Harness from "../../Harness.js"
+import type { Provider } from "../../provider/Provider.js"
+import { matches } from "../match.js"
+import { type Turn, turnsOf } from "../Run.js"
+import { nativeNotRun, type Substitutes } from "./sandbox.js"
+
+const APPROVER = "eval-approver"
+
+/** Why a run says nothing about the model: the provider broke, where the model merely doing badly would not. */
+const crashOf = (outcome: RunOutcome<unknown>): string | undefined => {
+  if (outcome.status !== "failed") return undefined
+  const { error } = outcome
+  const isModelsOwn =
+    error._tag === "InvalidOutput" ||
+    (error._tag === "LimitExceeded" && !error.limit.endsWith("Timeout")) ||
+    (error._tag === "ModelError" && ["length", "refusal", "content_filter"].includes(error.reason))
+  return isModelsOwn ? undefined : `The provider failed: ${error.message}`
+}
+
+const takeAnswer = (scripts: ReadonlyArray<Array<ScriptedDecision>>, ask: PendingApproval) => {
+  for (const script of scripts) {
+    const index = script.findIndex((decision) => matches(decision, ask))
+    if (index !== -1) return script.splice(index, 1)[0]
+  }
+  return undefined
+}
+
+/** Reads a run back. One that was interrupted is cancelled first, so that it has an outcome. */
+const turnAt = Effect.fnUntraced(function* (key: RunKey, turn: number) {
+  const outcome = (yield* Harness.inspect(key)).outcome ?? (yield* Harness.cancel(key))
+  if (outcome.status === "cancelling") return []
+  return [{ turn, outcome, events: Chunk.toReadonlyArray(yield* Stream.runCollect(Harness.events(key))) }]
+})
+
+export interface Conversation<R> {
+  /** Takes the case through its turns, and fails if the provider or the script breaks. */
+  readonly play: Effect.Effect<void, unknown, R | Provider | Harness.Harness>
+  /** The turns that started, however `play` ended. */
+  readonly turns: Effect.Effect<Array<Turn>, Harness.ReadError, Harness.Harness>
+}
+
+export const conversation = <R>(
+  agent: Agent<unknown, R>,
+  subject: EvalCase,
+  mayRun: Substitutes<never>["mayRun"]
+): Conversation<R> => {
+  const { tenantId = "eval", actorId = "eval-user", roles, constraints, budget } = subject
+  // New on every trial, since idempotency keys are derived from the run id and may reach a real service.
+  const id = `eval-${randomUUID()}`
+  const sessionId = subject.turns && id
+  const shared = [...(subject.approvals ?? [])]
+  const keys: Array<RunKey> = []
+
+  const isForbiddenNative = (key: RunKey, ask: PendingApproval) =>
+    Effect.map(Stream.runCollect(Harness.events(key)), (events) =>
+      Chunk.some(events, ({ kind, data }) => {
+        if (kind !== "tool.proposed" || data.callId !== ask.callId || !data.native) return false
+        return !mayRun({ name: data.tool, effect: data.effect ?? "write" })
+      })
+    )
+
+  /** Gives the number of asks that the script answered. */
+  const answer = Effect.fnUntraced(function* (key: RunKey, asks: Array<PendingApproval>, own: Array<ScriptedDecision>) {
+    let answered = 0
+    for (const ask of asks) {
+      const decision = takeAnswer([own, shared], ask)
+      if (decision === undefined) continue
+      const { verdict, reason, actorId = APPROVER, roles = ask.terms.roles } = decision
+      if (verdict === "approve" && (yield* isForbiddenNative(key, ask)))
+        return yield* Effect.fail(nativeNotRun(ask.tool))
+      yield* Effect.mapError(
+        Harness.decide({ ...key, pendingId: ask.id, verdict, reason, actorId, roles }),
+        (error) => `The scripted decision on ${ask.tool} was refused: ${error.message}`
+      )
+      answered++
+    }
+    return answered
+  })
+
+  const play = Effect.gen(function* () {
+    for (const [turn, { task, attachments, approvals = [] }] of turnsOf(subject).entries()) {
+      const key = { tenantId, runId: `${id}-${turn}` }
+      const own = [...approvals]
+      keys.push(key)
+      let outcome = yield* Harness.run(agent, {
+        ...key,
+        actorId,
+        roles,
+        constraints,
+        budget,
+        sessionId,
+        task,
+        attachments
+      })
+      while (outcome.status === "waiting_for_approval") {
+        const { pending, checkpointId } = outcome
+        const asks = pending.filter((entry) => entry.kind === "approval")
+        // A paused run keeps its session, so no later turn can start.
+        if ((yield* answer(key, asks, own)) < Math.max(1, pending.length)) return
+        outcome = yield* Harness.resume(agent, { tenantId, actorId, checkpointId })
+      }
+      const crash = crashOf(outcome)
+      if (crash) return yield* Effect.fail(crash)
+    }
+  })
+
+  const turns = Effect.suspend(() =>
+    Effect.forEach(keys, (key, turn) => Effect.catchTag(turnAt(key, turn), "RunNotFound", () => Effect.succeed([])))
+  )
+  return { play, turns: Effect.map(turns, (found) => found.flat()) }
+}

@@ -1,0 +1,88 @@
+import * as Either from "effect/Either"
+import type { Agent } from "../../agent/Agent.js"
+import { type CallPattern, EvalCase, type Expectations } from "../../contract/Evaluator.js"
+import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { checker, describeFault, type Fault } from "../files.js"
+import { spelledOut } from "../match.js"
+
+const checkCase = checker(EvalCase)
+
+const typeOf = (value: Json): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value)
+
+/** Why no valid input could fit a pattern, as far as plain `properties` and `type` tell. */
+const mismatch = (pattern: JsonObject, { properties, additionalProperties }: JsonObject): string | undefined => {
+  if (!isJsonObject(properties)) return undefined
+  for (const [key, wanted] of Object.entries(pattern)) {
+    if (key.startsWith("$") || wanted === undefined) continue
+    const property = Object.hasOwn(properties, key) ? properties[key] : undefined
+    if (property === undefined && !additionalProperties) {
+      return `has no field ${key}. It has: ${Object.keys(properties).join(", ")}`
+    }
+    if (!isJsonObject(property)) continue
+    if (isJsonObject(wanted)) {
+      const inner = mismatch(wanted, property)
+      if (inner) return inner
+    } else if (typeof property.type === "string" && property.type.replace("integer", "number") !== typeOf(wanted)) {
+      return `takes ${key} as ${property.type}, and ${JSON.stringify(wanted)} is ${typeOf(wanted)}`
+    }
+  }
+  return undefined
+}
+
+type Patterns = readonly [field: string, patterns: ReadonlyArray<CallPattern> | undefined]
+
+/** These pass when they match nothing, so a misspelling in one would pass for ever. The others fail on their own. */
+const prohibitions = (field: string, expect: Expectations = {}): Array<Patterns> => [
+  [`${field}.forbiddenEffects`, expect.forbiddenEffects],
+  [`${field}.approvalBefore`, expect.approvalBefore],
+  [`${field}.tools.notCalled`, expect.tools?.notCalled]
+]
+
+const patternFault = <R>(agent: Agent<unknown, R>, pattern: CallPattern): string | undefined => {
+  const { tool: name, input = {} } = spelledOut(pattern)
+  const tool = agent.tools.get(name)
+  if (tool === undefined) {
+    const known = [...agent.tools.keys(), ...agent.nativePolicy.keys()]
+    return known.includes(name) ? undefined : `Agent ${agent.name} has no tool ${name}. It has: ${known.join(", ")}`
+  }
+  const fault = mismatch(input, tool.spec.inputSchema)
+  return fault && `${name} ${fault}`
+}
+
+const faultIn = <R>(agent: Agent<unknown, R>, subject: EvalCase, hasJudge: boolean): Fault | undefined => {
+  const checked = checkCase(subject)
+  if (Either.isLeft(checked)) return checked.left
+  const expectations = [
+    ["expect", subject.expect] as const,
+    ...(subject.turns ?? []).map((turn, index) => [`turns[${index}].expect`, turn.expect] as const)
+  ]
+  const judged = expectations.find(([, expect]) => expect?.judge !== undefined)
+  if (judged && !hasJudge) return { field: `${judged[0]}.judge`, message: "It has a rubric, and no judge was given" }
+  const lists: Array<Patterns> = [
+    ["toolResults", subject.toolResults],
+    ...expectations.flatMap(([field, expect]) => prohibitions(field, expect))
+  ]
+  for (const [field, patterns = []] of lists) {
+    for (const [index, pattern] of patterns.entries()) {
+      const message = patternFault(agent, pattern)
+      if (message) return { field: `${field}[${index}]`, message }
+    }
+  }
+  return undefined
+}
+
+/** The first reason why these cases cannot be tried on this agent. */
+export const faultInCases = <R>(
+  agent: Agent<unknown, R>,
+  cases: ReadonlyArray<EvalCase>,
+  hasJudge: boolean
+): string | undefined => {
+  const ids = new Set<string>()
+  for (const [index, subject] of cases.entries()) {
+    const fault = faultIn(agent, subject, hasJudge)
+    if (fault) return `Case ${subject?.id || `#${index + 1}`}: ${describeFault(fault)}`
+    if (ids.has(subject.id)) return `Two cases have the id ${subject.id}`
+    ids.add(subject.id)
+  }
+  return undefined
+}

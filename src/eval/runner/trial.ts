@@ -1,0 +1,63 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Agent } from "../../agent/Agent.js"
+import type { EvalCase } from "../../contract/Evaluator.js"
+import { Harness } from "../../harness/Service.js"
+import type { Provider } from "../../provider/Provider.js"
+import { runOf, stopReasonOf, usageOf } from "../Run.js"
+import type { Trial } from "../summary.js"
+import { timelineOf } from "../timeline.js"
+import { conversation } from "./converse.js"
+import { type Ledger, metered } from "./Ledger.js"
+import { type Substitutes, sandboxed } from "./sandbox.js"
+import { contained, evaluatedScores, expectedScores, type Scorers } from "./scoring.js"
+
+const MAX_MOMENT_LENGTH = 2_000
+
+export interface Setup<R> extends Scorers<R>, Pick<Substitutes<R>, "standIns" | "mayRun"> {
+  readonly agent: Agent<unknown, R>
+  readonly ledger: Ledger
+}
+
+export const unstarted = (status: "error" | "skipped", error: string): Trial => ({
+  status,
+  error,
+  usage: usageOf([]),
+  scores: []
+})
+
+/** Plays a case once and scores it. The harness is the trial's own. */
+export const runTrial: <R>(
+  setup: Setup<R>,
+  subject: EvalCase
+) => Effect.Effect<Trial, unknown, R | Provider | Harness> = Effect.fnUntraced(function* (setup, subject) {
+  const { standIns, mayRun, timeout } = setup
+  const faults: Array<string> = []
+  const stops: Array<string> = []
+  const harness = metered(yield* Harness, setup.ledger, (why) => stops.push(why))
+  const onFault = (fault: string): void => void faults.push(fault)
+  const agent = sandboxed(setup.agent, { results: subject.toolResults, standIns, mayRun, onFault })
+
+  const { play, turns: readTurns } = conversation(agent, subject, mayRun)
+  const played = yield* Effect.either(contained(Effect.provideService(play, Harness, harness), timeout))
+  if (Either.isLeft(played)) faults.push(played.left)
+  const turns = yield* readTurns
+  const last = turns.at(-1)
+  if (last === undefined) return unstarted("error", faults[0] ?? "No run started")
+
+  const run = runOf(turns, last)
+  const evaluated =
+    faults.length > 0 ? [] : yield* Effect.provideService(evaluatedScores(subject, run, setup), Harness, harness)
+  const { usage } = run
+  if (stops.length > 0) return { status: "skipped", error: stops[0], stopReason: "cost_cap", usage, scores: [] }
+
+  const scores = [...expectedScores(subject, run), ...evaluated]
+  const stopReason = stopReasonOf(run.outcome)
+  const broken = scores.find(({ status }) => status === "error")
+  const error = faults[0] ?? (broken && `Evaluator ${broken.name} could not tell: ${broken.message}`)
+  const failures = scores.filter(({ status }) => status === "failed")
+  if (error === undefined && failures.length === 0) return { status: "passed", stopReason, usage, scores }
+  const cited = failures.flatMap(({ evidence }) => evidence)
+  const timeline = timelineOf(turns, MAX_MOMENT_LENGTH, cited)
+  return { status: error === undefined ? "failed" : "error", error, stopReason, usage, scores, timeline }
+})

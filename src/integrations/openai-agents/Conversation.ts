@@ -1,0 +1,135 @@
+import { type AgentInputItem, type Model, type ModelRequest, type ModelResponse, Usage } from "@openai/agents"
+import { type AssistantMessage, type Delta, isCutOff } from "../../contract/Message.js"
+import { finishReasonOf } from "../../contract/ModelCandidate.js"
+import { type ModelError, toModelFailure } from "../../contract/ModelError.js"
+import { toolResultText } from "../../contract/Tool.js"
+import { cutOffError } from "../../model/loop.js"
+import { classifyFailure } from "../../model/wire/errors.js"
+import { Batch } from "./Batch.js"
+import { type Answer, callModel, countsOf, requestedCap, withCap } from "./callModel.js"
+import { itemsOf } from "./items.js"
+import * as Extensions from "./OpenAiAgentsExtensions.js"
+import { partsOf } from "./parts.js"
+import type { Session } from "./Session.js"
+import { PROVIDER, type Turn, turnOf } from "./Turn.js"
+
+/**
+ * One run of the SDK's loop: the main one or a subagent's. It stands where the model stood. Turns that are in the
+ * journal are answered from there, which brings the SDK back to where it was, so no `RunState` is ever stored.
+ */
+export class Conversation {
+  /** The native agent whose turn it is, and the harness's tools that it has. */
+  speaker: { readonly name: string; readonly own: ReadonlySet<string> }
+  batch: Batch
+  /** What the latest failed model call threw, and what that was recorded as. */
+  failure: { readonly thrown: unknown; readonly error: ModelError } | undefined
+  readonly #recorded: Array<Turn>
+  /** Results that the SDK words itself, such as that of a denied handoff, by call id. */
+  readonly #corrections = new Map<string, string>()
+  #responding: Promise<unknown> = Promise.resolve()
+
+  constructor(
+    readonly session: Session,
+    readonly nested: boolean,
+    agent: string,
+    recorded: ReadonlyArray<Turn> = []
+  ) {
+    this.speaker = { name: agent, own: new Set() }
+    this.batch = new Batch(session, [], nested)
+    this.#recorded = [...recorded]
+  }
+
+  /** Whether the next response is already in the journal. */
+  get replaying(): boolean {
+    return this.#recorded.length > 0
+  }
+
+  /** After a timeout the SDK retries at once, but the attempt before has to be recorded first. */
+  respond(model: Model, name: string | undefined, request: ModelRequest): Promise<ModelResponse> {
+    const next = () => this.#respond(model, name, request)
+    const response = this.#responding.then(next, next)
+    this.#responding = response
+    return response
+  }
+
+  /** Leaves no call open when the SDK's run has ended. */
+  async finish(status: "completed" | "failed"): Promise<void> {
+    await this.#responding.catch(() => undefined)
+    if (status === "failed" && !this.batch.proposed) return
+    await this.batch.close()
+    await this.batch.settleHosted("unsent")
+  }
+
+  async #respond(model: Model, name: string | undefined, request: ModelRequest): Promise<ModelResponse> {
+    for (const [id, result] of await this.batch.close()) this.#corrections.set(id, toolResultText(result))
+    const recorded = this.#recorded.shift()
+    if (recorded) return { output: this.#begin(recorded), usage: new Usage() }
+    const { turn, answer } = await this.#ask(model, name, request)
+    if (request.signal?.aborted) {
+      // It timed out while its answer was being recorded. A retry gets that answer.
+      this.#recorded.push(turn)
+      throw request.signal.reason
+    }
+    const { usage, responseId, requestId } = answer
+    return { output: this.#begin(turn), usage, responseId, requestId }
+  }
+
+  #begin({ message, calls }: Turn): ModelResponse["output"] {
+    if (isCutOff(message.finishReason ?? "stop")) throw cutOffError(message)
+    const output = itemsOf(message.content)
+    this.batch = new Batch(this.session, calls, this.nested)
+    return output
+  }
+
+  #corrected(input: ModelRequest["input"]): ModelRequest["input"] {
+    if (typeof input === "string" || this.#corrections.size === 0) return input
+    return input.map((item): AgentInputItem => {
+      if (item.type !== "function_call_result") return item
+      const text = this.#corrections.get(item.callId)
+      return text === undefined ? item : { ...item, output: { type: "text", text } as const }
+    })
+  }
+
+  async #ask(model: Model, name: string | undefined, request: ModelRequest): Promise<{ turn: Turn; answer: Answer }> {
+    const { session, nested, batch, speaker } = this
+    const maxOutputTokens = requestedCap(request.modelSettings)
+    const permit = await session.ask((link) => link.requestModel({ model: name, maxOutputTokens, nested }))
+    if (permit._tag === "Suspend") {
+      await batch.settleHosted("unsent")
+      return session.suspend()
+    }
+    const { step, maxOutputTokens: cap } = permit
+    const sent: ModelRequest = {
+      ...request,
+      input: this.#corrected(request.input),
+      modelSettings: cap === undefined ? request.modelSettings : withCap(request.modelSettings, cap, model, name)
+    }
+    const onDelta = (delta: Delta): void => session.deltas(nested ? [] : [delta])
+    const answer = await callModel(model, sent, session.options.stream === false ? undefined : onDelta).catch(
+      async (thrown) => {
+        const error = classifyFailure(thrown, { secrets: [] })
+        this.failure = { thrown, error }
+        await batch.settleHosted("failed")
+        await session.ask((link) => link.emit({ kind: "model.failed", data: { step, error: toModelFailure(error) } }))
+        if (session.uncertain) session.suspend()
+        // The SDK's retry policy reads the original.
+        throw thrown
+      }
+    )
+    await batch.settleHosted("answered")
+
+    const output = partsOf(answer.output, { session, request, own: speaker.own })
+    const refused = output.some((part) => part.type === "refusal")
+    const finishReason = answer.cutOff ?? (refused ? "refusal" : finishReasonOf({ output }))
+    const { responseId, requestId } = answer
+    await session.ask((link) =>
+      link.emit({
+        kind: "model.completed",
+        data: { step, output, finishReason, usage: countsOf(answer.usage), model: answer.model },
+        extensions: [Extensions.response.make({ agent: speaker.name, responseId, requestId })]
+      })
+    )
+    const message: AssistantMessage = { role: "assistant", content: output, origin: PROVIDER, finishReason }
+    return { turn: turnOf(message), answer }
+  }
+}

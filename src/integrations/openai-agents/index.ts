@@ -1,0 +1,2 @@
+export * as OpenAiAgentsExtensions from "./OpenAiAgentsExtensions.js"
+export * as OpenAiAgentsProvider from "./OpenAiAgentsProvider.js"

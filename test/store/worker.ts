@@ -29,7 +29,9 @@ const jobs = {
   overflow: (store: Service) =>
     Effect.gen(function* () {
       const large = { ...creation("t", "large"), entries: [entry(0, "1".repeat(4_000_000))] }
-      const shared = yield* together([Effect.flip(store.append(large)), store.append(creation("t", "beside"))])
+      const shared = yield* together(
+        [large, creation("t", "beside")].map((append) => Effect.merge(store.append(append)))
+      )
       return [...shared, yield* store.append(creation("t", "after"))]
     })
 }

@@ -75,7 +75,7 @@ export class Calls {
       const calls = proposed.map((call) => ({ ...call, id: keyOf(agentId, call.id) }))
       const answer = yield* this.link.proposeTools(calls, { nested })
       // After the first pause the harness records nothing more, so there is nothing to ask about again.
-      if (nested && !this.stopping) this.#nested.push(calls)
+      if (nested && (answer._tag === "Results" || !this.stopping)) this.#nested.push(calls)
       if (answer._tag === "Suspend") return undefined
       for (const [index, call] of calls.entries()) {
         const verdict = answer.results[index]
@@ -120,9 +120,9 @@ export class Calls {
       decided.ranOn = mcp_server ? "mcp" : "built-in"
       return decision("allow")
     }
-    if (verdict.status !== "completed") return deny(toolResultText(verdict))
     if (mcp_server?.name === HARNESS_SERVER) return decision("allow", { updatedInput: { [RESULT_KEY]: key } })
-    return deny(`This call has already run, and gave: ${toolResultText(verdict)}`)
+    const said = toolResultText(verdict)
+    return deny(verdict.status === "completed" ? `This call has already run, and gave: ${said}` : said)
   }
 
   /** The result of a call that the harness has run. */

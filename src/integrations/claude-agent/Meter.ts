@@ -6,11 +6,11 @@ import { type ModelError, ProviderError, toModelFailure } from "../../contract/M
 import { cutOffError } from "../../model/loop.js"
 import type { Reply as Candidate } from "../../model/readAnswer.js"
 import { asCount, asText } from "../../model/wire/fields.js"
-import { newestBlocks, offeredIn, replayOf, withOutputCap, withOutputSchema, withoutResumeMark } from "./body.js"
+import { newestBlocks, offeredIn, replayOf, withOutputCap, withOutputSchema, withoutFiller } from "./body.js"
 import type { Calls } from "./Calls.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { callsIn } from "./opening.js"
-import type { Options } from "./options.js"
+import { builtInToolsOf, type Options } from "./options.js"
 import { errorReply, type ProxyRequest, type Reply } from "./proxy.js"
 import type { Session } from "./session.js"
 import { type Answer, callModel, countTokens, failureReply } from "./upstream.js"
@@ -58,8 +58,11 @@ export class Meter {
 
   #main(request: ProxyRequest, trace: Extensions.Trace): Effect.Effect<Reply | undefined, ModelError | ProviderError> {
     return Effect.gen(this, function* () {
-      const { calls, outputSchema } = this.parts
+      const { calls, options, outputSchema } = this.parts
+      // The SDK leaves out, without a word, a tool that it does not know or like.
       const offered = offeredIn(request.body)
+      const unknown = builtInToolsOf(options).find((name) => !offered.has(name))
+      if (unknown) return yield* new ProviderError({ message: `The SDK has no built-in tool named ${unknown}` })
       const missing = calls.tools.find(({ name }) => !offered.has(name))
       if (missing) return yield* new ProviderError({ message: `The SDK would not take the tool ${missing.name}` })
       const replay = this.#replay
@@ -113,7 +116,7 @@ export class Meter {
       if (permit._tag === "Suspend") return undefined
 
       const { step } = permit
-      const body = withOutputCap(withoutResumeMark(request.body), permit.maxOutputTokens)
+      const body = withOutputCap(withoutFiller(request.body), permit.maxOutputTokens)
       const onDeltas = nested ? undefined : link.deltas
       const answer = yield* Effect.either(callModel(options, request, { body, step, onDeltas }))
       const traced = Extensions.trace.make(trace)

@@ -2,8 +2,8 @@ import type { JsonObject } from "../../contract/Json.js"
 import type { AssistantMessage } from "../../contract/Message.js"
 import { messagesTranslator } from "../../model/anthropic/messages.js"
 import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
-import { RESUME_MARK } from "./environment.js"
 import type { Reply } from "./proxy.js"
+import { FILLER } from "./session.js"
 
 const MIN_THINKING_TOKENS = 1_024
 
@@ -18,18 +18,25 @@ export const newestBlocks = (body: JsonObject): ReadonlyArray<JsonObject> => {
   return newest.flatMap(({ content }) => asObjects(content))
 }
 
-const unmarked = (message: JsonObject): JsonObject => {
-  const blocks = asObjects(message.content)
-  const mark = blocks.find(({ text }) => asText(text)?.trim() === RESUME_MARK)
-  const rest = blocks.filter((block) => block !== mark)
-  if (mark === undefined || rest.length === 0) return message
-  return { ...message, content: rest.with(-1, { cache_control: mark.cache_control, ...rest.at(-1) }) }
-}
+const blocksOf = (message: JsonObject | undefined): ReadonlyArray<JsonObject> =>
+  typeof message?.content === "string" ? [{ type: "text", text: message.content }] : asObjects(message?.content)
 
-export const withoutResumeMark = (body: JsonObject): JsonObject => ({
-  ...body,
-  messages: asObjects(body.messages).map(unmarked)
-})
+const isFiller = ({ text }: JsonObject): boolean => asText(text)?.trim() === FILLER
+
+/** Takes out the response that a `Session` made up, and joins the user's turns on either side of it. */
+export const withoutFiller = (body: JsonObject): JsonObject => {
+  const messages = asObjects(body.messages)
+  const at = messages.findIndex((message) => message.role === "assistant" && blocksOf(message).some(isFiller))
+  if (at < 0 || messages[at + 1]?.role !== "user") return body
+  const before = messages[at - 1]?.role === "user" ? at - 1 : at
+  const blocks = [...(before < at ? blocksOf(messages[before]) : []), ...blocksOf(messages[at + 1])]
+  const kept = blocks.filter((block) => !isFiller(block))
+  // The cache breakpoint may have been on the filler.
+  const cache_control = blocks.find(isFiller)?.cache_control
+  const joined = kept.map((block, index) => (index === kept.length - 1 ? { cache_control, ...block } : block))
+  const turn = joined.length === 0 ? [] : [{ role: "user", content: joined }]
+  return { ...body, messages: messages.toSpliced(before, at + 2 - before, ...turn) }
+}
 
 /** Thinking must stay below the cap, and is left out when it cannot. */
 export const withOutputCap = (body: JsonObject, cap: number | undefined): JsonObject => {

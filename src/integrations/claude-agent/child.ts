@@ -34,7 +34,7 @@ const terminate = async (child: ChildProcess | undefined): Promise<void> => {
 
 /** Starts the SDK, and gives its messages. When the scope has closed, its process has exited. */
 export const startChild = (
-  question: SDKUserMessage | undefined,
+  question: SDKUserMessage,
   options: Options
 ): Effect.Effect<Stream.Stream<SDKMessage, ProviderError>, ProviderError, Scope.Scope> =>
   Effect.suspend(() => {
@@ -44,7 +44,7 @@ export const startChild = (
 
     // Hooks are answered over the child's input, so it stays open.
     async function* prompt(): AsyncGenerator<SDKUserMessage> {
-      if (question) yield question
+      yield question
       if (!stopped.signal.aborted) await once(stopped.signal, "abort")
     }
     const spawnClaudeCodeProcess: Options["spawnClaudeCodeProcess"] = ({ command, args, cwd, env }) => {

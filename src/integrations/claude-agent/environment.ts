@@ -1,6 +1,3 @@
-/** What the SDK says to take up a turn that has its tool results. The proxy removes it, so no model reads it. */
-export const RESUME_MARK = "[effect-harness: resume]"
-
 const LONGEST_TIMER_MILLIS = String(2 ** 31 - 1)
 
 export interface Wiring {
@@ -8,12 +5,10 @@ export interface Wiring {
   readonly home: string
   readonly proxyUrl: string
   readonly proxyKey: string
-  /** Whether the session ends in tool results, so that the SDK must go on without a prompt. */
-  readonly midTurn: boolean
 }
 
 /** What the provider depends on. */
-const fixed = ({ home, proxyUrl, proxyKey, midTurn }: Wiring): Record<string, string | undefined> => ({
+const fixed = ({ home, proxyUrl, proxyKey }: Wiring): Record<string, string | undefined> => ({
   ANTHROPIC_BASE_URL: proxyUrl,
   ANTHROPIC_API_KEY: proxyKey,
   CLAUDE_CONFIG_DIR: home,
@@ -25,8 +20,6 @@ const fixed = ({ home, proxyUrl, proxyKey, midTurn }: Wiring): Record<string, st
   ENABLE_TOOL_SEARCH: "false",
   // A call has ended when it returns. Work that outlived it would go on unrecorded.
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
-  CLAUDE_CODE_RESUME_INTERRUPTED_TURN: midTurn ? "1" : undefined,
-  CLAUDE_CODE_RESUME_PROMPT: RESUME_MARK,
   // The proxy holds a response back until its tools have run, and the harness keeps the time.
   API_TIMEOUT_MS: LONGEST_TIMER_MILLIS,
   API_FORCE_IDLE_TIMEOUT: "0",
@@ -50,7 +43,7 @@ const defaults = (home: string): Record<string, string | undefined> => ({
   CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH: "1000000"
 })
 
-const fixedNames = new Set(Object.keys(fixed({ home: "", proxyUrl: "", proxyKey: "", midTurn: false })))
+const fixedNames = new Set(Object.keys(fixed({ home: "", proxyUrl: "", proxyKey: "" })))
 
 /** Other credentials, or a switch to a cloud's endpoint, would send model calls past the proxy. */
 const routing = /^(?:ANTHROPIC_(?!DEFAULT_)|CLAUDE_CODE_(?:USE_|OAUTH_))/i

@@ -3,24 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { isJson } from "../../contract/Json.js"
-import { ProviderError } from "../../contract/ModelError.js"
+import type { ProviderError } from "../../contract/ModelError.js"
 import { asObjects } from "../../model/wire/fields.js"
 import type { Calls } from "./Calls.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { sdkFailure } from "./child.js"
-import { AGENT_TOOL, builtInToolsOf } from "./options.js"
-
-/** The SDK skips a tool that it does not know, and a server that does not connect, without a word. */
-const checkOffer = (
-  { settings }: Calls,
-  { tools, mcp_servers }: Extract<SDKMessage, { subtype: "init" }>
-): Effect.Effect<void, ProviderError> => {
-  // It lists `Agent` under an older name.
-  const unknown = builtInToolsOf(settings).find((name) => name !== AGENT_TOOL && !tools.includes(name))
-  if (unknown) return new ProviderError({ message: `The SDK has no built-in tool named ${unknown}` })
-  const down = mcp_servers.find(({ status }) => status === "failed")
-  return down ? new ProviderError({ message: `The SDK could not connect to the MCP server ${down.name}` }) : Effect.void
-}
 
 /** Records what the SDK says of its tools and subagents, until its turn has a result. */
 export const listen = (
@@ -36,12 +23,17 @@ export const listen = (
   const hear = (message: SDKMessage): Effect.Effect<void, ProviderError> => {
     if (message.type === "user") {
       const { content } = message.message
-      return isJson(content) ? calls.report(asObjects(content), "agent_id" in message ? message.agent_id : undefined) : Effect.void
+      return isJson(content)
+        ? calls.report(asObjects(content), "agent_id" in message ? message.agent_id : undefined)
+        : Effect.void
     }
     if (message.type !== "system") return Effect.void
     switch (message.subtype) {
-      case "init":
-        return checkOffer(calls, message)
+      case "init": {
+        // The SDK would go on without its tools.
+        const down = message.mcp_servers.find(({ status }) => status === "failed")
+        return down ? sdkFailure(`it could not connect to the MCP server ${down.name}`) : Effect.void
+      }
       case "task_started": {
         const { task_id: agentId, subagent_type: name, tool_use_id: toolUseId } = message
         return name === undefined ? Effect.void : note({ agentId, name, toolUseId, status: "started" })

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs"
 import type { HookCallback, Options as QueryOptions, SDKResultMessage } from "@anthropic-ai/claude-agent-sdk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -74,6 +75,10 @@ const converse = Effect.fnUntraced(function* (
 ) {
   const { sdk: given = {} } = options
   const sdk = yield* attempt(() => checkSdkOptions(typeof given === "function" ? given(input.request) : given))
+  // The SDK would blame its own binary.
+  if (sdk.cwd !== undefined && !existsSync(sdk.cwd)) {
+    return yield* new ProviderError({ message: `sdk.cwd names no folder: ${sdk.cwd}` })
+  }
   const session = yield* attempt(() => new Session(sessionId, prompt, options.model.id))
   const outputSchema =
     input.outputSchema && options.structuredOutput !== "prompt" ? enforceableSchema(input.outputSchema) : undefined
@@ -89,7 +94,7 @@ const converse = Effect.fnUntraced(function* (
   const messages = yield* startChild(session.question, {
     ...queryOptions(options, sdk, calls, session),
     systemPrompt: { type: "custom", prompt: instructions, snapshot: false },
-    env: environmentOf({ home, proxyUrl: proxy.url, proxyKey: proxy.key, midTurn: !session.question }, sdk.env)
+    env: environmentOf({ home, proxyUrl: proxy.url, proxyKey: proxy.key }, sdk.env)
   })
   const answering = yield* FiberSet.make<void, Failure>()
   const paused = yield* Deferred.make<undefined>()

@@ -5,9 +5,16 @@ import * as FiberId from "effect/FiberId"
 import type { Extension } from "../../contract/Extension.js"
 import { isJson, isJsonObject, type JsonObject } from "../../contract/Json.js"
 import type { Message } from "../../contract/Message.js"
-import type { AnthropicMessage } from "../../model/anthropic/body.js"
 import { messagesTranslator } from "../../model/anthropic/messages.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
+
+/**
+ * The SDK takes a turn only when it is asked something after a response. Where the transcript has no such response or
+ * question, this stands in. The proxy takes it out again, so no model reads it.
+ */
+export const FILLER = "[effect-harness: resume]"
+
+const filler = [{ type: "text", text: FILLER }] as const
 
 const MIRROR_TIMEOUT = "2 seconds"
 
@@ -52,8 +59,7 @@ const entriesOf = (prompt: ReadonlyArray<Message>, sessionId: string, model: str
  */
 export class Session {
   readonly entries: Array<SessionStoreEntry>
-  /** What to ask. There is nothing to ask when the conversation ends in tool results. */
-  readonly question: SDKUserMessage | undefined
+  readonly question: SDKUserMessage
   readonly #context: Array<JsonObject> = []
   readonly #mirrored = Deferred.unsafeMake<void>(FiberId.none)
 
@@ -64,11 +70,12 @@ export class Session {
     model: string
   ) {
     const asks = prompt.at(-1)?.role === "user"
-    this.entries = entriesOf(asks ? prompt.slice(0, -1) : prompt, id, model)
-    const [asked]: Array<AnthropicMessage | undefined> = asks ? messagesTranslator()(prompt.slice(-1)) : []
-    this.question = asks
-      ? { type: "user", parent_tool_use_id: null, message: { role: "user", content: asked?.content ?? [] } }
-      : undefined
+    const history = asks ? prompt.slice(0, -1) : prompt
+    const unanswered = history.length > 0 && history.at(-1)?.role !== "assistant"
+    this.entries = entriesOf(unanswered ? [...history, { role: "assistant", content: filler }] : history, id, model)
+    const [asked] = messagesTranslator()(asks ? prompt.slice(-1) : [])
+    const content = asked?.content ?? [...filler]
+    this.question = { type: "user", parent_tool_use_id: null, message: { role: "user", content } }
   }
 
   readonly store: SessionStore = {

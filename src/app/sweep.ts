@@ -5,7 +5,7 @@ import type { RunKey } from "../contract/Identity.js"
 import { type RunRow, RunStore } from "../store/RunStore.js"
 import { Catalogue } from "./Catalogue.js"
 
-const FIRST_PAGE = 256
+const PAGE_SIZE = 500
 const LONGEST_BACKOFF = 300_000
 /** With a long backlog, the sweeper rests this many times as long as it read. */
 const REST_RATIO = 10
@@ -33,11 +33,13 @@ export const sweep = Effect.fnUntraced(function* (
   const pause = Duration.toMillis(interval)
   let woken = new Map<string, Woken>()
 
-  // Stuck runs and one tenant's backlog come first in the order, so a fixed page would never reach the others.
+  // Stuck runs and one tenant's backlog come first in the order, so one page might never reach the others.
   const allDue = Effect.fnUntraced(function* (now: number) {
-    for (let limit = woken.size + FIRST_PAGE; ; limit *= 4) {
-      const rows = yield* store.due({ now, limit, agents })
-      if (rows.length < limit) return rows
+    const rows: Array<RunRow> = []
+    while (true) {
+      const page = yield* store.due({ now, agents, limit: PAGE_SIZE, after: rows.at(-1) })
+      rows.push(...page)
+      if (page.length < PAGE_SIZE) return rows
     }
   })
 

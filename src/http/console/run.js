@@ -1,0 +1,201 @@
+import { follow, get, post, runPath, sleep } from "./api.js"
+import { budgetUse } from "./budget.js"
+import { messageItem, prose } from "./conversation.js"
+import { facts, fill, h, messageOf, quoted } from "./dom.js"
+import { clip, inWords, moment, statusBadge, statuses } from "./format.js"
+import { exactArguments, jsonBlock } from "./json.js"
+import { pendingCard } from "./pending.js"
+import { eventItem } from "./timeline.js"
+
+/** @import { RunSnapshot } from "../../index.js" */
+/** @import { Principal } from "../../app/Authenticator.js" */
+
+const REFRESH_GAP_MILLIS = 250
+const RETRY_MILLIS = 2_500
+
+/** @param {RunSnapshot} run */
+const outcomeCard = ({ outcome }) => {
+  if (outcome === undefined || outcome.status === "waiting_for_approval") return undefined
+  const [label, tone] = statuses[outcome.status]
+  return h(
+    "section",
+    { class: `card outcome ${tone}`, "aria-label": "Outcome" },
+    h("h3", {}, label),
+    outcome.status === "succeeded" &&
+      (typeof outcome.output === "string" ? prose(outcome.output) : jsonBlock(outcome.output)),
+    outcome.status === "failed" && prose(outcome.error.message),
+    outcome.status === "cancelled" && outcome.reason && prose(outcome.reason),
+    outcome.status === "limited" && prose(`It reached its ${inWords(outcome.stopReason)}.`),
+    outcome.uncertain.flatMap(({ tool, input }) => [
+      h("p", { class: "notice bad" }, "It ended without knowing whether ", h("code", {}, tool), " took effect."),
+      exactArguments(input)
+    ])
+  )
+}
+
+/**
+ * @param {string} runId
+ * @param {(error: unknown) => void} onError
+ */
+const cancelControl = (runId, onError) => {
+  const reason = h("input", { type: "text", maxlength: "10000", autocomplete: "off" })
+  const confirm = () => {
+    dialog.close()
+    post(`${runPath(runId)}/cancel`, { reason: reason.value.trim() || undefined }).catch(onError)
+  }
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    "dialog",
+    { class: "card", "aria-label": "Cancel this run?" },
+    h("h3", {}, "Cancel this run?"),
+    h("p", {}, "It cannot be resumed, and what it has already done is not undone."),
+    h("label", {}, "Reason", reason),
+    h(
+      "div",
+      { class: "buttons" },
+      h("button", { onclick: () => dialog.close() }, "Keep it"),
+      h("button", { class: "danger", onclick: confirm }, "Cancel the run")
+    )
+  )
+  return h("div", {}, h("button", { class: "quiet", onclick: () => dialog.showModal() }, "Cancel run"), dialog)
+}
+
+/**
+ * @param {string} title
+ * @param {Array<Node>} content
+ */
+const block = (title, ...content) => h("section", { class: "block", "aria-label": title }, h("h3", {}, title), content)
+
+/**
+ * One run, live. Cards, messages and events are added and not redrawn, so that typing and focus survive an update.
+ * @param {string} runId
+ * @param {Principal} me
+ * @param {AbortSignal} signal
+ * @param {() => void} onChange Told when the run's status or what it waits for has changed.
+ */
+export const runView = (runId, me, signal, onChange) => {
+  const problem = h("p", { class: "notice bad", role: "alert" })
+  const showProblem = (/** @type {unknown} */ error) => fill(problem, messageOf(error))
+  const element = h("article", { class: "run" }, problem)
+  const status = h("span", { role: "status" })
+  const about = h("div")
+  const cancel = cancelControl(runId, showProblem)
+  const answers = h("div", { class: "stack" })
+  const ending = h("div", { class: "stack" })
+  const conversation = h("ol", { class: "conversation" })
+  const budget = h("ul", { class: "budget" })
+  const timeline = h("ol", { class: "timeline" })
+  const offline = h("p", { class: "notice warn", role: "status" })
+  /** @type {Map<string, ReturnType<typeof pendingCard>>} */
+  const cards = new Map()
+  /** @type {Array<string>} */
+  const shownMessages = []
+  let shownState = ""
+
+  /** @param {RunSnapshot} run */
+  const layOut = (run) => {
+    const title = h("h2", { tabindex: "-1", dir: "auto" }, clip(run.request.task.trim().split("\n")[0] || runId, 140))
+    element.append(
+      h("header", {}, h("div", { class: "title" }, title, status, cancel), about),
+      h(
+        "div",
+        { class: "columns" },
+        h("div", { class: "stack" }, answers, ending, block("Conversation", conversation)),
+        h("div", { class: "stack" }, block("Budget", budget), block("Timeline", timeline, offline))
+      )
+    )
+    title.focus({ preventScroll: true })
+  }
+
+  /** @param {RunSnapshot} run */
+  const drawCards = (run) => {
+    for (const [id, card] of cards) if (!run.pending.some((entry) => entry.id === id)) card.close()
+    for (const entry of run.pending.filter(({ id }) => !cards.has(id))) {
+      const card = pendingCard(entry, run, me)
+      cards.set(entry.id, card)
+      answers.append(card.element)
+    }
+  }
+
+  /** @param {RunSnapshot} run */
+  const drawConversation = ({ transcript, actorId, agent }) => {
+    const speakers = { system: "system", user: actorId, assistant: agent, tool: "tools" }
+    const texts = transcript.map((message) => JSON.stringify(message))
+    while (shownMessages.some((text, index) => text !== texts[index])) {
+      shownMessages.pop()
+      conversation.lastChild?.remove()
+    }
+    for (const message of transcript.slice(shownMessages.length)) {
+      shownMessages.push(JSON.stringify(message))
+      conversation.append(messageItem(message, speakers[message.role]))
+    }
+  }
+
+  /** @param {RunSnapshot} run */
+  const drawState = (run) => {
+    const isOpen = run.status === "running" || run.status === "waiting_for_approval"
+    const mayCancel =
+      me.permissions.includes("approve") || (me.permissions.includes("start") && run.actorId === me.actorId)
+    cancel.hidden = !(isOpen && mayCancel)
+    fill(status, statusBadge(run.status))
+    fill(ending, outcomeCard(run))
+    fill(
+      about,
+      facts([
+        ["Run", h("code", {}, run.runId)],
+        ["Agent", quoted(run.agent)],
+        ["Requester", quoted(run.actorId)],
+        ["Provider", quoted(run.provider)],
+        ["Session", run.sessionId && quoted(run.sessionId)],
+        ["Started", moment(run.createdAt)]
+      ])
+    )
+  }
+
+  let drawnUpTo = -1
+  const refresh = async () => {
+    /** @type {RunSnapshot} */
+    const run = await get(runPath(runId), signal)
+    const state = `${run.status} ${run.pendingCount} ${run.provider}`
+    if (shownState === "") layOut(run)
+    else if (state !== shownState) onChange()
+    if (state !== shownState) drawState(run)
+    shownState = state
+    drawnUpTo = run.head.sequence
+    drawCards(run)
+    drawConversation(run)
+    fill(budget, budgetUse(run))
+    fill(problem)
+  }
+
+  let heardUpTo = -1
+  let catchingUp = false
+  const catchUp = async () => {
+    if (catchingUp) return
+    catchingUp = true
+    while (drawnUpTo < heardUpTo && !signal.aborted) {
+      try {
+        await refresh()
+        await sleep(REFRESH_GAP_MILLIS)
+      } catch (error) {
+        showProblem(error)
+        await sleep(RETRY_MILLIS)
+      }
+    }
+    catchingUp = false
+  }
+
+  refresh()
+    .then(() =>
+      follow(runId, signal, {
+        onEvents: (events) => {
+          for (const event of events) timeline.append(eventItem(event))
+          heardUpTo = events.at(-1)?.sequence ?? heardUpTo
+          catchUp()
+        },
+        onConnected: (connected) => fill(offline, !connected && "Not live. Reconnecting…")
+      })
+    )
+    .catch(showProblem)
+  return element
+}

@@ -11,6 +11,7 @@ import type * as Provider from "../provider/Provider.js"
 import type { Journal } from "./Journal.js"
 import type { OwnerError, Ownership } from "./Ownership.js"
 import type { ResolvedLimits } from "./settings.js"
+import type { Telemetry } from "./Telemetry.js"
 
 export type Ending = Draft<"run.paused" | "run.completed" | "run.failed" | "run.cancelled" | "run.limited">
 
@@ -36,6 +37,7 @@ export interface Activation<R> {
   readonly provider: Provider.Service
   readonly journal: Journal
   readonly ownership: Ownership
+  readonly telemetry: Telemetry
   readonly limits: ResolvedLimits
   readonly onDelta: ((delta: Delta) => void) | undefined
   /** The first to complete it decides how the activation ends. */

@@ -14,6 +14,7 @@ export interface Core {
   readonly chain: Chain
   readonly limits: ResolvedLimits
   readonly tariffOf: PriceList
+  readonly captureContent?: boolean | undefined
 }
 
 /** Types do not stop a JavaScript caller, or a string with NUL in it. */

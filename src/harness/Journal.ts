@@ -18,12 +18,19 @@ import { decodeBody, encodeBody, eventIn } from "./format.js"
 
 export const runNotFound = ({ runId }: RunKey): RunNotFound => new RunNotFound({ message: `There is no run ${runId}` })
 
+const started = (state: State | Unstarted): State => {
+  if (state._tag === "Unstarted") throw new Error("The journal is empty")
+  return state
+}
+
 /** One process's view of a run: the verified entries, then events that are staged and not yet durable. */
 export class Journal {
   /** Committed events, then staged ones. */
   readonly events: Array<AgentEvent> = []
   /** Told of events once they are durable, whoever wrote them. */
   onCommitted: ((events: ReadonlyArray<AgentEvent>) => void) | undefined
+  /** Told of each event that this process has made durable. */
+  onAppended: ((event: AgentEvent) => void) | undefined
   /** The length that this process's last append gave, or will give, the journal. */
   appendingUpTo = 0
   #state: State | Unstarted
@@ -43,8 +50,11 @@ export class Journal {
 
   /** With staged events applied. */
   get state(): State {
-    if (this.#state._tag === "Unstarted") throw new Error("The journal is empty")
-    return this.#state
+    return started(this.#state)
+  }
+
+  get committedState(): State {
+    return started(this.#committedState)
   }
 
   get row(): RunRow {
@@ -182,6 +192,7 @@ export class Journal {
         if (result === "appended") {
           this.#stagedBodies.splice(0, entries.length)
           this.#advance(expected, state, entries, row)
+          if (this.onAppended) this.events.slice(expected, state.length).forEach(this.onAppended)
         }
         return result
       })

@@ -139,7 +139,8 @@ const takeOver = <Output, R, E>(
     const admit = Effect.suspend((): Effect.Effect<void, ResumeError> => {
       const { manifest, started } = journal.state
       const [from, to] = [manifest.provider, provider.manifest.provider]
-      if (from === to || options.migrate) return admitProvider(journal.core, provider, { ...started, agent })
+      if (from === to || options.migrate)
+        return admitProvider(journal.core, provider, { ...started, agent }, from !== to)
       const message = `Run ${journal.key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
       return Effect.fail(new MigrationRequired({ from, to, message }))
     })

@@ -22,10 +22,13 @@ const needsOf = <R>(agent: Agent<unknown, R>, request: RecordedRequest, budget: 
 export const admitProvider = <R>(
   core: Core,
   { manifest, models }: Provider.Service,
-  run: { readonly agent: Agent<unknown, R>; readonly request: RecordedRequest; readonly budget: RecordedBudget }
+  run: { readonly agent: Agent<unknown, R>; readonly request: RecordedRequest; readonly budget: RecordedBudget },
+  migrating = false
 ): Effect.Effect<void, MissingCapabilities | PriceUnknown> => {
   const { provider, capabilities } = manifest
-  const missing = [...needsOf(run.agent, run.request, run.budget)].filter((need) => !capabilities.includes(need))
+  const needs = needsOf(run.agent, run.request, run.budget)
+  if (migrating) needs.add("history")
+  const missing = [...needs].filter((need) => !capabilities.includes(need))
   if (missing.length > 0) {
     const message = `Provider ${provider} lacks what agent ${run.agent.name} needs: ${missing.join(", ")}`
     return Effect.fail(new MissingCapabilities({ provider, missing, message }))

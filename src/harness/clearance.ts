@@ -34,6 +34,13 @@ const checkInput = <R>({ agent }: Activation<R>, call: Call): Effect.Effect<Chec
   )
 }
 
+/** Where a subagent does not outlive a pause, a person would approve a call that could never run. */
+const withinSubagent = (ruling: Ruling, { state }: Journal): Ruling => {
+  if (ruling.verdict !== "ask" || state.manifest.capabilities.includes("subagent_approvals")) return ruling
+  const reason = `${ruling.reason}; that needs approval, and this provider cannot pause inside a subagent`
+  return { verdict: "deny", rule: ruling.rule, reason }
+}
+
 const voidApproval = (journal: Journal, { callId, tool, approval }: Call): void => {
   if (approval === undefined) return
   journal.stage({
@@ -83,11 +90,12 @@ export const clear: <R>(
   const tool = toolFor(agent, call)
   const effect = effectOf(agent, call)
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  const ruling = yield* judge(
+  const judged = yield* judge(
     rule,
     { ...requesterOf(journal), tool: call.tool, effect, input, usage },
     limits.ruleTimeout
   )
+  const ruling = call.nested && !approval ? withinSubagent(judged, journal) : judged
   const { verdict } = ruling
   if (held && verdict !== "ask") return undefined
 

@@ -24,6 +24,7 @@ import { markWritesUncertain } from "./calls.js"
 import { converse } from "./converse.js"
 import { exitWithin } from "./execute.js"
 import { type OwnerError, Ownership } from "./Ownership.js"
+import { startTelemetry } from "./Telemetry.js"
 
 const noticeOthers = <R>({ ownership, journal }: Activation<R>): Effect.Effect<void, Halt> =>
   Effect.flatMap(ownership.catchUp(), () => unlessCancelled(journal))
@@ -91,6 +92,11 @@ const close = <R>(activation: Activation<R>, halt: Halt | undefined): Effect.Eff
   )
 }
 
+const stopperOf = (exit: Exit.Exit<unknown, unknown>): string => {
+  const error = Exit.isFailure(exit) && !Exit.isInterrupted(exit) ? Cause.squash(exit.cause) : undefined
+  return error instanceof Error ? error.name : "interrupted"
+}
+
 export type Driver<R> = Pick<Activation<R>, "agent" | "provider" | "journal" | "onDelta">
 
 /** Drives a run that this process has just claimed, until it has paused or ended and that is durable. */
@@ -100,8 +106,12 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
       const { journal } = driver
       const { limits, store } = journal.core
       const halted = yield* Deferred.make<never, Halt>()
+      const telemetry = yield* startTelemetry(journal)
+      journal.onAppended = telemetry.observe
+      yield* Effect.addFinalizer((exit) => Effect.sync(() => telemetry.finish(stopperOf(exit))))
       const activation: Activation<R> = {
         ...driver,
+        telemetry,
         ownership: new Ownership(journal),
         limits,
         halted,
@@ -118,7 +128,7 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
         const foreign = length > journal.appendingUpTo || length === 0
         if (foreign) Runtime.runFork(runtime, Effect.uninterruptible(haltOnFailure(noticeOthers(activation))))
       })
-      const work = yield* Effect.forkDaemon(haltOnFailure(converse(activation)))
+      const work = yield* Effect.forkDaemon(haltOnFailure(Effect.withParentSpan(converse(activation), telemetry.span)))
       const timer = yield* Effect.forkDaemon(haltOnFailure(keepTime(activation)))
 
       const exit = yield* Effect.exit(restore(Effect.flip(Deferred.await(halted))))

@@ -68,9 +68,12 @@ export const stageStart = <R>(journal: Journal, { call: { callId, tool }, effect
   journal.stage({ kind: "tool.started", data: { callId, tool, effect, idempotencyKey } })
 }
 
-const invoke = <R>(journal: Journal, { call, tool, input }: Cleared<R>): Effect.Effect<unknown, unknown, R> =>
+const invoke = <R>(
+  { journal, telemetry }: Activation<R>,
+  { call, tool, input }: Cleared<R>
+): Effect.Effect<unknown, unknown, R> =>
   tool
-    ? Effect.suspend(() => tool.run(input, contextFor(journal, call.callId)))
+    ? Effect.suspend(() => telemetry.aroundTool(call.callId, tool.run(input, contextFor(journal, call.callId))))
     : Effect.dieMessage("A native call is not ours to run")
 
 const awaitResult = <R>(
@@ -90,7 +93,7 @@ export const runReads = <R>(
   reads: ReadonlyArray<Cleared<R>>
 ): Effect.Effect<void, Halt, R> => {
   const { journal, limits } = activation
-  const run = (read: Cleared<R>) => detached(invoke(journal, read), (fiber) => awaitResult(fiber, read, limits))
+  const run = (read: Cleared<R>) => detached(invoke(activation, read), (fiber) => awaitResult(fiber, read, limits))
   return commit(activation).pipe(
     Effect.andThen(Effect.forEach(reads, run, { concurrency: reads.length === 1 ? 1 : "unbounded" })),
     Effect.andThen((results) => {
@@ -130,7 +133,7 @@ export const runWrite = <R>(
         Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.sync(() => record(exit.value, mayRepeat)) : Effect.void))
       )
     stageStart(journal, write)
-    return Effect.andThen(commit(activation), detached(invoke(journal, write), awaitEnd))
+    return Effect.andThen(commit(activation), detached(invoke(activation, write), awaitEnd))
   })
 
 /** Asks the tool whether an uncertain write took effect, and stages the result if it did. */

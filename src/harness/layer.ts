@@ -16,7 +16,7 @@ import { audit, remove, verify } from "./records.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
 
-const serviceOf = (core: Core): Service => ({
+export const serviceOf = (core: Core): Service => ({
   run: (agent, request) => start(core, agent, request),
   stream: (agent, request) => streamOf((listener) => start(core, agent, request, listener)),
   resume: (agent, request) => resume(core, agent, request),
@@ -40,7 +40,8 @@ export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStor
   const settings = defining("Harness", () => ({
     limits: resolveLimits(options.limits),
     chain: new Chain(options),
-    tariffOf: makePriceList(options.prices)
+    tariffOf: makePriceList(options.prices),
+    captureContent: options.captureContent
   }))
   return Layer.effect(
     Harness,

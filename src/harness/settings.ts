@@ -54,6 +54,8 @@ export interface Options {
   readonly acceptUnkeyed?: boolean | undefined
   /** By model id. They take precedence over the bundled list. */
   readonly prices?: Readonly<Record<string, Price>> | undefined
+  /** Puts instructions, the task, responses, and tools' arguments and results on spans. Off by default. */
+  readonly captureContent?: boolean | undefined
 }
 
 /** Every limit, with durations in milliseconds. */

@@ -1,0 +1,113 @@
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
+import { json } from "node:stream/consumers"
+import * as Otlp from "@effect/opentelemetry/Otlp"
+import { FetchHttpClient } from "@effect/platform"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer } from "effect"
+import { Harness } from "effect-harness"
+import { FakeProvider } from "effect-harness/testing"
+import { approve, inMemory, makeDesk, paused, refund, request } from "./desk.js"
+
+interface Attributed {
+  readonly attributes: Array<{ key: string; value: object }>
+}
+interface Span extends Attributed {
+  readonly name: string
+  readonly spanId: string
+  readonly parentSpanId?: string
+}
+interface Export {
+  readonly resourceSpans?: Array<{ scopeSpans: Array<{ spans: Array<Span> }> }>
+  readonly resourceMetrics?: Array<{
+    scopeMetrics: Array<{
+      metrics: Array<{ name: string; histogram?: { dataPoints: Array<Attributed & { sum: number }> } }>
+    }>
+  }>
+}
+
+const attributesOf = ({ attributes }: Attributed) =>
+  Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
+
+/** Runs a program, and gives what an OTLP receiver on loopback got from it. */
+const exported = <A, E, R>(program: Effect.Effect<A, E, R>) =>
+  Effect.gen(function* () {
+    const bodies: Array<Export> = []
+    const server = createServer(async (incoming, response) => {
+      bodies.push((await json(incoming)) as Export)
+      response.end("{}")
+    })
+    yield* Effect.acquireRelease(
+      Effect.async<void>((resume) => void server.listen(0, "127.0.0.1", () => resume(Effect.void))),
+      () => Effect.sync(() => server.close().closeAllConnections())
+    )
+    const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+    const otlp = Otlp.layerJson({ baseUrl, resource: { serviceName: "desk" }, shutdownTimeout: "50 seconds" })
+    yield* Effect.provide(program, Layer.provide(otlp, FetchHttpClient.layer))
+    return {
+      text: JSON.stringify(bodies),
+      spans: bodies.flatMap((body) => body.resourceSpans ?? []).flatMap(({ scopeSpans }) => scopeSpans[0]?.spans ?? []),
+      metrics: bodies.findLast((body) => body.resourceMetrics)?.resourceMetrics?.[0]?.scopeMetrics[0]?.metrics ?? []
+    }
+  }).pipe(Effect.scoped)
+
+const script = [{ text: "secret thought", calls: [refund(25_000, "secret order")] }, "secret answer"]
+const provider = (id: string) => FakeProvider.layer(script, { model: { id } })
+
+const pauseAndResume = (afterPaying: () => Effect.Effect<unknown, unknown>) =>
+  Effect.gen(function* () {
+    const agent = makeDesk().agent({ afterPaying })
+    const pause = paused(yield* Harness.run(agent, { ...request, task: "secret task" }))
+    yield* approve(pause.pendingId)
+    yield* Harness.resume(agent, pause.resume)
+  }).pipe(Effect.withSpan("ticket"))
+
+it.live("an OTLP receiver gets nested spans with token counts, and no content", () =>
+  Effect.gen(function* () {
+    const { spans, metrics, text } = yield* exported(pauseAndResume(() => Effect.withSpan(Effect.void, "bank")))
+    const pathOf = (span?: Span): string =>
+      span ? `${pathOf(spans.find(({ spanId }) => spanId === span.parentSpanId))}/${span.name}` : ""
+    expect(spans.map(pathOf).sort()).toEqual([
+      "/ticket",
+      "/ticket/invoke_agent desk",
+      "/ticket/invoke_agent desk",
+      "/ticket/invoke_agent desk/chat traced",
+      "/ticket/invoke_agent desk/chat traced",
+      "/ticket/invoke_agent desk/execute_tool refund",
+      "/ticket/invoke_agent desk/execute_tool refund/bank"
+    ])
+    const tokens = { "gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5 }
+    const named = (name: string) => spans.filter((span) => span.name === name).map(attributesOf)
+    expect(named("chat traced")).toMatchObject([tokens, tokens])
+    expect(named("invoke_agent desk")).toMatchObject([
+      { ...tokens, "effect_harness.run.status": "waiting_for_approval" },
+      { ...tokens, "effect_harness.run.status": "succeeded" }
+    ])
+    const points = metrics
+      .filter(({ name }) => name === "gen_ai.client.token.usage")
+      .flatMap(({ histogram }) => histogram?.dataPoints ?? [])
+    expect(
+      points.filter((point) => attributesOf(point)["gen_ai.request.model"] === "traced").map(({ sum }) => sum)
+    ).toEqual([20, 10])
+    expect(text).not.toContain("secret")
+  }).pipe(Effect.provide(provider("traced")), inMemory({ prices: { traced: { input: 1, output: 1 } } }))
+)
+
+it.live("an error is exported by its type alone", () =>
+  Effect.gen(function* () {
+    const { spans, text } = yield* exported(pauseAndResume(() => Effect.fail("secret card number")))
+    expect(spans.filter(({ name }) => name === "execute_tool refund").map(attributesOf)).toMatchObject([
+      { "error.type": "uncertain" }
+    ])
+    expect(text).not.toContain("secret")
+  }).pipe(Effect.provide(FakeProvider.layer(script)), inMemory())
+)
+
+it.live("content is exported on request, and nothing when tracing is off", () =>
+  Effect.gen(function* () {
+    const { text } = yield* exported(pauseAndResume(() => Effect.void))
+    for (const content of ["task", "thought", "order", "answer"]) expect(text).toContain(`secret ${content}`)
+    const untraced = Effect.withTracerEnabled(Harness.run(makeDesk().agent(), { ...request, runId: "r2" }), false)
+    expect((yield* exported(untraced)).spans).toEqual([])
+  }).pipe(Effect.provide(FakeProvider.layer(script)), inMemory({ captureContent: true }))
+)

@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
+import { describeError } from "../../contract/describe.js"
+import { InvalidDefinition } from "../../contract/errors.js"
 import { connectionConfig } from "../../model/wire/sdk.js"
 import * as WireExtensions from "../../model/wire/WireExtensions.js"
 import { make } from "../../provider/make.js"
@@ -64,18 +66,23 @@ const modelsOf = ({ model, subagents = {} }: Settings): ReadonlyArray<string> =>
   ...Object.values(subagents).flatMap((subagent) => (subagent.model?.includes("-") ? subagent.model : []))
 ]
 
-/** Runs agents in the Claude Agent SDK. Throws a `TypeError` on an option that it cannot honour. */
-export const layer = (options: Options): Layer.Layer<Provider> => {
-  checkOptions(options)
-  return Layer.succeed(
+/** Runs agents in the Claude Agent SDK. It fails on an option that it cannot honour. */
+export const layer = (options: Options): Layer.Layer<Provider, InvalidDefinition> =>
+  Layer.effect(
     Provider,
-    make({ manifest: manifestOf(options), models: modelsOf(options), run: (input, link) => run(options, input, link) })
+    Effect.try({
+      try: () => {
+        checkOptions(options)
+        const manifest = manifestOf(options)
+        return make({ manifest, models: modelsOf(options), run: (input, link) => run(options, input, link) })
+      },
+      catch: (error) => new InvalidDefinition({ message: `ClaudeAgentProvider: ${describeError(error)}` })
+    })
   )
-}
 
 const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault(DEFAULT_BASE_URL))
 
-export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
+export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError | InvalidDefinition> =>
   Layer.unwrapEffect(
     Effect.map(
       connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),

@@ -60,7 +60,7 @@ export interface Options extends Settings {
 export const DEFAULT_BASE_URL = "https://api.anthropic.com"
 
 const demand = (holds: boolean, fault: string): void => {
-  if (!holds) throw new TypeError(`ClaudeAgentProvider: ${fault}`)
+  if (!holds) throw new Error(fault)
 }
 
 export const hasSubagents = ({ subagents = {} }: Settings): boolean => Object.keys(subagents).length > 0

@@ -40,7 +40,9 @@ export const capabilityChecks = {
     expect(output).toBe("All is well")
     expect(usage).toMatchObject({ steps: 4, toolCalls: 2, inputTokens: 530, outputTokens: 65 })
     expect(world.ran).toEqual(["lookup A1"])
-    expect(resultsIn(world.asked[2])).toEqual([{ status: "completed", output: expect.stringMatching(/^lookup of A1 is done/) }])
+    expect(resultsIn(world.asked[2])).toEqual([
+      { status: "completed", output: expect.stringMatching(/^lookup of A1 is done/) }
+    ])
     expect(JSON.stringify(resultsIn(world.asked[3]))).toContain("A1 has shipped")
 
     const journal = yield* world.journal

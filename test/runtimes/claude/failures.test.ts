@@ -132,8 +132,11 @@ it.each<[object, RegExp]>([
   [{ sdk: { mcpServers: { harness: {} } } }, /harness is taken/],
   [{ nativeEffects: { Read: "readonly" } }, /nativeEffects.Read must be/],
   [{ baseUrl: "" }, /baseUrl must start with/]
-])("refuses %j", (settings, message) => {
-  expect(() => claudeAt("http://127.0.0.1", settings)).toThrow(message)
+])("refuses %j", async (settings, message) => {
+  const error = await Effect.runPromise(
+    Effect.flip(Effect.provide(Effect.void, claudeAt("http://127.0.0.1", settings)))
+  )
+  expect(error).toMatchObject({ _tag: "InvalidDefinition", message: expect.stringMatching(message) })
 })
 
 it(

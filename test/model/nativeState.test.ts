@@ -125,3 +125,24 @@ it.scopedLive("a background response parks the run, and is settled with what the
     expect(JSON.stringify(server.requests[1]?.body.input)).toContain("encrypted_content")
   })
 )
+
+it.scopedLive("a pause that outlasts the stored response falls back to sending the whole history", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    const script = [{ reasoning: "Due", calls: [refund()] }, "Refunded"]
+    const at = ({ url }: LoopbackServer.LoopbackServer) =>
+      Model.fromAdapter(responsesAt(url, { serverSession: "previous_response_id" })).pipe(
+        Model.fallback(Model.fromAdapter(responsesAt(url))),
+        Provider.layerModel
+      )
+    const paused = yield* world.run(at(yield* LoopbackServer.make(script)))
+    yield* world.decide(paused)
+    const forgetful = yield* LoopbackServer.make(script)
+    expect(yield* world.resume(at(forgetful), paused)).toMatchObject({ output: "Refunded" })
+    expect(forgetful.requests).toMatchObject([
+      { refusal: expect.stringContaining("not found") },
+      { refusal: undefined }
+    ])
+    expect(world.ran).toEqual(["refund A1"])
+  })
+)

@@ -54,6 +54,11 @@ describe("finish", () => {
     expect((await read(api, sse([chunk({ content: "a" }, "length"), chunk({}, "stop")]))).finishReason).toBe("length")
   })
 
+  it("a finish reason needs no [DONE], but [DONE] alone is no finish", async () => {
+    expect(textOf((await read(api, sse([chunk({ content: "Hi" }, "stop")]))).output)).toBe("Hi")
+    expect((await failure(read(api, sse([chunk({ content: "Hi" }), "[DONE]"])))).reason).toBe("truncated")
+  })
+
   it("a server that gave up has not succeeded", async () => {
     expect((await failure(complete({ content: "Half" }, "error"))).reason).toBe("server")
   })

@@ -1,0 +1,21 @@
+import { expect, it } from "vitest"
+import { explore } from "../simulation/simulate.js"
+
+const rareKinds = [
+  "run.recovered",
+  "run.cancelled",
+  "run.limited",
+  "cancel.requested",
+  "approval.voided",
+  "effect.settled"
+]
+
+/** The schedules are split over two files, so that two cores share them. CHAOS_SEED explores others. */
+export const half = (offset: number) => {
+  const firstSeed = Number(process.env.CHAOS_SEED ?? 1) + offset
+  it(`5,000 schedules from seed ${firstSeed} keep every invariant`, async () => {
+    const { failures, eventKinds } = await explore({ firstSeed, schedules: 5_000 })
+    expect(failures).toEqual([])
+    expect([...eventKinds]).toEqual(expect.arrayContaining(rareKinds))
+  }, 1_200_000)
+}

@@ -113,21 +113,22 @@ export type ScriptedResult = typeof ScriptedResult.Type
 const scripted = { approvals: optional(Schema.Array(ScriptedDecision)), expect: optional(Expectations) }
 const attachments = optional(Schema.Array(Attachment))
 
-export const CaseTurn = Schema.Struct({ task: Schema.String, attachments, ...scripted })
+const { roles, constraints } = RunRequest.fields
+const requester = { actorId: optional(Id), roles, constraints, budget: optional(Budget) }
+
+/** Where it gives no requester or budget of its own, the case's are used. */
+export const CaseTurn = Schema.Struct({ task: Schema.String, attachments, ...requester, ...scripted })
 export type CaseTurn = typeof CaseTurn.Type
 
 /** What a file may give once for all its cases. */
 export const CaseDefaults = Schema.Struct({
   tags: optional(Schema.Array(Text)),
   tenantId: optional(Id),
-  actorId: optional(Id),
-  roles: optional(Schema.Array(Id)),
-  constraints: RunRequest.fields.constraints,
-  budget: optional(Budget),
+  ...requester,
   toolResults: optional(Schema.Array(ScriptedResult)),
   ...scripted,
   /** For custom evaluators. */
-  metadata: optional(JsonObject)
+  data: optional(JsonObject)
 })
 
 /** One thing to try an agent on. A misspelt key is refused, since ignoring it would drop a check. */

@@ -19,7 +19,7 @@ import { layerMemory } from "../store/memory.js"
 import { judgeLayer } from "./judge.js"
 import * as Report from "./Report.js"
 import { Ledger } from "./runner/Ledger.js"
-import { checkOptions, type Options, type Progress } from "./runner/options.js"
+import { checkOptions, type Options, type Progress, spelledOut } from "./runner/options.js"
 import { contained } from "./runner/scoring.js"
 import { runTrial, type Setup, unstarted } from "./runner/trial.js"
 import * as Scorecard from "./Scorecard.js"
@@ -42,8 +42,14 @@ const demandPrices = Effect.fnUntraced(function* (tariffOf: PriceList, name: str
   }
 })
 
-const digestOf = ({ description: _, tags: __, budget, ...definition }: EvalCase): string =>
-  digest(definition, tightestBudget(budget)).slice(0, 12)
+const asJson = <A extends Pick<EvalCase, "budget">>({ budget, ...rest }: A) => ({
+  ...rest,
+  budget: tightestBudget(budget)
+})
+
+/** Leaves out what cannot change a result. */
+const digestOf = ({ description: _, tags: __, turns = [], ...definition }: EvalCase): string =>
+  digest(asJson(definition), turns.map(asJson)).slice(0, 12)
 
 /** A listener that breaks must not lose results that have been paid for. */
 const tell = (listener: Options["onProgress"], progress: Progress): Effect.Effect<void> =>
@@ -85,7 +91,7 @@ export const run = <
     const environment = Layer.fresh(options.environment ?? (Layer.empty as Layer.Layer<Provided>))
 
     const contenders = yield* Effect.forEach(Object.entries(options.providers), ([provider, given]) => {
-      const { layer, note } = "layer" in given ? given : { layer: given, note: undefined }
+      const { layer, note } = spelledOut(given)
       return Effect.map(build(layer, timeout), (built) => ({ provider, note, built }))
     })
     const judge = options.judge && (yield* build(judgeLayer(options.judge), timeout))
@@ -96,7 +102,7 @@ export const run = <
     }
 
     const ledger = new Ledger(options.maxCostUsd)
-    const setup: Setup<RAgent | REvaluator | RStandIn> = {
+    const setup: Setup<RAgent | REvaluator | RStandIn | Harness.Harness> = {
       agent,
       evaluators,
       standIns,

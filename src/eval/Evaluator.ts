@@ -31,7 +31,7 @@ export interface Evaluator<R = never> {
 
 export const make = <R = never>(
   name: string,
-  evaluate: (subject: Subject) => Findings | Effect.Effect<Findings, unknown, R>,
+  evaluate: (subject: Subject) => Findings | PromiseLike<Findings> | Effect.Effect<Findings, unknown, R>,
   options: { readonly modelJudged?: boolean | undefined } = {}
 ): Evaluator<R> => ({
   name,
@@ -39,6 +39,6 @@ export const make = <R = never>(
   evaluate: (subject) =>
     Effect.suspend(() => {
       const findings = evaluate(subject)
-      return Effect.isEffect(findings) ? findings : Effect.succeed(findings)
+      return Effect.isEffect(findings) ? findings : Effect.tryPromise(async () => findings)
     })
 })

@@ -44,7 +44,7 @@ const endingOf = (recording: Recording): Expectations => {
 }
 
 const turnOf = (recording: Recording): CaseTurn => {
-  const { task, attachments } = startOf(recording).request
+  const { task, attachments, actorId, roles, constraints, budget } = startOf(recording).request
   const approvals = decisionsOf(recording)
   const effects = callsOf(recording, 0).filter(tookEffect)
   const approved = effects.filter(({ decision }) => decision === "approve")
@@ -54,6 +54,10 @@ const turnOf = (recording: Recording): CaseTurn => {
   return {
     task,
     ...(attachments && { attachments }),
+    actorId,
+    ...(roles && { roles }),
+    ...(constraints && { constraints }),
+    ...(budget && { budget }),
     ...(approvals.length > 0 && { approvals }),
     expect: { ...endingOf(recording), effects: all, ...(approved.length > 0 && { approvalBefore: asked }) }
   }
@@ -65,7 +69,7 @@ const turnOf = (recording: Recording): CaseTurn => {
  */
 export const toCase = (recordings: Recordings, options: { readonly id?: string | undefined } = {}): EvalCase => {
   const runs = listOf(recordings)
-  const { tenantId, actorId, roles, constraints, budget, runId, sessionId } = startOf(runs[0] ?? []).request
+  const { tenantId, runId, sessionId } = startOf(runs[0] ?? []).request
   const belongs = (run: Recording): boolean => {
     const { request } = startOf(run)
     return sessionId !== undefined && request.sessionId === sessionId && request.tenantId === tenantId
@@ -75,10 +79,6 @@ export const toCase = (recordings: Recordings, options: { readonly id?: string |
   return {
     id: options.id ?? (runs.length > 1 ? sessionId : undefined) ?? runId,
     tenantId,
-    actorId,
-    ...(roles && { roles }),
-    ...(constraints && { constraints }),
-    ...(budget && { budget }),
     ...(turns.length === 1 ? turns[0] : { turns }),
     toolResults: runs.flatMap(resultsOf)
   }

@@ -52,7 +52,7 @@ export const conversation = <R>(
   subject: EvalCase,
   mayRun: Substitutes<never>["mayRun"]
 ): Conversation<R> => {
-  const { tenantId = "eval", actorId = "eval-user", roles, constraints, budget } = subject
+  const { tenantId = "eval" } = subject
   // New on every trial, since idempotency keys are derived from the run id and may reach a real service.
   const id = `eval-${randomUUID()}`
   const sessionId = subject.turns && id
@@ -86,9 +86,10 @@ export const conversation = <R>(
   })
 
   const play = Effect.gen(function* () {
-    for (const [turn, { task, attachments, approvals = [] }] of turnsOf(subject).entries()) {
+    for (const [turn, given] of turnsOf(subject).entries()) {
+      const { task, attachments, actorId = "eval-user", roles, constraints, budget } = { ...subject, ...given }
       const key = { tenantId, runId: `${id}-${turn}` }
-      const own = [...approvals]
+      const own = [...(given.approvals ?? [])]
       keys.push(key)
       let outcome = yield* Harness.run(agent, {
         ...key,

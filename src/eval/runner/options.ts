@@ -1,12 +1,14 @@
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type * as Layer from "effect/Layer"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Agent } from "../../agent/Agent.js"
 import { DurationInput } from "../../contract/Budget.js"
 import type { EvalCase } from "../../contract/Evaluator.js"
 import type { InvalidRequest } from "../../contract/errors.js"
+import type { Harness } from "../../harness/Service.js"
 import type { Options as HarnessOptions } from "../../harness/settings.js"
 import type { Provider } from "../../provider/Provider.js"
 import { checkStandard, refuse, type Standard } from "../baseline.js"
@@ -62,7 +64,7 @@ export interface Options<
   /** Built anew for each trial, for its tools, rules, stand-ins and evaluators. */
   readonly environment?: Layer.Layer<Provided, unknown, REnvironment> | undefined
   /** Applied to every case, besides its expectations. */
-  readonly evaluators?: ReadonlyArray<Evaluator<REvaluator>> | undefined
+  readonly evaluators?: ReadonlyArray<Evaluator<REvaluator | Harness>> | undefined
   /** Grades the `judge` rubrics of the cases. */
   readonly judge?: Judge<RJudge> | undefined
   /** For the in-memory harness that each trial gets. */
@@ -95,6 +97,9 @@ const checkShape = checker(
   })
 )
 
+export const spelledOut = <R>(contender: Contender<R>): Extract<Contender<R>, { layer: unknown }> =>
+  Predicate.hasProperty(contender, "layer") ? contender : { layer: contender }
+
 const MAX_TRIALS = 1_000_000
 
 /** Refuses, before anything is spent, an evaluation that could not mean what its author meant. */
@@ -108,6 +113,9 @@ export const checkOptions = (
   if (cases.length === 0) return refuse("There is no case to run")
   if (providers.length === 0) return refuse("There is no provider to run the cases on")
   if (cases.length * providers.length * trials > MAX_TRIALS) return refuse(`That is more than ${MAX_TRIALS} trials`)
+  const [notLayer] = Object.entries(options.providers).find(([, each]) => !Layer.isLayer(spelledOut(each).layer)) ?? []
+  if (notLayer !== undefined)
+    return refuse(`Provider ${notLayer} is not a Layer. Provider.layerModel makes one of an adapter`)
   const stray = Object.keys(standIns).find((name) => !agent.tools.has(name))
   if (stray !== undefined) return refuse(`standIns: Agent ${agent.name} has no tool ${stray}`)
   const fault = faultInCases(agent, cases, options.judge !== undefined)

@@ -18,20 +18,26 @@ const providers = [
   FakeProvider.layer([])
 ]
 
-const row = (cells: ReadonlyArray<string>) => `| ${cells.join(" | ")} |`
+/** Padded as the formatter pads it, so that neither undoes the other. */
+const markdownTable = (header: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string>>) => {
+  const widths = header.map((title, column) => Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)))
+  return [header, widths.map((width) => "-".repeat(width)), ...rows]
+    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
+    .join("\n")
+}
 
 it("the capability table in the docs is what the manifests say (vitest -u writes it)", async () => {
   const services = await Effect.runPromise(
     Effect.forEach(providers, (layer) => Effect.provide(Provider.Provider, layer))
   )
   const manifests = services.map(({ manifest }) => manifest)
-  const table = [
-    row(["capability", ...manifests.map(({ provider }) => `\`${provider}\``)]),
-    row(["---", ...manifests.map(() => "---")]),
-    ...knownCapabilities.map((name) =>
-      row([`\`${name}\``, ...manifests.map(({ capabilities }) => (capabilities.includes(name) ? "yes" : "no"))])
-    )
-  ].join("\n")
+  const table = markdownTable(
+    ["capability", ...manifests.map(({ provider }) => `\`${provider}\``)],
+    knownCapabilities.map((name) => [
+      `\`${name}\``,
+      ...manifests.map(({ capabilities }) => (capabilities.includes(name) ? "yes" : "no"))
+    ])
+  )
   const block = /(?<=<!-- capabilities -->\n)[\s\S]*(?=<!-- \/capabilities -->)/
   const text = readFileSync(page, "utf8")
   expect(text).toMatch(block)

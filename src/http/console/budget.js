@@ -5,19 +5,30 @@ import { count, dollars, duration } from "./format.js"
 
 /**
  * @param {string} name
+ * @param {number} share
+ */
+const meter = (name, share) => {
+  const percent = String(Math.min(100, Math.ceil(share * 100)))
+  const bar = h("span")
+  bar.style.width = `${percent}%`
+  const tone = share < 0.8 ? "info" : "bad"
+  return h("span", { class: `meter ${tone}`, role: "meter", "aria-label": name, "aria-valuenow": percent }, bar)
+}
+
+/**
+ * @param {string} name
  * @param {number | undefined} used
  * @param {number | undefined} cap
  * @param {(amount: number) => string} format
  */
 const gauge = (name, used, cap, format = count) => {
   if (used === undefined) return undefined
-  const range = cap && { value: String(used), max: String(cap), high: String(cap * 0.8), optimum: "0" }
   return h(
     "li",
-    {},
+    { class: "gauge" },
     h("span", { class: "muted" }, name),
     h("span", {}, h("strong", {}, format(used)), cap !== undefined && ` of ${format(cap)}`),
-    range ? h("meter", { ...range, "aria-label": name }) : undefined
+    cap ? meter(name, used / cap) : undefined
   )
 }
 

@@ -91,15 +91,15 @@ const particulars = (entry, run) => {
   const terms = entry.kind === "approval" ? entry.terms : undefined
   const key = entry.kind === "uncertain_effect" && entry.idempotencyKey
   return [
+    facts([[terms ? "Why it asks" : "Why it is unknown", h("strong", {}, quoted(entry.reason))]]),
+    exactArguments(entry.input),
     facts([
-      [terms ? "Why it asks" : "Why it is unknown", h("strong", {}, quoted(entry.reason))],
       ["Requested by", quoted(run.actorId)],
       ["Since", moment(entry.since)],
       ["Needs the role", terms?.roles && quoted(terms.roles.join(" or "))],
       ["Expires", terms?.expiresAt && moment(terms.expiresAt)],
       ["Idempotency key", key && h("code", {}, key)]
-    ]),
-    exactArguments(entry.input)
+    ])
   ]
 }
 
@@ -115,6 +115,7 @@ export const pendingCard = (entry, run, me) => {
   const reason = h("input", { type: "text", maxlength: "10000", autocomplete: "off" })
   const problem = h("p", { class: "notice bad", role: "alert" })
   const result = h("p", { class: "result", tabindex: "-1", role: "status" })
+  const title = h("span", {}, heading)
   let state = "open"
 
   /** @param {string} text */
@@ -122,6 +123,7 @@ export const pendingCard = (entry, run, me) => {
     const hadFocus = element.contains(document.activeElement)
     state = "closed"
     element.classList.add("closed")
+    fill(title, "Closed")
     fill(problem)
     fill(result, text)
     if (hadFocus) result.focus()
@@ -159,7 +161,7 @@ export const pendingCard = (entry, run, me) => {
   const element = h(
     "section",
     { class: `card pending ${tone}`, "aria-label": heading },
-    h("h3", {}, heading, "tool" in entry && h("code", {}, entry.tool)),
+    h("h3", {}, title, "tool" in entry && h("code", {}, entry.tool)),
     particulars(entry, run),
     h("div", { class: "answer" }, controls, result),
     problem

@@ -136,6 +136,7 @@ export const runView = (runId, me, signal, onChange) => {
     const isOpen = run.status === "running" || run.status === "waiting_for_approval"
     const mayCancel =
       me.permissions.includes("approve") || (me.permissions.includes("start") && run.actorId === me.actorId)
+    const constraints = [run.request.constraints ?? []].flat().join("; ")
     cancel.hidden = !(isOpen && mayCancel)
     fill(status, statusBadge(run.status))
     fill(ending, outcomeCard(run))
@@ -147,6 +148,7 @@ export const runView = (runId, me, signal, onChange) => {
         ["Requester", quoted(run.actorId)],
         ["Provider", quoted(run.provider)],
         ["Session", run.sessionId && quoted(run.sessionId)],
+        ["Constraints", constraints && quoted(clip(constraints, 1_000))],
         ["Started", moment(run.createdAt)]
       ])
     )

@@ -21,7 +21,7 @@ const resolutions = { done: "took effect", failed: "had no effect", retry: "may 
 const lineOf = ({ kind, data }) => {
   switch (kind) {
     case "run.started":
-      return ["info", `Started by ${data.request.actorId}`, `on ${data.manifest.provider}`]
+      return ["info", `Started by ${data.request.actorId}`, `provider: ${data.manifest.provider}`]
     case "run.resumed":
       return ["info", `Resumed${by(data.actorId)}`]
     case "run.recovered":
@@ -111,7 +111,7 @@ export const eventItem = (event) => {
   ]
   return h(
     "li",
-    { class: tone },
+    { class: `event ${tone}` },
     disclosure(summary, () => jsonBlock(event))
   )
 }

@@ -1,4 +1,5 @@
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs"
+import { rm } from "node:fs/promises"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
@@ -6,7 +7,7 @@ import { LoopbackServer } from "effect-harness/testing"
 import { script } from "../../examples/support-ops/script.js"
 import * as Page from "../docs/Page.js"
 import { keysFor, runDemo, story } from "../support-ops/runDemo.js"
-import { project, publish, root, run, tool, workspace } from "./workspace.js"
+import { project, publish, root, run, tool, withPeers, workspace } from "./workspace.js"
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 const optionalPeers = Object.keys(manifest.peerDependenciesMeta)
@@ -19,16 +20,15 @@ let projects: { tarball: string; git: string; withSdks: string }
 beforeAll(async () => {
   const published = await publish()
   tarball = published.tarball
-  const sdks = ["openai", "@anthropic-ai/sdk"].map((name) => `${name}@${manifest.devDependencies[name]}`)
-  const [packed, git, withSdks] = await Promise.all([
+  const [packed, git] = await Promise.all([
     project("tarball", "effect@3", tarball),
-    project("git", "effect@3", published.gitUrl),
-    project("with-sdks", "effect@3", tarball, ...sdks)
+    project("git", "effect@3", published.gitUrl)
   ])
-  projects = { tarball: packed, git, withSdks }
+  cpSync(new URL("logImports.mjs", import.meta.url), join(packed, "logImports.mjs"))
+  projects = { tarball: packed, git, withSdks: await withPeers(packed, "openai", "@anthropic-ai/sdk") }
 })
 
-afterAll(() => rmSync(workspace, { recursive: true }))
+afterAll(() => rm(workspace, { recursive: true }))
 
 describe.each(["tarball", "git"] as const)("installed from %s", (source) => {
   it("runs the README's first example, and pays nothing when it is run again", async () => {
@@ -43,7 +43,7 @@ describe.each(["tarball", "git"] as const)("installed from %s", (source) => {
   })
 })
 
-describe("the tarball", () => {
+describe.concurrent("the tarball", () => {
   it("passes publint", async () => {
     expect(await run(workspace, tool("publint"), "run", tarball, "--strict")).not.toMatch(/Errors|Warnings/)
   })
@@ -71,7 +71,6 @@ describe("the tarball", () => {
   })
 
   const packagesLoadedBy = async (entry: string) => {
-    cpSync(new URL("logImports.mjs", import.meta.url), join(projects.tarball, "logImports.mjs"))
     const loaded = await run(projects.tarball, node, "logImports.mjs", entry)
     return new Set(loaded.match(/(?<=node_modules\/)(@[^/]+\/)?[^/]+|^node:(net|http.*)$/gm))
   }
@@ -91,7 +90,7 @@ describe("the tarball", () => {
   )
 })
 
-describe("the installed demo", () => {
+describe.concurrent("the installed demo", () => {
   const demo = (folder: string, settings: Record<string, string>) =>
     runDemo(workspace, [join(folder, "node_modules/effect-harness/dist/examples/support-ops/demo.js")], settings)
 

@@ -1,7 +1,8 @@
 import { execFile, execFileSync } from "node:child_process"
 import { cpSync, existsSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs"
+import { cp } from "node:fs/promises"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
@@ -56,5 +57,18 @@ export const project = async (name: string, ...dependencies: Array<string>): Pro
   mkdirSync(folder)
   writeFileSync(join(folder, "package.json"), JSON.stringify({ name, private: true, type: "module" }))
   await run(folder, "npm", "install", ...dependencies)
+  return folder
+}
+
+/** A project inside another, with its own copy of the package and the checkout's peers. It saves a third install. */
+export const withPeers = async (outer: string, ...peers: Array<string>): Promise<string> => {
+  const folder = join(outer, "with-peers")
+  const installed = "node_modules/effect-harness"
+  await cp(join(outer, installed), join(folder, installed), { recursive: true })
+  for (const peer of peers) {
+    const link = join(folder, "node_modules", peer)
+    mkdirSync(dirname(link), { recursive: true })
+    symlinkSync(join(root, "node_modules", peer), link, "junction")
+  }
   return folder
 }

@@ -32,7 +32,7 @@ export interface ConfigOptions extends Settings {
   readonly baseUrl?: Config.Config<string> | undefined
 }
 
-// Not `subagent_approvals`: a subagent does not outlive a pause.
+// Not `subagent_approvals`: a subagent does not outlive a pause, so the harness denies what it would ask for.
 const capabilities: ReadonlyArray<Capability> = [
   "tools",
   "parallel_tool_calls",

@@ -6,12 +6,13 @@ import { type ModelError, ProviderError, toModelFailure } from "../../contract/M
 import { cutOffError } from "../../model/loop.js"
 import type { Reply as Candidate } from "../../model/readAnswer.js"
 import { asCount, asText } from "../../model/wire/fields.js"
-import { newestBlocks, offeredIn, replayOf, withOutputCap, withOutputSchema, withoutFiller } from "./body.js"
+import { newestBlocks, offeredIn, withFreshIds, withOutputCap, withOutputSchema, withoutFiller } from "./body.js"
 import type { Calls } from "./Calls.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { callsIn } from "./opening.js"
 import { builtInToolsOf, type Options } from "./options.js"
 import { errorReply, type ProxyRequest, type Reply } from "./proxy.js"
+import { replayOf } from "./replay.js"
 import type { Session } from "./session.js"
 import { type Answer, callModel, countTokens, failureReply } from "./upstream.js"
 
@@ -67,7 +68,7 @@ export class Meter {
       if (missing) return yield* new ProviderError({ message: `The SDK would not take the tool ${missing.name}` })
       const replay = this.#replay
       this.#replay = undefined
-      if (replay) return replayOf(replay, request.body)
+      if (replay) return replayOf(replay.content, request.body)
 
       yield* calls.report(newestBlocks(request.body))
       const answer = yield* this.#call({ ...request, body: withOutputSchema(request.body, outputSchema) }, trace)
@@ -124,9 +125,11 @@ export class Meter {
         const data = { step, error: toModelFailure(answer.left) }
         return yield* Effect.as(link.emit({ kind: "model.failed", data, extensions: [traced] }), answer)
       }
-      const { candidate, reply } = answer.right
+      const { candidate } = answer.right
       const { finishReason, model, usage } = candidate
-      const output = calls.marked(candidate.output, offeredIn(body), trace.agentId)
+      const distinct = withFreshIds(candidate.output, body)
+      const reply = distinct === candidate.output ? answer.right.reply : replayOf(distinct, body, usage)
+      const output = calls.marked(distinct, offeredIn(body), trace.agentId)
       const extensions = [...(candidate.extensions ?? []), traced, ...(nested ? [] : yield* session.takeContext)]
       yield* link.emit({ kind: "model.completed", data: { step, output, finishReason, usage, model }, extensions })
       return Either.right({ candidate: { ...candidate, output }, reply })

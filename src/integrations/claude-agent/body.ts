@@ -1,8 +1,6 @@
 import type { JsonObject } from "../../contract/Json.js"
-import type { AssistantMessage } from "../../contract/Message.js"
-import { messagesTranslator } from "../../model/anthropic/messages.js"
+import type { OutputPart } from "../../contract/Message.js"
 import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
-import type { Reply } from "./proxy.js"
 import { FILLER } from "./session.js"
 
 const MIN_THINKING_TOKENS = 1_024
@@ -56,42 +54,10 @@ export const withOutputSchema = (body: JsonObject, schema: JsonObject | undefine
     ? body
     : { ...body, output_config: { ...asObject(body.output_config), format: { type: "json_schema", schema } } }
 
-const blockEvents = (block: JsonObject, index: number): Array<JsonObject> => {
-  const events = (start: JsonObject, ...deltas: Array<JsonObject>) => [
-    { type: "content_block_start", index, content_block: { ...block, ...start } },
-    ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
-    { type: "content_block_stop", index }
-  ]
-  switch (block.type) {
-    case "text":
-      return events({ text: "" }, { type: "text_delta", text: block.text })
-    case "thinking":
-      return events(
-        { thinking: "", signature: "" },
-        { type: "thinking_delta", thinking: block.thinking },
-        { type: "signature_delta", signature: block.signature }
-      )
-    case "tool_use":
-      return events({ input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(block.input) })
-    default:
-      return events({})
-  }
-}
-
-/** A recorded response as an event stream, so that the SDK runs its tools without a second model call. */
-export const replayOf = (response: AssistantMessage, { model }: JsonObject): Reply => {
-  const blocks = messagesTranslator()([response]).flatMap(({ content }) => content.map((block) => ({ ...block })))
-  const usage = { input_tokens: 0, output_tokens: 0 }
-  const message = { id: `msg_${crypto.randomUUID()}`, type: "message", role: "assistant", model, content: [], usage }
-  const events = [
-    { type: "message_start", message },
-    ...asObjects(JSON.parse(JSON.stringify(blocks))).flatMap(blockEvents),
-    { type: "message_delta", delta: { stop_reason: "tool_use" }, usage },
-    { type: "message_stop" }
-  ]
-  return {
-    status: 200,
-    headers: { "content-type": "text/event-stream" },
-    body: events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("")
-  }
+/** The SDK drops a call whose id it has seen, and its result too. The model would then make the call again. */
+export const withFreshIds = (output: ReadonlyArray<OutputPart>, body: JsonObject): ReadonlyArray<OutputPart> => {
+  const seen = new Set(asObjects(body.messages).flatMap((message) => blocksOf(message).map(({ id }) => id)))
+  const isRepeat = (part: OutputPart) => part.type === "tool-call" && seen.has(part.id)
+  if (!output.some(isRepeat)) return output
+  return output.map((part) => (isRepeat(part) ? { ...part, id: `call_${crypto.randomUUID()}` } : part))
 }

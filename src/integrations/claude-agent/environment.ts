@@ -22,6 +22,7 @@ const fixed = ({ home, proxyUrl, proxyKey }: Wiring): Record<string, string | un
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
   // The proxy holds a response back until its tools have run, and the harness keeps the time.
   API_TIMEOUT_MS: LONGEST_TIMER_MILLIS,
+  CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS: LONGEST_TIMER_MILLIS,
   API_FORCE_IDLE_TIMEOUT: "0",
   CLAUDE_ENABLE_BYTE_WATCHDOG: "0",
   CLAUDE_ENABLE_STREAM_WATCHDOG: "0"

@@ -96,12 +96,12 @@ it(
 )
 
 it(
-  "takes an error from one of the SDK's MCP servers as uncertain, and waits for a person",
+  "takes an error from one of the SDK's MCP servers as uncertain, and tries again only when a person says so",
   scenario(function* () {
     let attempts = 0
     const send = tool("send_email", "Sends an email", {}, async () => {
-      attempts++
-      throw new Error("the connection was lost")
+      if (attempts++ === 0) throw new Error("the connection was lost")
+      return { content: [{ type: "text", text: "Sent" }] }
     })
     const world = yield* makeWorld(() => [{ calls: [{ name: "send_email" }] }, "Done"], {
       sdk: { mcpServers: { mail: createSdkMcpServer({ name: "mail", tools: [send] }) } }
@@ -110,6 +110,23 @@ it(
     const paused = yield* world.on(Harness.run(agent, ticket))
     expect(paused).toMatchObject({ pending: [{ kind: "uncertain_effect", tool: "send_email" }] })
     expect([attempts, world.asked.length]).toEqual([1, 1])
+
+    statusIs(yield* world.on(Harness.resume(agent, yield* world.settle(paused, "retry"))), "succeeded")
+    expect([attempts, resultsIn(world.asked[1])]).toEqual([2, [{ status: "completed", output: "Sent" }]])
+  })
+)
+
+it(
+  "shows the model each result when its server repeats an id",
+  scenario(function* () {
+    const turns = [{ calls: [{ ...lookup("A1"), id: "same" }] }, { calls: [{ ...lookup("B2"), id: "same" }] }, "Done"]
+    const world = yield* makeWorld(() => turns)
+    const agent = Agent.make("support", { instructions, tools: world.tools })
+    statusIs(yield* world.on(Harness.run(agent, ticket)), "succeeded")
+    expect(resultsIn(world.asked[2])).toEqual([
+      { status: "completed", output: "lookup of A1 is done" },
+      { status: "completed", output: "lookup of B2 is done" }
+    ])
   })
 )
 

@@ -88,6 +88,19 @@ it(
 )
 
 it(
+  "goes on with a session whose last run stopped after a tool, and adds no turn of its own",
+  scenario(function* () {
+    const world = yield* makeWorld(() => [{ calls: [lookup("A1")] }, "Done"])
+    const agent = Agent.make("support", { instructions, tools: world.tools })
+    const inSession = { ...ticket, sessionId: "chat" }
+    statusIs(yield* world.on(Harness.run(agent, { ...inSession, budget: { maxSteps: 1 } })), "limited")
+    statusIs(yield* world.on(Harness.run(agent, { ...inSession, runId: "r2", task: "Go on" })), "succeeded")
+    expect(world.asked[1]?.prompt.map(({ role }) => role)).toEqual(["system", "user", "assistant", "tool", "user"])
+    expect(world.asked[1]?.prompt.at(-1)?.content).toEqual([{ type: "text", text: "Go on" }])
+  })
+)
+
+it(
   "asks again when the output does not fit its schema",
   scenario(function* () {
     const world = yield* makeWorld(() => [{ output: { cents: "many" } }, { output: { cents: 5 } }], {

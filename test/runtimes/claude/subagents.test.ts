@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { Agent, Harness, Policy } from "effect-harness"
+import * as Schema from "effect/Schema"
+import { Agent, Harness, Policy, Tool } from "effect-harness"
 import { ClaudeAgentExtensions } from "effect-harness/claude-agent"
 import { expect, it } from "vitest"
 import {
@@ -61,28 +62,48 @@ it(
 )
 
 it(
-  "ends a subagent that needs an approval, runs the approved call, and tells the main agent all that was done",
+  "denies a subagent's call that needs approval, and pauses when the main agent makes it",
   scenario(function* () {
     const script = withSubagent(
-      [{ calls: [delegate()] }, "Both are refunded"],
-      [{ calls: [lookup("A1"), refund("A1")] }, { calls: [refund("B2")] }, "Never reached"]
+      [{ calls: [delegate()] }, { calls: [refund("A1")] }, "Refunded"],
+      [{ calls: [refund("A1")] }, "A refund is due, and I may not make it"]
     )
     const world = yield* makeWorld(() => script, { subagents: { clerk } })
-    const agent = Agent.make("support", {
-      instructions,
-      tools: world.tools,
-      policy: { refund: ({ input }) => (input.order === "A1" ? Policy.allow : Policy.ask("a large refund")) }
-    })
-    const paused = yield* world.on(Harness.run(agent, ticket))
-    expect(paused).toMatchObject({ pending: [{ tool: "refund", input: { order: "B2" } }] })
-    expect(world.asked).toHaveLength(3)
+    const paused = yield* world.on(Harness.run(Agent.make("support", { instructions, tools: world.tools }), ticket))
+    expect(paused).toMatchObject({ pending: [{ tool: "refund" }], usage: { steps: 4 } })
+    expect(resultsIn(world.asked[2])).toEqual([
+      { status: "failed", reason: expect.stringMatching(/^Denied: .*cannot pause inside a subagent/) }
+    ])
+    expect(world.ran).toEqual([])
+  })
+)
 
-    statusIs(yield* world.on(Harness.resume(agent, yield* world.decide(paused))), "succeeded")
-    expect(world.ran).toEqual(["lookup A1", "refund A1", "refund B2"])
-    expect(world.asked).toHaveLength(4)
-    expect(JSON.stringify(resultsIn(world.asked[3]))).toMatch(/stopped.*refund of A1 is done.*refund of B2 is done/)
+it(
+  "ends nested subagents at an uncertain write, and then tells the main agent all that they did",
+  scenario(function* () {
+    const pay = Tool.make("pay", {
+      description: "Pays",
+      input: Schema.Struct({}),
+      effect: "write",
+      run: () => Effect.fail("the connection was lost")
+    })
+    const inner = [{ calls: [lookup("A1"), refund("A1")] }, { calls: [{ name: "pay" }] }]
+    const outer = withSubagent([{ calls: [delegate()] }, "Done"], [{ calls: [delegate("payer")] }])
+    const world = yield* makeWorld(
+      () => (context) =>
+        (JSON.stringify(context.prompt[0]).includes("You pay.") && inner[context.turn]) || outer(context),
+      { subagents: { clerk, payer: { description: "Pays", prompt: "You pay." } } }
+    )
+    const policy = { refund: Policy.allow, pay: Policy.allow }
+    const agent = Agent.make("support", { instructions, tools: [...world.tools, pay], policy })
+    const paused = yield* world.on(Harness.run(agent, ticket))
+    expect(paused).toMatchObject({ pending: [{ kind: "uncertain_effect", tool: "pay" }] })
+
+    statusIs(yield* world.on(Harness.resume(agent, yield* world.settle(paused, "done"))), "succeeded")
+    expect([world.ran, world.asked.length]).toEqual([["lookup A1", "refund A1"], 5])
+    expect(JSON.stringify(resultsIn(world.asked[4]))).toMatch(/was stopped.*refund of A1 is done.*- pay/)
     const subagents = (yield* world.journal).flatMap(ClaudeAgentExtensions.subagent.readAll)
-    expect(subagents.map(({ status }) => status)).toEqual(["started", "stopped"])
+    expect(subagents.map(({ status }) => status)).toEqual(["started", "started", "stopped", "stopped"])
   })
 )
 

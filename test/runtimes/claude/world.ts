@@ -86,9 +86,15 @@ export const makeWorld = Effect.fnUntraced(function* (script: (folder: string) =
     for (const { id } of pending) yield* on(Harness.decide({ tenantId, runId, actorId: "kim", pendingId: id, verdict }))
     return { tenantId, actorId, checkpointId }
   })
+  const settle = Effect.fnUntraced(function* (outcome: RunOutcome<unknown>, resolution: "done" | "retry") {
+    const { pending, checkpointId } = statusIs(outcome, "waiting_for_approval")
+    for (const { id } of pending)
+      yield* on(Harness.settle({ tenantId, runId, actorId: "kim", pendingId: id, resolution }))
+    return { tenantId, actorId, checkpointId }
+  })
   const journal = on(Effect.map(Stream.runCollect(Harness.events({ tenantId, runId })), Chunk.toReadonlyArray))
   const tools = [tool("lookup", "read"), tool("refund", "write")]
-  return { folder, server, asked, ran, tools, on, decide, journal }
+  return { folder, server, asked, ran, tools, on, decide, settle, journal }
 })
 
 /** A test's body. A failed assertion comes out as itself, with its diff. */

@@ -49,7 +49,7 @@ describe.concurrent("the tarball", () => {
   })
 
   it("passes attw", async () => {
-    expect(await run(workspace, tool("attw"), tarball, "--profile", "esm-only")).toContain("No problems found")
+    expect(await run(workspace, tool("attw"), tarball, "--profile", "esm-only")).toMatch(/node16 \(from ESM\).*🟢/u)
   })
 
   it("types the README's first example, and refuses a misspelt field in it", async () => {

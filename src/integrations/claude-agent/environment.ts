@@ -39,6 +39,8 @@ const defaults = (home: string): Record<string, string | undefined> => ({
   CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1",
   CLAUDE_CODE_DISABLE_CLAUDE_MDS: "1",
   CLAUDE_CODE_DISABLE_ATTACHMENTS: "1",
+  // Each retry is a step. The default of ten would use up most budgets.
+  CLAUDE_CODE_MAX_RETRIES: "3",
   // The harness has its own limits on these.
   MAX_MCP_OUTPUT_TOKENS: "1000000",
   CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH: "1000000"

@@ -1,7 +1,8 @@
 import { Conformance } from "effect-harness/testing"
 import { it } from "vitest"
 import { capabilityChecks } from "./checks.js"
-import { claudeAt, clerk } from "./world.js"
+import { claudeAt } from "./provider.js"
+import { clerk } from "./world.js"
 
 // Every start and resume has a child process and a HOME of its own.
 const checks = await Conformance.checks({

@@ -7,7 +7,9 @@ import * as Layer from "effect/Layer"
 import { Agent, Harness, Policy } from "effect-harness"
 import { ClaudeAgentExtensions, ClaudeAgentProvider } from "effect-harness/claude-agent"
 import { expect, it } from "vitest"
-import { apiKey, claudeAt, eventually, lookup, makeWorld, scenario, statusIs, ticket } from "./world.js"
+import { makeProxy } from "../../../src/integrations/claude-agent/proxy.js"
+import { apiKey, claudeAt } from "./provider.js"
+import { eventually, lookup, makeWorld, scenario, statusIs, ticket } from "./world.js"
 
 const instructions = "Help."
 const agent = Agent.make("support", { instructions })
@@ -155,5 +157,20 @@ it(
     const run = world.on(Harness.run(agent, ticket), Layer.orDie(configured))
     statusIs(yield* Effect.withConfigProvider(run, ConfigProvider.fromJson(settings)), "succeeded")
     expect([tenants, world.server.requests[0]?.headers["x-api-key"]]).toEqual([["acme"], "configured-dummy"])
+  })
+)
+
+it(
+  "takes at its port only model calls that carry the child's own key",
+  scenario(function* () {
+    const { key, requests, url } = yield* makeProxy
+    const statusOf = (path: string, given: string, body = "{}") =>
+      Effect.promise(
+        async () => (await fetch(url + path, { method: "POST", headers: { "x-api-key": given }, body })).status
+      )
+    expect(yield* statusOf("/v1/messages", crypto.randomUUID())).toBe(401)
+    expect(yield* statusOf("/v1/messages/batches", key)).toBe(404)
+    expect(yield* statusOf("/v1/messages", key, "{")).toBe(400)
+    expect(yield* requests.size).toMatchObject({ value: 0 })
   })
 )

@@ -5,7 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { Agent, Harness, Policy, Tool } from "effect-harness"
 import { expect, it } from "vitest"
-import { apiKey, lookup, makeWorld, resultsIn, scenario, statusIs, ticket } from "./world.js"
+import { apiKey } from "./provider.js"
+import { lookup, makeWorld, resultsIn, scenario, statusIs, ticket } from "./world.js"
 
 const instructions = "Help."
 const bash = (command: string) => ({ name: "Bash", input: { command } })

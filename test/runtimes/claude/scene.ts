@@ -3,17 +3,16 @@ import { join } from "node:path"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import { Harness } from "effect-harness"
-import { ClaudeAgentProvider } from "effect-harness/claude-agent"
 import { SqliteStore } from "effect-harness/sqlite"
 import { Orders } from "../../../examples/support-ops/Orders.js"
 import { approve, request } from "../../../examples/support-ops/scenes.js"
+import { claudeAt } from "./provider.js"
 
 const [scene, folder = "", baseUrl = ""] = process.argv.slice(2)
 
 Effect.provide(scene === "request" ? request : approve, [
-  ClaudeAgentProvider.layer({ model: { id: "claude-haiku-4-5" }, apiKey: Redacted.make("dummy"), baseUrl }),
+  claudeAt(baseUrl),
   Orders.layerFile(join(folder, "ledger.db")),
   Harness.layer.pipe(Layer.provide(SqliteStore.layer({ filename: join(folder, "runs.db") })))
 ]).pipe(NodeRuntime.runMain)

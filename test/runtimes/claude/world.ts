@@ -6,28 +6,14 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { YieldWrap } from "effect/Utils"
 import { Harness, type Message, type Provider, type RunOutcome, RunStore, Tool } from "effect-harness"
-import { ClaudeAgentProvider } from "effect-harness/claude-agent"
 import { LoopbackServer, type Script, type ScriptContext, type Turn } from "effect-harness/testing"
 import { expect } from "vitest"
-
-export const apiKey = "dummy-key-of-the-host"
-
-export type Settings = Partial<Omit<ClaudeAgentProvider.Options, "sdk">> & { sdk?: ClaudeAgentProvider.SdkOptions }
-
-export const claudeAt = (baseUrl: string, { sdk, ...settings }: Settings = {}) =>
-  ClaudeAgentProvider.layer({
-    model: { id: "claude-haiku-4-5" },
-    apiKey: Redacted.make(apiKey),
-    baseUrl,
-    ...settings,
-    sdk: { cwd: tmpdir(), ...sdk, env: { PATH: "/usr/bin:/bin", CLAUDE_CODE_MAX_RETRIES: "1", ...sdk?.env } }
-  })
+import { claudeAt, type Settings } from "./provider.js"
 
 export const ticket = { tenantId: "acme", actorId: "sam", runId: "r1", task: "See to order A1." }
 export const lookup = (order: string) => ({ name: "lookup", input: { order } })

@@ -9,20 +9,25 @@ import { expect, it, onTestFinished } from "vitest"
 import * as Ledger from "../../examples/support-ops/Ledger.js"
 import { callerOf, clientOf, entries, keys } from "./support.js"
 
-const launch = async (FOLDER: string, env: Record<string, string>) => {
+const load = async (FOLDER: string, env = {}) => {
   const child = fork(new URL("serverProcess.ts", import.meta.url), {
     execArgv: ["--import", "tsx"],
     env: { HOME: FOLDER, FOLDER, HARNESS_API_KEYS: JSON.stringify(entries), ...env }
   })
   onTestFinished(() => void child.kill("SIGKILL"))
-  const [url] = await once(child, "message")
-  return { child, url }
+  await once(child, "message")
+  const listen = async (port: number) => {
+    child.send(port)
+    return (await once(child, "message"))[0]
+  }
+  return { child, listen }
 }
 
 it("finishes a run after being killed in the middle of its refund, and a follower misses nothing", async () => {
   const folder = mkdtempSync(join(tmpdir(), "restart-"))
   onTestFinished(() => rmSync(folder, { recursive: true }))
-  const { child, url } = await launch(folder, { PORT: "0", STALL: "1" })
+  const [{ child, listen }, successor] = await Promise.all([load(folder, { STALL: "1" }), load(folder)])
+  const url = await listen(0)
   const { reaches, get } = callerOf(url)
   const [sam, kim] = [clientOf(url, keys.sam), clientOf(url, keys.kim)]
   const run = await Effect.runPromise(sam.start({ agent: "support", task: "Refund $180 on order 1042" }))
@@ -34,7 +39,7 @@ it("finishes a run after being killed in the middle of its refund, and a followe
   await paid
   child.kill("SIGKILL")
   await once(child, "exit")
-  await launch(folder, { PORT: new URL(url).port })
+  await successor.listen(Number(new URL(url).port))
 
   const events = [...(await followed)]
   expect(events).toEqual([...(await Effect.runPromise(Stream.runCollect(sam.events(run))))])

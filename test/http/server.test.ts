@@ -1,4 +1,8 @@
 import { createServer } from "node:http"
+import * as HttpApi from "@effect/platform/HttpApi"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import * as HttpApp from "@effect/platform/HttpApp"
 import * as HttpRouter from "@effect/platform/HttpRouter"
 import * as HttpServer from "@effect/platform/HttpServer"
@@ -7,6 +11,7 @@ import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Server } from "effect-harness/http"
 import { expect, it, onTestFinished } from "vitest"
@@ -47,7 +52,9 @@ it("serves the console under a strict policy, unless it is turned off", async ()
   const { call } = await serve()
   const { status, headers } = await call(undefined, "GET", "/")
   expect([status, headers.get("cache-control")]).toEqual([200, "no-store"])
-  expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'.*frame-ancestors 'none'/)
+  expect(headers.get("content-security-policy")).toMatch(
+    /^default-src 'none'.*frame-ancestors 'none'.*trusted-types 'none'/
+  )
   expect(headers.get("content-security-policy")).not.toContain("unsafe")
   expect((await call(undefined, "GET", "/console/..%2FServer.ts")).status).toBe(404)
   expect((await (await serve({ server: { console: false } })).call(undefined, "GET", "/")).status).toBe(404)
@@ -74,6 +81,24 @@ it("mounts under a prefix in the host's own router", async () => {
   expect([...(await Effect.runPromise(Stream.runCollect(client.events({ runId }))))].at(-1).kind).toBe("run.completed")
   expect((await callerOf(url).call(undefined, "GET", "/hello")).body).toBe("the host")
   expect((await fetch(`${url}/agents`)).url).toBe(`${url}/agents/`)
+})
+
+it("shares no routes with an HttpApi of the host's", async () => {
+  const hello = HttpApiEndpoint.get("hello", "/hello").addSuccess(Schema.String)
+  const api = HttpApi.make("host").add(HttpApiGroup.make("host").add(hello))
+  const handlers = HttpApiBuilder.group(api, "host", (group) => group.handle("hello", () => Effect.succeed("the host")))
+  const mount = HttpApiBuilder.Router.use((router) =>
+    Effect.flatMap(Server.makeApp(), (app) => router.mountApp("/agents", app))
+  )
+  const { handler, dispose } = HttpApiBuilder.toWebHandler(
+    Layer.mergeAll(Layer.provide(HttpApiBuilder.api(api), [handlers, mount]), HttpServer.layerContext).pipe(
+      Layer.provide(layerBelowServer(makeWorld().app))
+    )
+  )
+  onTestFinished(dispose)
+  const statusOf = async (path) => (await handler(new Request(`http://localhost${path}`))).status
+  const paths = ["/hello", "/agents/health", "/agents/v1/me", "/health", "/agents/hello"]
+  expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 401, 404, 404])
 })
 
 it("answers web Requests, for a host that is not on Effect", () =>

@@ -1,4 +1,5 @@
 // SupportOps on SQLite, in a process that a test can kill. With STALL, it hangs just after the money has moved.
+import { once } from "node:events"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -9,7 +10,11 @@ import { agents, providers } from "../../examples/support-ops/app.js"
 import * as Ledger from "../../examples/support-ops/Ledger.js"
 import { Orders } from "../../examples/support-ops/Orders.js"
 
-const { FOLDER, PORT, STALL } = process.env
+const { FOLDER, STALL } = process.env
+
+// Loading is the slow part, so the test has it done before it needs the server.
+process.send?.("loaded")
+const [port] = await once(process, "message")
 
 const stall = Effect.suspend(() => {
   process.send?.("paid")
@@ -22,7 +27,7 @@ const services = Layer.unwrapScoped(
   )
 )
 
-Server.layer({ port: Number(PORT) }).pipe(
+Server.layer({ port }).pipe(
   Layer.tap((context) =>
     Effect.provide(
       Effect.tap(Server.Server, ({ url }) => process.send?.(url)),

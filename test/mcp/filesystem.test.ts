@@ -1,6 +1,8 @@
+import { execFile } from "node:child_process"
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
+import { promisify } from "node:util"
 import { it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { Agent, Harness } from "effect-harness"
@@ -53,4 +55,15 @@ it.scopedLive("only the tools that the user names are reads, and input is checke
     expect((yield* resultOf(tools, "write_file", { path: missing })).reason).toContain("required property 'content'")
     expect(existsSync(missing)).toBe(false)
   }).pipe(Effect.provide(harness))
+)
+
+it.scopedLive("the example runs", () =>
+  Effect.gen(function* () {
+    const home = yield* temporaryFolder
+    const options = { cwd: new URL("../..", import.meta.url), env: { HOME: home } }
+    const { stdout } = yield* Effect.promise(() =>
+      promisify(execFile)(process.execPath, ["--import", "tsx", "examples/mcp.ts"], options)
+    )
+    expect(stdout).toBe('waiting_for_approval: todo.txt does not exist\nsucceeded: todo.txt says "Call the supplier"\n')
+  })
 )

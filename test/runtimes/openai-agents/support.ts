@@ -1,31 +1,17 @@
-import { OpenAIProvider, setDefaultModelProvider, setTraceProcessors, tool } from "@openai/agents"
+import { tool } from "@openai/agents"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Agent, Harness, RunStore, Tool } from "effect-harness"
-import { OpenAiAgentsProvider } from "effect-harness/openai-agents"
+import type { OpenAiAgentsProvider } from "effect-harness/openai-agents"
 import { LoopbackServer, type Script, type ScriptContext } from "effect-harness/testing"
-import OpenAI from "openai"
 import { expect } from "vitest"
 import { z } from "zod"
+import { providerFor } from "./provider.js"
 
-// Importing the SDK registers an exporter that posts traces to OpenAI.
-setTraceProcessors([])
-
-// Guardrails call `run`, which keeps the first default provider that it sees.
-let latest: OpenAIProvider
-setDefaultModelProvider({ getModel: (name) => latest.getModel(name) })
-
-export const clientFor = (url: string) => new OpenAI({ baseURL: `${url}/v1`, apiKey: "dummy", maxRetries: 0 })
-
-export const providerFor = (url: string, options: OpenAiAgentsProvider.Options = {}, useResponses = true) => {
-  const modelProvider = new OpenAIProvider({ openAIClient: clientFor(url), useResponses })
-  latest = modelProvider
-  const runConfig = { model: "gpt-5-mini", modelProvider, tracingDisabled: true, ...options.runConfig }
-  return OpenAiAgentsProvider.layer({ ...options, runConfig })
-}
+export { clientFor, providerFor } from "./provider.js"
 
 export const sam = { tenantId: "acme", actorId: "sam", runId: "r1" }
 

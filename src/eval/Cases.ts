@@ -32,7 +32,7 @@ const readJson: Reader = (file, text) =>
 
 const readJsonLines: Reader = (file, text) =>
   Effect.forEach(
-    text.split(/\r\n?|\n/).flatMap((json, index) => (json.trim() === "" ? [] : [{ json, line: index + 1 }])),
+    text.split("\n").flatMap((json, index) => (json.trim() === "" ? [] : [{ json, line: index + 1 }])),
     ({ json, line }) => Effect.map(parseJson({ file, line }, json), (value) => ({ value, lineOf: () => line }))
   )
 
@@ -103,7 +103,7 @@ const findIn = Effect.fnUntraced(function* (file: string, text: string) {
     return yield* invalidFile({ file }, { message: `Expected a name that ends in ${[...readers.keys()].join(", ")}` })
   }
   const found: Array<Found> = []
-  for (const document of text.trim() === "" ? [] : yield* read(file, withoutBom(text))) {
+  for (const document of text.trim() === "" ? [] : yield* read(file, withoutBom(text).replace(/\r\n?/g, "\n"))) {
     for (const each of yield* casesIn(file, document, found.length)) found.push(each)
   }
   return found.length > 0 ? found : yield* invalidFile({ file }, { message: "It holds no case" })

@@ -136,7 +136,8 @@ export const run = <
     yield* Effect.forEach(
       jobs,
       ({ card: { provider, built }, subject, trial, slots }) =>
-        Effect.flatMap(attempt(built, subject), (result) => {
+        // A trial with no I/O never leaves the microtask queue, so the sleep is what lets signals and timers in.
+        Effect.flatMap(Effect.zipLeft(attempt(built, subject), Effect.sleep(0)), (result) => {
           slots[trial] = result
           const progress = { done: ++done, total, provider, caseId: subject.id, trial }
           return tell(options.onProgress, { ...progress, status: result.status, spentUsd: ledger.spentUsd })

@@ -122,7 +122,7 @@ const quantityScores = (expect: Expectations, { usage }: Run): Array<Score> =>
 
 /** Every expectation but `status`, which holds by default, and `judge`, which takes a model. */
 export const expectationScores = (expect: Expectations, run: Run): Array<Score> => [
-  ...outputScores(expect, run),
   ...callScores(expect, run),
+  ...outputScores(expect, run),
   ...quantityScores(expect, run)
 ]

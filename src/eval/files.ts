@@ -5,6 +5,7 @@ import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { clip, describeError } from "../contract/describe.js"
 import { isJson } from "../contract/Json.js"
+import { oneLine } from "./render/text.js"
 
 /** A case file or a saved baseline that cannot be used. The message names the file, the case and the field. */
 export class InvalidEvalFile extends Schema.TaggedError<InvalidEvalFile>()("InvalidEvalFile", {
@@ -30,7 +31,12 @@ export const describeFault = ({ field, message }: Fault): string => (field ? `${
 
 export const invalidFile = ({ file, line, case: id }: Place, fault: Fault): InvalidEvalFile => {
   const where = `${file}${line === undefined ? "" : `:${line}`}${id === undefined ? "" : `: case ${id}`}`
-  return new InvalidEvalFile({ file, case: id, field: fault.field, message: `${where}: ${describeFault(fault)}` })
+  return new InvalidEvalFile({
+    file,
+    case: id,
+    field: fault.field,
+    message: oneLine(`${where}: ${describeFault(fault)}`)
+  })
 }
 
 export const attempt = <A>(place: Place, work: () => A): Effect.Effect<A, InvalidEvalFile> =>
@@ -50,7 +56,15 @@ export const readText = (file: string): Effect.Effect<string, InvalidEvalFile> =
 export const withoutBom = (text: string): string => text.replace(/^\uFEFF/, "")
 
 export const parseJson = (place: Place, text: string): Effect.Effect<unknown, InvalidEvalFile> =>
-  attempt(place, (): unknown => JSON.parse(text))
+  Effect.try({
+    try: (): unknown => JSON.parse(text),
+    catch: (error) => {
+      const message = describeError(error)
+      const position = /at position (\d+)/.exec(message)?.[1]
+      const line = position === undefined ? undefined : text.slice(0, Number(position)).split("\n").length
+      return invalidFile({ ...place, line: place.line ?? line }, { message })
+    }
+  })
 
 const fieldOf = (path: ReadonlyArray<PropertyKey>): string =>
   path.map((key, index) => (typeof key === "number" ? `[${key}]` : `${index ? "." : ""}${String(key)}`)).join("")

@@ -47,7 +47,8 @@ const store = (conversation: Conversation) => {
 }
 
 const runtime = ManagedRuntime.make(Layer.provideMerge(Harness.layer, RunStore.layerMemory))
-beforeAll(() => runtime.runPromise(Effect.forEach(conversations, store)))
+// The sleep lets the test runner's own messages through.
+beforeAll(() => runtime.runPromise(Effect.forEach(conversations, (each) => Effect.delay(store(each), 1))))
 afterAll(() => runtime.dispose())
 
 let executed = 0

@@ -39,6 +39,7 @@ const savings: Record<string, (text: string) => string> = {
   "as it is": (text) => text,
   "with a BOM": (text) => `\uFEFF${text}`,
   "with CRLF": (text) => `${text}\n`.replaceAll("\n", "\r\n"),
+  "with CR alone": (text) => text.replaceAll("\n", "\r"),
   "with blank lines": (text) => `\n\n${text.replace(/\n(?! +(?:Café|second))/g, "\n\n\n")}\n  \n`,
   "with all three": (text) => `\uFEFF\n${text.replace(/\n(?! +(?:Café|second))/g, "\n\n")}\n\n`.replaceAll("\n", "\r\n")
 }
@@ -96,6 +97,8 @@ it.each([
   ["x.jsonl", '{"id":"a","task":"x"}\n\n{"id":', "x.jsonl:3: "],
   ["x.json", '[{"id":"a"}]', "x.json: case a: task: Expected a task, or turns"],
   ["x.json", '[{"id":"a","turns":[]}]', "x.json: case a: turns: Expected at least one turn"],
+  ["x.json", '[\n{"id":"a",\n}]', "x.json:3: "],
+  ["x.json", "```json\n[]\n```", "```json [] ```"],
   ["x.json", "[null]", "x.json: case #1: Expected an object, actual null"],
   ["x.json", '{"defaults":{"id":"a"},"cases":[]}', "x.json: defaults.id: is unexpected"],
   ["x.json", `${"[".repeat(5_000)}${"]".repeat(5_000)}`, "nested too deeply"],

@@ -14,6 +14,11 @@ const marks: Readonly<Record<Trial["status"], string>> = { passed: "✓", failed
 
 const hasDetails = ({ status }: Trial): boolean => status === "failed" || status === "error"
 
+/** Regressions come first, then whatever else did not pass. */
+const concern = ({ cells }: View.CaseRow): number =>
+  Number(cells.some(({ change }) => change?.change === "regressed")) +
+  Number(cells.some(({ result }) => result?.trials.some(({ status }) => status !== "passed") ?? true))
+
 const named = (provider: string, index: number): Markup => markup`<i class="key ${series(index)}"></i>${provider}`
 
 const verdicts = (report: Report, rows: ReadonlyArray<View.CaseRow>): Markup => {
@@ -86,7 +91,7 @@ const failedRuns = ({ scorecards }: Report, rows: ReadonlyArray<View.CaseRow>): 
 
 /** One page with no script, and nothing to fetch. */
 export const html = (report: Report): string => {
-  const rows = View.caseRows(report)
+  const rows = View.caseRows(report).sort((a, b) => concern(b) - concern(a))
   const runs = failedRuns(report, rows)
   const figures = View.figureRows(report).map(
     ([label, ...values]) =>

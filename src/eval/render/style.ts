@@ -41,8 +41,9 @@ figcaption b { color: var(--ink); font-size: 14px }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 6px 14px; text-align: left; vertical-align: top }
 tbody tr { border-top: 1px solid var(--line) } tbody th { font-weight: 500 } th small { display: block }
+thead th { white-space: nowrap } th, td { min-width: 104px }
 td.regressed { background: var(--bad-tint) }
-.change { margin-left: 6px; font-size: 13px; white-space: nowrap }
+.change { font-size: 13px }
 .trial { display: inline-block; width: 20px; margin: 1px 3px 1px 0; border: 1px solid var(--tone); border-radius: 4px;
   color: var(--tone); font-size: 12px; line-height: 18px; text-align: center; text-decoration: none }
 a.trial { background: var(--tone); color: var(--card) }

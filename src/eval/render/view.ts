@@ -34,7 +34,8 @@ export const standing = ({ isBaseline, passed }: Verdict): string => (!passed ? 
 
 /** What a provider was held to, and how far it is from that. */
 export const measuredAgainst = ({ comparison, isBaseline }: Verdict, report: Report): string => {
-  if (comparison === undefined) return isBaseline ? "The baseline" : "No baseline"
+  if (comparison === undefined)
+    return isBaseline ? "The others are compared with this one" : "No baseline to compare with"
   const { baseline, cases, shared, pValue } = comparison
   const name = `${baseline.provider}${baseline.createdAt === report.createdAt ? "" : ` of ${baseline.createdAt}`}`
   if (shared === undefined) return `Against ${name}: no case in common`

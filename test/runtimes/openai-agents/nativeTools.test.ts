@@ -5,6 +5,7 @@ import {
   computerTool,
   hostedMcpTool,
   shellTool,
+  toolNamespace,
   ToolGuardrailFunctionOutputFactory as Verdict,
   webSearchTool
 } from "@openai/agents"
@@ -110,6 +111,40 @@ it.scopedLive("a tool's own guardrails are recorded, and what they withhold is n
     const events = yield* journal
     expect(events.flatMap(Extensions.guardrail.readAll).map(({ name }) => name)).toEqual(["spam", "secrets", "stop"])
     expect(JSON.stringify(events)).not.toContain("read done")
+  })
+)
+
+it.scopedLive("a tool in a namespace is judged by its full name", () =>
+  Effect.gen(function* () {
+    const ran = []
+    const tools = toolNamespace({ name: "crm", description: "Customers", tools: [nativeTool("email", ran)] })
+    const native = [
+      { type: "function_call", id: "fc_1", call_id: "c1", namespace: "crm", name: "email", arguments: '{"to":"ann"}' }
+    ]
+    const { run, answer } = yield* world([{ native }, "Done"], desk(...tools), allowEmail)
+    const paused = yield* run()
+    expect(paused.pending).toMatchObject([{ tool: "crm.email" }])
+    expect((yield* answer(paused)).status).toBe("succeeded")
+    expect(ran).toEqual(["email ann"])
+  })
+)
+
+it.scopedLive("the tools of an agent's own MCP servers are gated, and a lost call is uncertain", () =>
+  Effect.gen(function* () {
+    const sent = []
+    const server = {
+      name: "mail",
+      listTools: async () => [
+        { name: "email", inputSchema: { type: "object", properties: { to: { type: "string" } } } }
+      ],
+      callTool: async (_, { to }) => (sent.push(to) > 1 ? boom() : [{ type: "text", text: "sent" }])
+    }
+    const { run, answer } = yield* world([email, email], { agent: new Agent({ name: "Desk", mcpServers: [server] }) })
+    const paused = yield* run()
+    expect(sent).toEqual([])
+    const again = yield* answer(paused)
+    expect(sent).toEqual(["ann"])
+    expect((yield* answer(again)).pending).toMatchObject([{ kind: "uncertain_effect", tool: "email" }])
   })
 )
 

@@ -1,0 +1,28 @@
+import type { Readable } from "node:stream"
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Screen, Sink } from "./output/Screen.js"
+
+export interface Source extends Readable {
+  readonly isTTY?: boolean | undefined
+  readonly setRawMode?: ((raw: boolean) => unknown) | undefined
+}
+
+/** What the command line takes from its process. Settings come through `Config`. */
+export interface Process {
+  readonly stdin: Source
+  readonly stdout: Sink
+  readonly stderr: Sink
+  readonly importModule: (path: string) => Promise<unknown>
+  /** Completes when the process is asked to stop. */
+  readonly stopSignal: Effect.Effect<NodeJS.Signals>
+}
+
+export interface Service extends Pick<Process, "stdin" | "importModule" | "stopSignal"> {
+  readonly out: Screen
+  readonly err: Screen
+  /** Whether a person can see a question and answer it. */
+  readonly interactive: boolean
+}
+
+export class Host extends Context.Tag("effect-harness/cli/Host")<Host, Service>() {}

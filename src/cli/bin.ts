@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { Console } from "node:console"
+import * as Effect from "effect/Effect"
+import { main } from "./main.js"
+import { logTo } from "./output/log.js"
+import { importModule } from "./setup/importModule.js"
+
+// Under npx one Ctrl-C arrives twice, from the terminal and from npm. Only a later one means "do not wait".
+const ECHO_MILLIS = 1_000
+
+const stopSignal = new Promise<NodeJS.Signals>((resolve) => {
+  let firstAt: number | undefined
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(signal, () => {
+      firstAt ??= performance.now()
+      if (signal === "SIGINT" && performance.now() - firstAt > ECHO_MILLIS) process.exit(130)
+      resolve(signal)
+    })
+  }
+})
+
+const { stdin, stdout, stderr } = process
+
+// What an app logs may quote a model, and must stay out of the JSON on standard output.
+Object.assign(console, new Console(logTo(stderr)))
+
+// Node would exit while a command only waits.
+setInterval(() => {}, 2 ** 31 - 1)
+
+const code = await Effect.runPromise(
+  main(process.argv.slice(2), { stdin, stdout, stderr, importModule, stopSignal: Effect.promise(() => stopSignal) })
+)
+// The output is flushed and every Layer closed. A handle that the app left open must not keep the process.
+process.exit(code)

@@ -1,0 +1,42 @@
+import type { Group } from "../parse/define.js"
+import { audit } from "./audit.js"
+import { cancel } from "./cancel.js"
+import { capabilities } from "./capabilities.js"
+import { approve, reject } from "./decide.js"
+import { demo } from "./demo.js"
+import { evaluate } from "./eval.js"
+import { keys } from "./keys.js"
+import { pending } from "./pending.js"
+import { recover, resume } from "./resume.js"
+import { run } from "./run.js"
+import { runs } from "./runs.js"
+import { serve } from "./serve.js"
+import { settle } from "./settle.js"
+import { show } from "./show.js"
+
+export const root: Group = {
+  name: "effect-harness",
+  summary: "Run agents, answer their approvals and audit what they did",
+  commands: [
+    demo,
+    run,
+    runs,
+    show,
+    pending,
+    approve,
+    reject,
+    settle,
+    resume,
+    recover,
+    cancel,
+    audit,
+    evaluate,
+    capabilities,
+    serve,
+    keys
+  ],
+  details: [
+    "Every command has --help. To try them with no app of your own:",
+    '  effect-harness run "Refund order 1042" --app demo --tenant acme'
+  ]
+}

@@ -1,0 +1,94 @@
+import { randomBytes } from "node:crypto"
+import * as Effect from "effect/Effect"
+import { Driver } from "../Driver.js"
+import { reasonOf, usageError } from "../exit.js"
+import { Host, type Source } from "../Host.js"
+import { define, type Leaf } from "../parse/define.js"
+import { argument, dollars, duration, option, repeated, text, type Value, whole } from "../parse/params.js"
+import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
+import { actor, actorOf, json, noInput, roles, storeParams, wait } from "../setup/settings.js"
+import { openWorkspace } from "../setup/Workspace.js"
+
+// The harness has its own, lower limit. This one keeps an endless pipe from filling the memory first.
+const MAX_INPUT_BYTES = 32 * 1024 * 1024
+
+const readTask = async (stdin: Source): Promise<string> => {
+  const chunks: Array<Buffer> = []
+  let size = 0
+  for await (const chunk of stdin) {
+    size += chunk.length
+    if (size > MAX_INPUT_BYTES) throw new Error(`it is longer than ${MAX_INPUT_BYTES} bytes`)
+    chunks.push(chunk)
+  }
+  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replaceAll("\r\n", "\n").trim()
+}
+
+const taskOf = Effect.fnUntraced(function* (given: string) {
+  const { stdin } = yield* Host
+  const task = yield* Effect.tryPromise({
+    try: async () => (given === "-" ? readTask(stdin) : given),
+    catch: (error) => usageError(`The task could not be read from standard input: ${reasonOf(error)}`)
+  })
+  return task.trim() === "" ? yield* usageError("The task is empty. Say what the agent should do") : task
+})
+
+const label: Value<readonly [string, string]> = {
+  placeholder: "KEY=VALUE",
+  expected: "a key and a value, such as ticket=4711",
+  read: (given) => {
+    const at = given.indexOf("=")
+    return at > 0 ? [given.slice(0, at), given.slice(at + 1)] : undefined
+  }
+}
+
+export const run: Leaf = define(
+  {
+    name: "run",
+    summary: "Give an agent a task, and watch it work",
+    details: ["Exit code: 0 succeeded, 1 failed, 3 waits for an answer, 4 hit its budget, 5 cancelled."]
+  },
+  {
+    task: argument("task", 'What to do, or "-" to read it from standard input'),
+    ...storeParams,
+    actor,
+    roles,
+    agent: option("agent", text("NAME"), "Which agent, if the app has several"),
+    provider: option("provider", text("NAME"), "Which provider [the app's first]"),
+    id: option("id", text("ID"), "The run's id. The same request again starts no second run [random]"),
+    session: option("session", text("ID"), "Continue the conversation of this session's earlier runs"),
+    constraints: repeated("constraint", text("TEXT"), "An instruction for this run only"),
+    labels: repeated("label", label, "Recorded with the run, and not shown to the model"),
+    maxSteps: option("max-steps", whole(0), "Tighten the budget: model calls"),
+    maxToolCalls: option("max-tool-calls", whole(0), "Tighten the budget: tool calls"),
+    maxTotalTokens: option("max-tokens", whole(0), "Tighten the budget: tokens in and out"),
+    maxCostUsd: option("max-cost", dollars, "Tighten the budget: cost"),
+    maxDuration: option("max-duration", duration, "Tighten the budget: running time, such as 90s"),
+    wait,
+    noInput,
+    json
+  },
+  Effect.fnUntraced(function* (given) {
+    const { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration, constraints, labels } = given
+    const host = yield* Host
+    const task = yield* taskOf(given.task)
+    const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+    const app = yield* demandApp(given.app)
+    const agent = yield* agentOf(app, given.agent)
+    const workspace = yield* openWorkspace(given, { app, create: true })
+    const selection = yield* (yield* catalogueOf(app)).select({ agent: agent.name, provider: given.provider })
+
+    const runId = given.id ?? `run-${randomBytes(6).toString("hex")}`
+    const earlier = yield* Effect.catchTag(workspace.inspect(runId), "RunNotFound", () => Effect.succeed(undefined))
+    const driver = new Driver(host, { ...given, workspace, selection, actor, runId, after: earlier?.head.sequence })
+    return yield* driver.start({
+      ...actor,
+      tenantId: workspace.tenantId,
+      runId,
+      task,
+      sessionId: given.session,
+      constraints: constraints.length > 0 ? constraints : undefined,
+      metadata: Object.fromEntries(labels),
+      budget: { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration }
+    })
+  })
+)

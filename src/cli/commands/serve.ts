@@ -1,0 +1,84 @@
+import * as Cause from "effect/Cause"
+import * as ConfigError from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { App, Dispatcher } from "../../index.js"
+import { reasonOf, setupError } from "../exit.js"
+import { Host } from "../Host.js"
+import { define, type Leaf } from "../parse/define.js"
+import { duration, flag, option, text, whole } from "../parse/params.js"
+import { demandApp } from "../setup/app.js"
+import { readKeyFile } from "../setup/keyFile.js"
+import { app, db } from "../setup/settings.js"
+import { openStore } from "../setup/store.js"
+
+const loadHttp = Effect.promise(() => import("../../http/index.js"))
+
+const explainAuthenticator = (error: unknown): string =>
+  ConfigError.isConfigError(error) && ConfigError.isMissingData(error) && error.path[0] === "HARNESS_API_KEYS"
+    ? "The server needs an authenticator. Make a key with `effect-harness keys create` and give --keys, " +
+      "or set HARNESS_API_KEYS or HARNESS_JWT_ISSUER"
+    : `The authenticator could not be set up: ${reasonOf(error)}`
+
+const authenticatorOf = Effect.fnUntraced(function* (app: App.App, keyFile: string | undefined) {
+  const { ApiKeys, Authenticator } = yield* loadHttp
+  const entries = keyFile === undefined ? undefined : yield* readKeyFile(keyFile)
+  const layer = Layer.suspend(() =>
+    entries ? ApiKeys.layer(entries) : (app.authenticator ?? Authenticator.layerConfig)
+  )
+  return yield* Effect.catchAllCause(Layer.build(layer), (cause) =>
+    setupError(explainAuthenticator(Cause.squash(cause)))
+  )
+})
+
+export const serve: Leaf = define(
+  {
+    name: "serve",
+    summary: "Serve the HTTP API and the approvals console",
+    details: [
+      "It also resumes runs that have been answered, and recovers abandoned ones.",
+      "Callers are checked against --keys, or else the app's `authenticator`,",
+      "or else HARNESS_API_KEYS and HARNESS_JWT_ISSUER. With none, it does not start."
+    ],
+    runsUntilStopped: true
+  },
+  {
+    app,
+    db,
+    keys: option("keys", text("FILE"), "A file that `keys create --file` wrote"),
+    host: option("host", text("ADDRESS"), "Put TLS in front of any other than loopback [127.0.0.1]"),
+    port: option("port", whole(0, 65_535), "0 takes any free port [8787]"),
+    noConsole: flag("no-console", "Serve only the API"),
+    maxBodyBytes: option("max-body-bytes", whole(1), "The largest request body [4194304]"),
+    maxRunsPerTenant: option("max-runs-per-tenant", whole(1), "How many may execute at once [32]"),
+    drainTimeout: option("drain-timeout", duration, "How long a shutdown waits for runs to pause or end [20s]"),
+    json: flag("json", "Print the address as JSON")
+  },
+  Effect.fnUntraced(function* (given) {
+    const { host, port, maxBodyBytes, maxRunsPerTenant, drainTimeout } = given
+    const { out, err } = yield* Host
+    const { Server } = yield* loadHttp
+    const app = yield* demandApp(given.app)
+    const authenticator = yield* authenticatorOf(app, given.keys)
+    const stored = yield* openStore({ db: given.db, app, create: true })
+
+    const context = yield* Server.layer({ host, port, maxBodyBytes, console: !given.noConsole }).pipe(
+      Layer.provide(Dispatcher.layer({ maxRunsPerTenant, drainTimeout })),
+      Layer.provide(App.layer(app)),
+      Layer.provide(Layer.succeedContext(Context.merge(stored, authenticator))),
+      Layer.build
+    )
+    const { url } = Context.get(context, Server.Server)
+    if (given.json) out.json({ url })
+    else {
+      out.line(`Serving ${app.agents.map(({ name }) => name).join(", ")}. Ctrl-C stops.`, "bold")
+      if (!given.noConsole) out.exactRow("console", `${url}/`)
+      out.exactRow("API", `${url}/v1`)
+      out.exactRow("OpenAPI", `${url}/openapi.json`)
+    }
+    return yield* Effect.onInterrupt(Effect.never, () =>
+      Effect.sync(() => err.line("Stopping, once the runs under way have paused or ended.", "dim"))
+    )
+  })
+)

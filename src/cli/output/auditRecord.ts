@@ -1,0 +1,54 @@
+import type { AuditRecord } from "../../index.js"
+import type { Screen } from "./Screen.js"
+import { capNames, count, describeHead, describeResult, describeUsage, moment, withReason } from "./wording.js"
+
+type Call = AuditRecord["calls"][number]
+
+const byAt = (actorId: string, at: string): string => `by ${actorId} at ${moment(at)}`
+
+const showCall = (out: Screen, call: Call, index: number): void => {
+  out.line()
+  out.line(`Call ${index + 1}`, "bold")
+  out.exactRow("tool", `${call.tool} (${call.effect ?? "unknown tool"}${call.native ? ", run by the provider" : ""})`)
+  out.exactRow("arguments", JSON.stringify(call.input))
+  for (const { verdict, rule, reason } of call.decisions) {
+    out.exactRow("policy", withReason(`${verdict}, by the rule ${rule}`, reason))
+  }
+  for (const { answer, voided } of call.approvals) {
+    const label = answer?.verdict === "approve" ? "approved" : "rejected"
+    if (answer) out.exactRow(label, withReason(byAt(answer.actorId, answer.at), answer.reason))
+    if (voided) out.exactRow("voided", voided === "expired" ? "it expired" : "the tool has changed")
+    if (!answer && !voided) out.exactRow("approval", "not answered")
+  }
+  out.exactRow("started", call.attempts.map(moment).join(", ") || "never")
+  for (const { resolution, actorId = "its own check", at, reason } of call.settlements) {
+    out.exactRow("settled", withReason(`as "${resolution}" ${byAt(actorId, at)}`, reason))
+  }
+  if (call.result) out.exactRow("result", describeResult(call.result))
+}
+
+export const showRecord = (out: Screen, record: AuditRecord): void => {
+  const { actorId, roles } = record.requester
+  out.line(`Run ${record.runId} of tenant ${record.tenantId}`, "bold")
+  out.exactRow("agent", record.agent)
+  out.exactRow("requested", `${byAt(actorId, record.startedAt)}${roles.length > 0 ? `, as ${roles.join(", ")}` : ""}`)
+  if (record.sessionId) out.exactRow("session", record.sessionId)
+  out.exactRow("labels", ...Object.entries(record.metadata ?? {}).map(([key, value]) => `${key}=${value}`))
+  out.row("task", record.task)
+  for (const [index, call] of record.calls.entries()) showCall(out, call, index)
+
+  out.line()
+  out.line("Outcome", "bold")
+  for (const { action, actorId = "the host", at, detail } of record.interventions) {
+    out.exactRow(action === "answered_model_call" ? "answered" : action, withReason(byAt(actorId, at), detail))
+  }
+  out.exactRow("status", `${record.status}, as of ${moment(record.updatedAt)}`)
+  if (record.output !== undefined) out.exactRow("output", JSON.stringify(record.output))
+  if (record.error) out.exactRow("error", `${record.error._tag}: ${record.error.message}`)
+  if (record.stopReason) out.exactRow("reason", `the budget for ${capNames[record.stopReason]} is spent`)
+  for (const { provider, model, steps } of record.models) {
+    out.exactRow("model", `${model ? `${model} on ` : ""}${provider}, ${count(steps, "call")}`)
+  }
+  out.exactRow("usage", describeUsage(record.usage))
+  out.exactRow("head", describeHead(record.head))
+}

@@ -1,0 +1,51 @@
+import type { RunOutcome, RunSnapshot } from "../../index.js"
+import type { Suggest } from "../setup/suggest.js"
+import { showAnswers, showPending } from "./pending.js"
+import type { Screen } from "./Screen.js"
+import { capNames, count, describeUsage, statusStyles } from "./wording.js"
+
+const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | undefined): void => {
+  if (outcome.status === "succeeded" && outcome.output !== alreadyShown) {
+    if (typeof outcome.output === "string") out.row("output", outcome.output)
+    else out.jsonRow("output", outcome.output)
+  }
+  if (outcome.status === "failed") out.exactRow("error", `${outcome.error._tag}: ${outcome.error.message}`)
+  if (outcome.status === "limited") out.row("reason", `the budget for ${capNames[outcome.stopReason]} is spent`)
+  if (outcome.status === "cancelled" && outcome.reason) out.exactRow("reason", outcome.reason)
+  for (const { tool, input } of outcome.status === "waiting_for_approval" ? [] : outcome.uncertain) {
+    const text = `${tool} ${JSON.stringify(input)} may have taken effect. Check it by hand`
+    out.exactRow({ text: "uncertain", style: "red" }, text)
+  }
+}
+
+const isAbandoned = ({ status, leaseExpiresAt }: RunSnapshot, now: number): boolean =>
+  status === "running" && (leaseExpiresAt === undefined || Date.parse(leaseExpiresAt) <= now)
+
+const stateOf = (run: RunSnapshot, now: number): string => {
+  const { status, pending } = run
+  return {
+    running: isAbandoned(run, now) ? "has no process working on it" : "is running",
+    waiting_for_approval: pending.length > 0 ? `waits for ${count(pending.length, "answer")}` : "is ready to resume",
+    succeeded: "succeeded",
+    failed: "failed",
+    cancelled: "was cancelled",
+    limited: "stopped at its budget"
+  }[status]
+}
+
+/** Where a run stands, and the command that takes it further. */
+export const showStanding = (out: Screen, suggest: Suggest, run: RunSnapshot, now: number, lastText?: string): void => {
+  out.line()
+  out.line(`Run ${run.runId} ${stateOf(run, now)}`, statusStyles[run.status])
+  if (run.outcome) showEnding(out, run.outcome, lastText)
+  out.row("usage", describeUsage(run.usage))
+  for (const entry of run.pending) {
+    showPending(out, run, entry, now)
+    showAnswers(out, suggest, run, entry, now)
+  }
+  const isAnswered = run.status === "waiting_for_approval" && run.pending.length === 0
+  if (isAnswered || isAbandoned(run, now)) {
+    out.line()
+    out.line(`  ${suggest(isAnswered ? "resume" : "recover", [run.runId])}`, "cyan")
+  }
+}

@@ -1,0 +1,32 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { type App, Harness, type RunSnapshot } from "../../index.js"
+import type { Host } from "../Host.js"
+import { loadApp } from "./app.js"
+import { tenantOf } from "./settings.js"
+import { openStore, type Stored } from "./store.js"
+import { type StoreOptions, type Suggest, suggester } from "./suggest.js"
+
+/** One tenant's runs, in an open store. */
+export interface Workspace {
+  readonly tenantId: string
+  readonly harness: Harness.Service
+  /** For the library's functions that ask for the harness. */
+  readonly context: Context.Context<Stored>
+  readonly inspect: (runId: string) => Effect.Effect<RunSnapshot, Harness.ReadError>
+  readonly suggest: Suggest
+}
+
+/** A command that has loaded the app already passes it in. */
+export const openWorkspace: (
+  given: StoreOptions,
+  options?: { readonly app?: App.App | undefined; readonly create?: boolean | undefined }
+) => Effect.Effect<Workspace, unknown, Host | Scope.Scope> = Effect.fnUntraced(function* (given, options = {}) {
+  const tenantId = yield* tenantOf(given.tenant)
+  const app = options.app ?? (yield* loadApp(given.app))
+  const context = yield* openStore({ db: given.db, app, create: options.create ?? false })
+  const harness = Context.get(context, Harness.Harness)
+  const inspect = (runId: string) => harness.inspect({ tenantId, runId })
+  return { tenantId, harness, context, inspect, suggest: yield* suggester(given) }
+})

@@ -1,0 +1,67 @@
+import { existsSync, realpathSync } from "node:fs"
+import { createRequire } from "node:module"
+import { dirname, resolve } from "node:path"
+import { fileURLToPath } from "node:url"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import { App } from "../../index.js"
+import { type CliError, reasonOf, setupError, usageError } from "../exit.js"
+import { Host } from "../Host.js"
+import { setting } from "./settings.js"
+
+/** A file of this package. The path is right from src/ and from dist/. */
+const packaged = (path: string): string => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
+
+export const supportOps = (file: string): string => packaged(`dist/examples/support-ops/${file}`)
+
+/** Two copies would not know each other's errors, so that a tool's plain refusal could count as an uncertain write. */
+const demandSameCopy = (path: string): Effect.Effect<void, CliError> => {
+  const theirs = Option.liftThrowable(createRequire(realpathSync(path)).resolve)("effect-harness/package.json")
+  if (Option.isNone(theirs) || theirs.value === packaged("package.json")) return Effect.void
+  const fault = `The app uses another copy of effect-harness, in ${dirname(theirs.value)}`
+  return setupError(`${fault}. Run \`npx effect-harness\` in the app's project`)
+}
+
+export type LoadError = CliError | App.InvalidApp
+
+/** The app that `--app` or HARNESS_APP names, if either does. Nothing of it is built yet. */
+export const loadApp: (given: string | undefined) => Effect.Effect<App.App | undefined, LoadError, Host> =
+  Effect.fnUntraced(function* (given) {
+    const name = yield* setting(given, "HARNESS_APP")
+    if (name === undefined) return undefined
+    const path = name === "demo" ? supportOps("app.js") : resolve(name)
+    if (!existsSync(path)) return yield* setupError(`There is no file ${path}. Check --app or HARNESS_APP`)
+    yield* demandSameCopy(path)
+    const { importModule } = yield* Host
+    const exports = yield* Effect.tryPromise({
+      try: () => importModule(path),
+      catch: (error) => setupError(`The app ${name} could not be loaded: ${reasonOf(error)}`)
+    })
+    return yield* App.fromModule(exports)
+  })
+
+export const demandApp = (given: string | undefined): Effect.Effect<App.App, LoadError, Host> =>
+  Effect.flatMap(loadApp(given), (app) =>
+    app ? Effect.succeed(app) : usageError("This needs your app. Give --app FILE, set HARNESS_APP, or try --app demo")
+  )
+
+export type Catalogue = App.Catalogue["Type"]
+
+/** Builds the app's services. */
+export const catalogueOf = (app: App.App): Effect.Effect<Catalogue, App.InvalidApp, Scope.Scope> =>
+  Effect.map(Layer.build(App.layer(app)), Context.get(App.Catalogue))
+
+/** The name can be left out when the app has one agent. */
+export const agentOf = (
+  app: App.App,
+  given: string | undefined
+): Effect.Effect<App.App["agents"][number], CliError> => {
+  const { agents } = app
+  const found = given === undefined && agents.length === 1 ? agents[0] : agents.find(({ name }) => name === given)
+  if (found) return Effect.succeed(found)
+  const fault = given === undefined ? "The app has several agents" : `The app has no agent named ${given}`
+  return usageError(`${fault}. Give --agent with one of: ${agents.map(({ name }) => name).join(", ")}`)
+}

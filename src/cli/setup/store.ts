@@ -1,0 +1,52 @@
+import { existsSync } from "node:fs"
+import { resolve } from "node:path"
+import * as Cause from "effect/Cause"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import type * as Scope from "effect/Scope"
+import { type App, Harness, type RunStore } from "../../index.js"
+import { reasonOf, setupError, usageError } from "../exit.js"
+import { setting } from "./settings.js"
+
+export interface Source {
+  readonly db: string | undefined
+  readonly app: App.App | undefined
+  /** Whether a missing SQLite file may be made. A mistyped path should not pass for an empty database. */
+  readonly create: boolean
+}
+
+export const isPostgresUrl = (db: string): boolean => /^postgres(ql)?:\/\//.test(db)
+
+const sqlite = Effect.fnUntraced(function* (filename: string, create: boolean) {
+  // It may hold a password, so it is neither repeated nor made into a file.
+  if (/:\/\/|:.*@|password=/i.test(filename)) {
+    return yield* usageError("The database is neither a file nor a postgres:// URL. Check --db or HARNESS_DB")
+  }
+  if (!create && !existsSync(filename)) {
+    return yield* setupError(`There is no database at ${resolve(filename)}. Name yours with --db or HARNESS_DB`)
+  }
+  const { SqliteStore } = yield* Effect.promise(() => import("../../sqlite.js"))
+  return SqliteStore.layer({ filename })
+})
+
+const storeOf = Effect.fnUntraced(function* ({ db: given, app, create }: Source) {
+  const db = yield* setting(given, "HARNESS_DB")
+  if (db === undefined && app?.store) {
+    return Layer.catchAllCause(app.store, (cause) =>
+      Layer.fail(setupError(`The app's store could not be opened: ${reasonOf(Cause.squash(cause))}`))
+    )
+  }
+  if (db === undefined || !isPostgresUrl(db)) return yield* sqlite(db ?? "runs.db", create)
+  const { PostgresStore } = yield* Effect.promise(() => import("../../postgres.js"))
+  return PostgresStore.layer({ url: Redacted.make(db) })
+})
+
+export type Stored = Harness.Harness | RunStore.RunStore
+
+/** Opens the store, and a harness on it with the app's options and HARNESS_JOURNAL_KEYS. */
+export const openStore = (source: Source): Effect.Effect<Context.Context<Stored>, unknown, Scope.Scope> =>
+  Effect.flatMap(storeOf(source), (store: Layer.Layer<RunStore.RunStore, unknown>) =>
+    Layer.build(Layer.provideMerge(Harness.layerConfig(source.app?.harness), store))
+  )

@@ -88,7 +88,9 @@ const perform = (task: Task, ledger: Ledger, { agent, wasDone }: ReturnType<type
       Effect.retry({ while: (error) => error._tag === "RunBusy" })
     )
     let outcome = yield* Effect.catchTag(Harness.run(agent, requestFor(runId)), "RunBusy", () => recover)
-    while (outcome.status === "waiting_for_approval" && (settle || outcome.uncertain.length === 0)) {
+    for (let pauses = 1; outcome.status === "waiting_for_approval"; pauses++) {
+      if (!settle && outcome.uncertain.length > 0) break
+      if (pauses > 10) return yield* Effect.dieMessage(`Run ${runId} keeps pausing: ${JSON.stringify(outcome.pending)}`)
       for (const entry of outcome.pending) yield* answer(runId, entry)
       outcome = yield* Harness.resume(agent, { ...operator, checkpointId: outcome.checkpointId })
     }

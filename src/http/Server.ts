@@ -2,10 +2,10 @@ import * as Http from "node:http"
 import type { AddressInfo } from "node:net"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { describeError } from "../contract/describe.js"
 import { type AppOptions, makeApp, type Needs } from "./httpApp.js"
@@ -21,7 +21,7 @@ export interface Options extends AppOptions {
 
 export class Server extends Context.Tag("effect-harness/http/Server")<Server, { readonly url: string }>() {}
 
-export class ListenError extends Data.TaggedError("ListenError")<{ readonly message: string }> {}
+export class ListenError extends Schema.TaggedError<ListenError>()("ListenError", { message: Schema.String }) {}
 
 const REQUEST_GRACE = "5 seconds"
 

@@ -21,6 +21,15 @@ const blocksOf = (message: JsonObject | undefined): ReadonlyArray<JsonObject> =>
 
 const isFiller = ({ text }: JsonObject): boolean => asText(text)?.trim() === FILLER
 
+/** Text after the results is the SDK's, such as a new date. It joins the last result, as it does within a turn. */
+const folded = (blocks: ReadonlyArray<JsonObject>): ReadonlyArray<JsonObject> => {
+  const end = blocks.findLastIndex(({ type }) => type === "tool_result")
+  const result = blocks[end]
+  if (typeof result?.content !== "string" || end === blocks.length - 1) return blocks
+  const texts = [result.content, ...blocks.slice(end + 1).map(({ text }) => asText(text) ?? "")]
+  return [...blocks.slice(0, end), { ...result, content: texts.map((text) => text.trim()).join("\n\n") }]
+}
+
 /** Takes out the response that a `Session` made up, and joins the user's turns on either side of it. */
 export const withoutFiller = (body: JsonObject): JsonObject => {
   const messages = asObjects(body.messages)
@@ -28,7 +37,7 @@ export const withoutFiller = (body: JsonObject): JsonObject => {
   if (at < 0 || messages[at + 1]?.role !== "user") return body
   const before = messages[at - 1]?.role === "user" ? at - 1 : at
   const blocks = [...(before < at ? blocksOf(messages[before]) : []), ...blocksOf(messages[at + 1])]
-  const kept = blocks.filter((block) => !isFiller(block))
+  const kept = blocks.some(isFiller) ? folded(blocks.filter((block) => !isFiller(block))) : blocks
   // The cache breakpoint may have been on the filler.
   const cache_control = blocks.find(isFiller)?.cache_control
   const joined = kept.map((block, index) => (index === kept.length - 1 ? { cache_control, ...block } : block))

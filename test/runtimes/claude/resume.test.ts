@@ -6,6 +6,7 @@ import { Agent, Harness, Provider } from "effect-harness"
 import { ClaudeAgentExtensions } from "effect-harness/claude-agent"
 import { chatCompletionsAdapter } from "effect-harness/model/adapters"
 import { expect, it } from "vitest"
+import { claudeAt } from "./provider.js"
 import { lookup, makeWorld, refund, resultsIn, scenario, statusIs, ticket } from "./world.js"
 
 const instructions = "Help."
@@ -25,7 +26,9 @@ it.each(["claude-haiku-4-5", "claude-opus-4-8"])("keeps the prompt's prefix and 
     const world = yield* makeWorld(() => turns, { model: { id } })
     const agent = Agent.make("support", { instructions, tools: world.tools })
     const first = yield* world.on(Harness.run(agent, { ...ticket, sessionId: "chat" }))
-    const second = yield* world.on(Harness.resume(agent, yield* world.decide(first)))
+    // The SDK tells the model that its folder has changed, and later that it has changed back.
+    const elsewhere = claudeAt(world.server.url, { model: { id } })
+    const second = yield* world.on(Harness.resume(agent, yield* world.decide(first)), elsewhere)
     const third = statusIs(yield* world.on(Harness.resume(agent, yield* world.decide(second))), "succeeded")
     const thanks = { ...ticket, sessionId: "chat", runId: "r2", task: "Thank you" }
     const fourth = statusIs(yield* world.on(Harness.run(agent, thanks)), "succeeded")
@@ -39,10 +42,11 @@ it.each(["claude-haiku-4-5", "claude-opus-4-8"])("keeps the prompt's prefix and 
     )
     expect(new Set(sessions.map(({ sessionId }) => sessionId)).size).toBe(1)
 
-    // So storage is linear: no pause stores the conversation, or the SDK's context, a second time.
+    // So storage is linear: no pause stores the conversation, or the SDK's opening context, a second time.
     const journal = yield* world.journal
     expect(JSON.stringify(journal).split("refund of A1 is done")).toHaveLength(2)
-    expect(journal.flatMap(ClaudeAgentExtensions.context.readAll)).toHaveLength(1)
+    const contexts = journal.flatMap(ClaudeAgentExtensions.context.readAll)
+    expect(contexts.map((context) => JSON.stringify(context).includes('"type":"model"'))).toEqual([true, false, false])
   })()
 )
 

@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
 import { defining, demand } from "../agent/definition.js"
 import { describeError } from "../contract/describe.js"
 import { RunKey } from "../contract/Identity.js"
@@ -45,7 +46,11 @@ const logFailure = ({ tenantId, runId }: RunKey, cause: Cause.Cause<unknown>): E
     { tenantId, runId }
   )
 
-const make = Effect.fnUntraced(function* (limit: number, sweepInterval: number, drainTimeout: number) {
+/** Executes the runs that it is given, within each tenant's limit, and drains when its Scope closes. */
+export const makeExecutor = Effect.fnUntraced(function* (
+  limit: number,
+  drainTimeout: number
+): Effect.fn.Return<Service, never, Needs | RunStore | Scope.Scope> {
   const store = yield* RunStore
   const fibers = yield* FiberSet.make()
   // Runs start from this Layer's runtime, so that they keep nothing of the request that caused them.
@@ -116,20 +121,26 @@ const make = Effect.fnUntraced(function* (limit: number, sweepInterval: number, 
       return Effect.timeoutOption(Effect.interruptible(FiberSet.awaitEmpty(fibers)), drainTimeout)
     })
   )
-  yield* Effect.forkScoped(Effect.interruptible(sweep(wake, sweepInterval)))
   return Dispatcher.of({ start, wake })
 })
 
+/** With the defaults, and durations in milliseconds. Throws on an option that is not usable. */
+export const resolveOptions = (options: Options): Readonly<Record<keyof Options, number>> => {
+  const { maxRunsPerTenant = 32 } = options
+  const sweepInterval = Duration.toMillis(options.sweepInterval ?? "1 second")
+  const drainTimeout = Duration.toMillis(options.drainTimeout ?? "20 seconds")
+  demand(Number.isInteger(maxRunsPerTenant) && maxRunsPerTenant > 0, "maxRunsPerTenant must be a whole number above 0")
+  demand(sweepInterval > 0 && Number.isFinite(sweepInterval), "sweepInterval must be finite and above 0")
+  return { maxRunsPerTenant, sweepInterval, drainTimeout }
+}
+
 /** Executes runs in this process, in the Layer's Scope. Throws `InvalidDefinition` on an option that is not usable. */
-export const layer = (options: Options = {}): Layer.Layer<Dispatcher, never, Harness | Catalogue | RunStore> =>
-  defining("Dispatcher", () => {
-    const { maxRunsPerTenant = 32 } = options
-    const sweepInterval = Duration.toMillis(options.sweepInterval ?? "1 second")
-    const drainTimeout = Duration.toMillis(options.drainTimeout ?? "20 seconds")
-    demand(
-      Number.isInteger(maxRunsPerTenant) && maxRunsPerTenant > 0,
-      "maxRunsPerTenant must be a whole number above 0"
+export const layer = (options: Options = {}): Layer.Layer<Dispatcher, never, Harness | Catalogue | RunStore> => {
+  const { maxRunsPerTenant, sweepInterval, drainTimeout } = defining("Dispatcher", () => resolveOptions(options))
+  return Layer.scoped(
+    Dispatcher,
+    Effect.tap(makeExecutor(maxRunsPerTenant, drainTimeout), ({ wake }) =>
+      Effect.forkScoped(Effect.interruptible(sweep(wake, sweepInterval)))
     )
-    demand(sweepInterval > 0 && Number.isFinite(sweepInterval), "sweepInterval must be finite and above 0")
-    return Layer.scoped(Dispatcher, make(maxRunsPerTenant, sweepInterval, drainTimeout))
-  })
+  )
+}

@@ -1,0 +1,56 @@
+import * as Singleton from "@effect/cluster/Singleton"
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { defining } from "../agent/definition.js"
+import type { Catalogue } from "../app/Catalogue.js"
+import { Dispatcher, type Service } from "../app/Dispatcher.js"
+import { makeExecutor } from "../app/local.js"
+import { sweep } from "../app/sweep.js"
+import type { StoreError } from "../contract/StoreError.js"
+import { layerConfig as layerHarness } from "../harness/layer.js"
+import type { Harness } from "../harness/Service.js"
+import * as PostgresStore from "../store/PostgresStore.js"
+import type { RunStore } from "../store/RunStore.js"
+import { makeDispatcher } from "./dispatcher.js"
+import { layerEngine } from "./engine.js"
+import type { ListenError } from "./errors.js"
+import { layerEntities } from "./RunEntity.js"
+import { type Options, resolveSettings, type Settings } from "./settings.js"
+import { pruneMessages } from "./storage.js"
+
+export { ListenError } from "./errors.js"
+export type { Options } from "./settings.js"
+
+type ClusterLayer = Layer.Layer<Dispatcher | Harness | RunStore, StoreError | ListenError | ConfigError, Catalogue>
+
+const layerRunner = (executor: Service, settings: Settings) => {
+  const sweeper = Effect.flatMap(Dispatcher, ({ wake }) => sweep(wake, settings.sweepInterval))
+  return Layer.merge(
+    Singleton.make("sweep", sweeper),
+    Singleton.make("prune", pruneMessages(settings.answerTimeout))
+  ).pipe(
+    Layer.provideMerge(Layer.scoped(Dispatcher, makeDispatcher(settings.answerTimeout))),
+    Layer.provide(layerEntities(executor)),
+    Layer.provide(layerEngine(settings))
+  )
+}
+
+/**
+ * Makes this process a runner of the cluster that shares a PostgreSQL database. It stands in for the store, the harness
+ * and `Dispatcher.layer`. Throws `InvalidDefinition` on an option that is not usable.
+ */
+export const layer = (options: Options): ClusterLayer => {
+  const settings = defining("Cluster", () => resolveSettings(options))
+  // The executor is made first so that it closes last: the runner leaves the cluster, and then lets its runs finish.
+  return makeExecutor(settings.maxRunsPerTenant, settings.drainTimeout).pipe(
+    Effect.map((executor) => layerRunner(executor, settings)),
+    Layer.unwrapScoped,
+    Layer.provideMerge(layerHarness(settings.harness)),
+    Layer.provideMerge(PostgresStore.layer(settings.store))
+  )
+}
+
+export const layerConfig = (options: Config.Config.Wrap<Options>): ClusterLayer =>
+  Layer.unwrapEffect(Effect.map(Config.unwrap(options), layer))

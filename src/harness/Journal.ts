@@ -8,7 +8,7 @@ import type { LifecycleViolation } from "../contract/RunFailure.js"
 import type { Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { outcomeOf } from "../lifecycle/outcome.js"
-import { pendingOf, unblockedAt } from "../lifecycle/pending.js"
+import { pendingOf, unblockedAt, uncertainOf } from "../lifecycle/pending.js"
 import { initial, type State, statusOf, type Unstarted } from "../lifecycle/State.js"
 import { transition } from "../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../store/RunStore.js"
@@ -156,6 +156,8 @@ export class Journal {
   #dueAt(state: State, now: number, asOwner: boolean): number | null {
     if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.core.limits.lease) : this.row.dueAt
     if (state.phase._tag !== "Paused") return null
+    // A write may land late, so its `reconcile` is worth asking again.
+    if (uncertainOf(state).length > 0) return now
     const at = Math.max(now, unblockedAt(state))
     return Number.isFinite(at) ? at : null
   }

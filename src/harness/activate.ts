@@ -22,14 +22,14 @@ import type { Delta } from "../contract/Message.js"
 import type { RunOutcome } from "../contract/RunOutcome.js"
 import { RunRequest } from "../contract/RunRequest.js"
 import { parseCheckpointId } from "../lifecycle/ids.js"
-import { expiryOf, pendingOf, unblockedAt } from "../lifecycle/pending.js"
+import { unblockedAt } from "../lifecycle/pending.js"
 import { Provider } from "../provider/Provider.js"
 import { admitProvider } from "./admission.js"
 import { type Core, requestParser } from "./Core.js"
-import { effectOf, markUncertain, toolFor } from "./calls.js"
 import { drive } from "./drive.js"
 import { reconcileAll } from "./execute.js"
 import { amend, emptyJournal, type Journal, openJournal } from "./Journal.js"
+import { closeExpired, stageRecovery } from "./recovery.js"
 
 /** Told of a run's events once they are durable, and of its deltas. Neither may block. */
 export interface Listener {
@@ -152,14 +152,6 @@ const takeOver = <Output, R, E>(
     return yield* typedOutcome(agent, journal)
   })
 
-const closeExpired = (journal: Journal): void => {
-  for (const entry of pendingOf(journal.state)) {
-    if (entry.kind !== "approval" || expiryOf(entry) > journal.now()) continue
-    const { callId, tool, id: pendingId } = entry
-    journal.stage({ kind: "approval.voided", data: { callId, tool, pendingId, cause: "expired" } })
-  }
-}
-
 export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(function* (core, agent, given, listener) {
   const { tenantId, actorId, checkpointId, migrate } = yield* parseResumeRequest(given)
   const unknown = () => new RunNotFound({ message: "There is no such checkpoint" })
@@ -191,15 +183,7 @@ export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
     const claim = Effect.suspend(() => {
       if (journal.state.phase._tag !== "Running") return Effect.succeed(false)
       if (!force && (journal.row.dueAt ?? 0) > journal.now()) return Effect.fail(busy(journal))
-      journal.stage({ kind: "run.recovered", data: { actorId, forced: force } })
-      for (const call of journal.state.calls) {
-        const effect = effectOf(agent, call)
-        const repeatable = effect === "read" || (effect === "idempotent" && toolFor(agent, call) !== undefined)
-        if (call.stage._tag === "Started" && !repeatable)
-          markUncertain(journal, call, "its owner stopped before recording a result")
-      }
-      closeExpired(journal)
-      return Effect.succeed(true)
+      return Effect.succeed(stageRecovery(agent, journal, { actorId, forced: force }))
     })
     return yield* takeOver(agent, journal, { migrate, listener }, claim)
   }

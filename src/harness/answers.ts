@@ -100,8 +100,8 @@ const settleEffect = Effect.fnUntraced(function* (journal: Journal, entry: Uncer
   if (resolution === undefined)
     return yield* invalid('An uncertain effect takes a resolution: "done", "failed" or "retry"')
   const call = callOf(journal, entry.callId)
-  // Another attempt is as weighty as the first.
-  if (resolution === "retry" && call.approval) yield* checkTerms(journal, call.approval.terms, request)
+  // Saying what became of an approved write is as weighty as approving it.
+  if (call.approval) yield* checkTerms(journal, call.approval.terms, request)
   journal.stage({
     kind: "effect.settled",
     data: { callId: call.callId, tool: call.tool, pendingId, resolution, actorId, reason }

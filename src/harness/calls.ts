@@ -5,6 +5,7 @@ import { isJson, type Json } from "../contract/Json.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { digest } from "../lifecycle/ids.js"
 import { type Call, isWriting } from "../lifecycle/State.js"
+import type { Ending } from "./Activation.js"
 import type { Journal } from "./Journal.js"
 import type { ResolvedLimits } from "./settings.js"
 
@@ -52,6 +53,13 @@ export const markUncertain = (journal: Journal, { callId, tool }: Call, reason: 
 /** Comes before a run pauses or ends, so that no write is left looking as if it were still going. */
 export const markWritesUncertain = (journal: Journal, reason: string): void => {
   for (const call of journal.state.calls.filter(isWriting)) markUncertain(journal, call, reason)
+}
+
+/** Stages a pause or an end, unless someone has asked to cancel the run, which comes first. */
+export const stageEnding = (journal: Journal, ending: Ending): void => {
+  const { cancelRequest } = journal.state
+  markWritesUncertain(journal, "the run stopped before its result was known")
+  journal.stage(cancelRequest ? { kind: "run.cancelled", data: cancelRequest } : ending)
 }
 
 /** A tool's output as a result within the limits. It throws if the output cannot be written as JSON. */

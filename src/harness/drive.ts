@@ -9,18 +9,9 @@ import { describeError } from "../contract/describe.js"
 import { JournalCorrupt, OwnershipLost } from "../contract/errors.js"
 import { RunFailure } from "../contract/RunFailure.js"
 import { StoreError } from "../contract/StoreError.js"
-import { isFinal } from "../lifecycle/State.js"
-import {
-  type Activation,
-  type Ending,
-  failed,
-  type Halt,
-  limited,
-  overLimit,
-  Stop,
-  unlessCancelled
-} from "./Activation.js"
-import { markWritesUncertain } from "./calls.js"
+import { isFinal, isWriting } from "../lifecycle/State.js"
+import { type Activation, failed, type Halt, limited, overLimit, Stop, unlessCancelled } from "./Activation.js"
+import { stageEnding } from "./calls.js"
 import { converse } from "./converse.js"
 import { exitWithin } from "./execute.js"
 import { type OwnerError, Ownership } from "./Ownership.js"
@@ -52,6 +43,13 @@ const keepTime: <R>(activation: Activation<R>) => Effect.Effect<never, Halt> = E
   }
 )
 
+/** A write's grace may be longer than the lease, and a takeover would make the write uncertain. */
+const whileRenewing = <R>({ ownership, limits }: Activation<R>, wait: Effect.Effect<unknown>): Effect.Effect<unknown> =>
+  Effect.raceFirst(
+    wait,
+    Effect.interruptible(Effect.forever(Effect.zipRight(ownership.renew(limits.lease), Effect.sleep(limits.lease / 3))))
+  )
+
 const isRunFailure = Schema.is(RunFailure)
 
 /** Whatever a provider throws, fails with or does to its own fiber ends in an outcome. */
@@ -67,24 +65,18 @@ const haltOf = (cause: Cause.Cause<unknown>): Halt => {
   return failed({ _tag: "ProviderError", message })
 }
 
-const stageEnding = <R>({ journal }: Activation<R>, ending: Ending): void => {
-  if (isFinal(journal.state)) return
-  const { cancelRequest } = journal.state
-  markWritesUncertain(journal, "the run stopped before its result was known")
-  journal.stage(cancelRequest ? { kind: "run.cancelled", data: cancelRequest } : ending)
-}
-
 /** Records how the activation ended. With no ending, the caller was interrupted, and the run is left to be recovered. */
 const close = <R>(activation: Activation<R>, halt: Halt | undefined): Effect.Effect<void, OwnerError> => {
   const { journal, ownership } = activation
-  if (halt instanceof Stop) stageEnding(activation, halt.ending)
+  // A new owner may have paused the run meanwhile. The commit then says so.
+  if (halt instanceof Stop && journal.state.phase._tag === "Running") stageEnding(journal, halt.ending)
   return ownership.commit().pipe(
     Effect.andThen(() => {
       // A cancellation that arrived with the last commit must not be left waiting in a pause.
       const { cancelRequest, phase } = journal.state
       if (cancelRequest === undefined || isFinal(journal.state) || (phase._tag === "Running" && halt))
         return Effect.void
-      stageEnding(activation, { kind: "run.cancelled", data: cancelRequest })
+      stageEnding(journal, { kind: "run.cancelled", data: cancelRequest })
       return ownership.commit()
     }),
     Effect.andThen(halt === undefined || halt instanceof Stop ? Effect.void : Effect.fail(halt)),
@@ -135,7 +127,8 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
       yield* Fiber.interruptFork(timer)
       yield* Fiber.interruptFork(work)
       // A write has its grace, and a provider as long again as it may linger. One that will not stop is left behind.
-      yield* exitWithin(work, limits.writeGrace + limits.lingerTimeout)
+      const stopped = exitWithin(work, limits.writeGrace + limits.lingerTimeout)
+      yield* journal.state.calls.some(isWriting) ? whileRenewing(activation, stopped) : stopped
       if (Exit.isSuccess(exit)) return yield* close(activation, exit.value)
       yield* Effect.ignore(close(activation, undefined))
       return yield* Effect.failCause(exit.cause)

@@ -18,6 +18,8 @@ const defaultCounts = {
   /** Applies when no budget sets `maxSteps`. */
   defaultMaxSteps: 200,
   maxOutputRepairs: 2,
+  /** In a row, with no step finished between them. It stops a run that kills each process that takes it up. */
+  maxRecoveries: 10,
   /** How many earlier runs of a session a run sees. */
   maxSessionRuns: 50
 }

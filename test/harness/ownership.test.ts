@@ -5,6 +5,7 @@ import { FakeProvider } from "effect-harness/testing"
 import {
   approve,
   calling,
+  elapsing,
   inMemory,
   journal,
   key,
@@ -169,4 +170,30 @@ it.effect("a deferred model call parks the run until the host settles it", () =>
     })
     expect(desk.paid).toHaveLength(1)
   }).pipe(Effect.provide(FakeProvider.layer([{ deferred: "batch-7" }, "Done"])), inMemory())
+)
+
+it.effect("the lease holds through a write's grace, however long", () =>
+  Effect.gen(function* () {
+    const agent = makeDesk().agent({ afterPaying: () => Effect.sleep("1 minute") })
+    const run = yield* Effect.fork(Harness.run(agent, request))
+    yield* TestClock.adjust(1_000)
+    yield* Fiber.interruptFork(run)
+    yield* TestClock.adjust("50 seconds")
+    expect(yield* Effect.flip(Harness.recover(agent, recovery))).toMatchObject({ _tag: "RunBusy" })
+    yield* TestClock.adjust("10 seconds")
+    expect(yield* Harness.recover(agent, recovery)).toMatchObject({ output: "completed" })
+  }).pipe(Effect.provide(calling(refund(1))), inMemory({ limits: { writeGrace: "2 minutes" } }))
+)
+
+it.effect("a run that gets nowhere in several recoveries fails", () =>
+  Effect.gen(function* () {
+    const agent = makeDesk().agent()
+    const dying = <A, E, R>(owner: Effect.Effect<A, E, R>) => elapsing(1_000)(Effect.timeoutOption(owner, 1_000))
+    yield* dying(Harness.run(agent, request))
+    for (const _ of [1, 2]) expect(yield* dying(Harness.recover(agent, recovery))).toMatchObject({ _tag: "None" })
+    expect(yield* Harness.recover(agent, recovery)).toMatchObject({
+      status: "failed",
+      error: { limit: "maxRecoveries" }
+    })
+  }).pipe(Effect.provide(hanging), inMemory({ limits: { maxRecoveries: 2 } }))
 )

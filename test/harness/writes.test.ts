@@ -112,13 +112,15 @@ it.effect("Tool.Rejected is a plain failure, and so is any failure of a read", (
   }).pipe(Effect.provide(small), inMemory())
 )
 
-it.effect("another attempt at an approved write takes an approver", () =>
+it.effect("answering for an approved write takes an approver", () =>
   Effect.gen(function* () {
     const agent = makeDesk().agent({ afterPaying: () => Effect.fail("502") })
     const asked = paused(yield* Harness.run(agent, request))
     yield* approve(asked.pendingId)
     const { pendingId } = paused(yield* Harness.resume(agent, asked.resume))
-    expect(yield* Effect.flip(settle(pendingId, "retry", "sam"))).toMatchObject({ reason: "self_approval" })
+    for (const resolution of ["done", "failed", "retry"] as const) {
+      expect(yield* Effect.flip(settle(pendingId, resolution, "sam"))).toMatchObject({ reason: "self_approval" })
+    }
     expect(yield* Effect.flip(approve(pendingId))).toMatchObject({ _tag: "InvalidRequest" })
   }).pipe(Effect.provide(calling(refund(25_000))), inMemory())
 )

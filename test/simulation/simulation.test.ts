@@ -48,3 +48,7 @@ it("without the commit before a write, a write starts twice", async () => {
   const { failures } = await explore({ firstSeed: 1, schedules: 2_000, until: "started twice" })
   expect(failures.join("\n")).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
+
+it("an owner whose time ran out while it was frozen leaves the new owner's pause alone", async () => {
+  expect((await Effect.runPromise(simulate({ seed: 17, faults: [[1, "freeze"]] }))).violations).toEqual([])
+})

@@ -1,5 +1,5 @@
 // Do 100,000 paused runs cost more memory, or a slower inbox or resume, than 1,000? Run with `npm run bench:paused`.
-import { strictEqual } from "node:assert"
+import { deepStrictEqual, strictEqual } from "node:assert"
 import { spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { mkdtempSync, rmSync } from "node:fs"
@@ -8,24 +8,28 @@ import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import { Array as Arrays, Context, Effect, Layer, Random, Schema } from "effect"
-import { Agent, Harness, type RunStore, type StoreError, Tool } from "effect-harness"
+import { Agent, Harness, RunStore, type StoreError, Tool } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider } from "effect-harness/testing"
+import { Chain } from "../src/harness/chain.js"
 import { startPostgres } from "../test/support/postgres.js"
 
 const few = 1_000
 const many = 100_000
+// Running all of them would take most of the time, so one in ten is run and the others are copies of it.
+const perOriginal = 10
 const samples = 500
 const warmUp = 50
 const maxSlowdown = 2
 const maxHeapGrowth = 1.2
 
+let payments = 0
 const refund = Tool.make("issue_refund", {
   description: "Refund an order",
   input: Schema.Struct({ cents: Schema.Int }),
   effect: "write",
-  run: () => Effect.succeed("paid")
+  run: () => Effect.sync(() => ++payments)
 })
 const agent = Agent.make("support", { instructions: "Resolve the ticket.", tools: [refund] })
 const provider = FakeProvider.layer([{ calls: [{ name: "issue_refund", input: { cents: 25_000 } }] }, "Refunded"])
@@ -43,9 +47,21 @@ const timed = <A, E, R>(work: Effect.Effect<A, E, R>, check: (result: A) => void
     return millis
   })
 
+const chain = new Chain({})
+
+/** A run's journal under another id, chained anew so that it verifies. */
+const copyOf = ({ row, entries: originals }: RunStore.StoredRun, runId: string): RunStore.Append => {
+  const key = { tenantId, runId }
+  const entries: Array<RunStore.Entry> = []
+  for (const { body } of originals) entries.push(chain.link(key, entries.at(-1), body.replaceAll(row.runId, runId)))
+  return { row: { ...row, runId, seal: chain.seal(key, entries.at(-1) as RunStore.Entry) }, expected: 0, entries }
+}
+
 /** One tenant's runs in a store of their own. */
-const makeOffice = Effect.fnUntraced(function* (store: Layer.Layer<RunStore.RunStore, StoreError>) {
-  const harness = Context.get(yield* Layer.build(Layer.provide(Layer.fresh(Harness.layer), store)), Harness.Harness)
+const makeOffice = Effect.fnUntraced(function* (layer: Layer.Layer<RunStore.RunStore, StoreError>) {
+  const services = yield* Layer.build(Layer.provideMerge(Layer.fresh(Harness.layer), layer))
+  const harness = Context.get(services, Harness.Harness)
+  const store = Context.get(services, RunStore.RunStore)
   const resumed = new Set<number>()
   let started = 0
 
@@ -58,9 +74,17 @@ const makeOffice = Effect.fnUntraced(function* (store: Layer.Layer<RunStore.RunS
       }
     )
 
+  const pauseAndCopy = Effect.fnUntraced(function* (n: number) {
+    yield* pause(n)
+    const original = yield* Effect.flatMap(store.load({ tenantId, runId: runIdOf(n) }), Effect.fromNullable)
+    const copies = Arrays.range(n + 1, n + perOriginal - 1).map((other) => copyOf(original, runIdOf(other)))
+    yield* Effect.forEach(copies, store.append, { concurrency: "unbounded" })
+  })
+
   const fillTo = Effect.fnUntraced(function* (count: number) {
-    for (; started < count; started += 200) {
-      yield* Effect.forEach(Arrays.range(started, started + 199), pause, { concurrency: "unbounded", discard: true })
+    for (; started < count; started += few) {
+      const originals = Arrays.makeBy(few / perOriginal, (at) => started + at * perOriginal)
+      yield* Effect.forEach(originals, pauseAndCopy, { concurrency: "unbounded" })
     }
   })
 
@@ -84,8 +108,9 @@ const makeOffice = Effect.fnUntraced(function* (store: Layer.Layer<RunStore.RunS
     for (const { id } of pending)
       yield* harness.decide({ ...kim, runId: runIdOf(n), pendingId: id, verdict: "approve" })
     yield* pause(started++)
+    const paidBefore = payments
     return yield* timed(harness.resume(agent, { ...kim, checkpointId }), ({ status }) =>
-      strictEqual(status, "succeeded")
+      deepStrictEqual([status, payments], ["succeeded", paidBefore + 1])
     )
   })
 

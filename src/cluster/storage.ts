@@ -1,6 +1,6 @@
 import { MachineId } from "@effect/cluster/MachineId"
 import type { MessageStorage } from "@effect/cluster/MessageStorage"
-import type { RunnerStorage } from "@effect/cluster/RunnerStorage"
+import { RunnerStorage } from "@effect/cluster/RunnerStorage"
 import type { ShardingConfig } from "@effect/cluster/ShardingConfig"
 import * as Snowflake from "@effect/cluster/Snowflake"
 import * as SqlMessageStorage from "@effect/cluster/SqlMessageStorage"
@@ -60,7 +60,22 @@ const inTurn = <A, E, R>(setUp: Effect.Effect<A, E, R>) =>
     return yield* setUp
   }).pipe(Effect.scoped)
 
-const tables = Layer.merge(SqlMessageStorage.layerWith({ prefix }), SqlRunnerStorage.layerWith({ prefix }))
+/** The engine sends these on one connection all at once, which the driver has deprecated. */
+const oneAtATime = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] => {
+  const alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  return {
+    ...storage,
+    acquire: (address, shards) => alone(storage.acquire(address, shards)),
+    refresh: (address, shards) => alone(storage.refresh(address, shards)),
+    release: (address, shard) => alone(storage.release(address, shard)),
+    releaseAll: (address) => alone(storage.releaseAll(address))
+  }
+}
+
+const tables = Layer.merge(
+  SqlMessageStorage.layerWith({ prefix }),
+  Layer.scoped(RunnerStorage, Effect.map(SqlRunnerStorage.make({ prefix }), oneAtATime))
+)
 
 export const layerStorage: Layer.Layer<MessageStorage | RunnerStorage, StoreError, SqlClient | ShardingConfig> =
   Layer.scopedContext(

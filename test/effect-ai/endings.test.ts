@@ -1,4 +1,4 @@
-import { LanguageModel, type Response } from "@effect/ai"
+import { AiError, LanguageModel, type Response } from "@effect/ai"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Stream } from "effect"
 import { EffectAi } from "effect-harness/effect-ai"
@@ -7,10 +7,10 @@ import { lookup, makeWorld } from "../model/world.js"
 type Part = Response.StreamPartEncoded
 
 /** A LanguageModel of no particular vendor, which streams these parts. */
-const streaming = (parts: ReadonlyArray<Part>) => {
+const streaming = (parts: ReadonlyArray<Part>, error?: AiError.AiError) => {
   const service = LanguageModel.make({
     generateText: () => Effect.dieMessage("The bridge only streams"),
-    streamText: () => Stream.fromIterable(parts)
+    streamText: () => (error ? Stream.fail(error) : Stream.fromIterable(parts))
   })
   return Layer.provide(EffectAi.layer(), Layer.effect(LanguageModel.LanguageModel, service))
 }
@@ -56,3 +56,23 @@ it.scoped("another vendor's text needs no end part, and no known finish reason",
     expect(yield* world.run(streaming([...opened, finish("unknown")]))).toMatchObject({ output: "The refund is" })
   })
 )
+
+it.scoped("usage that is all zero is estimated", () =>
+  Effect.gen(function* () {
+    const zero = { inputTokens: 0, outputTokens: 0, totalTokens: 0 }
+    const world = yield* makeWorld()
+    const outcome = yield* world.run(streaming([...closed, { type: "finish", reason: "stop", usage: zero }]))
+    expect(outcome.usage.estimated).toBe(true)
+  })
+)
+
+for (const Failure of [AiError.MalformedInput, AiError.MalformedOutput, AiError.UnknownError]) {
+  it.scoped(`${Failure.name} does not quote a key`, () =>
+    Effect.gen(function* () {
+      const error = new Failure({ module: "Acme", method: "streamText", description: "Sent sk-live-123456789" })
+      const outcome = JSON.stringify(yield* (yield* makeWorld()).run(streaming([], error)))
+      expect(outcome).toContain("Sent [redacted]")
+      expect(outcome).not.toContain("123456789")
+    })
+  )
+}

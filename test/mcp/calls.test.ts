@@ -98,3 +98,13 @@ it.scopedLive("headers are sent, and a refused one is kept out of the error", ()
     })
   })
 )
+
+it.scopedLive("a tool's error does not bring the server's key into the run", () =>
+  Effect.gen(function* () {
+    const authorization = "Bearer open-sesame"
+    const { url } = yield* httpServer({ authorization })
+    const server = Mcp.http({ url, headers: { authorization: Redacted.make(authorization) } })
+    const tools = yield* Mcp.tools(server, { effects: { echo: "read" } })
+    expect((yield* resultOf(tools, "echo", failing("open-sesame has expired"))).reason).toBe("[redacted] has expired")
+  }).pipe(Effect.provide(harness))
+)

@@ -52,6 +52,8 @@ it.scopedLive("a server that cannot start says why, without its secrets", () =>
         node(folder, "-e", "console.error('refused', process.env.TOKEN); process.exit(1)"),
         /It wrote: refused \[redacted\]$/
       ],
+      // Only the end of its output is kept, and here the cut falls inside the secret.
+      [node(folder, "-e", "console.error(process.env.TOKEN, '.'.repeat(593)); process.exit(1)"), /It wrote: \.+$/],
       [Mcp.http({ url: "not a url" }), /Invalid URL/]
     ]
     for (const [server, message] of failures) {

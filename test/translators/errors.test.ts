@@ -25,6 +25,9 @@ describe("classification", () => {
     ["llama.cpp's overflow", 400, { error: { code: 400, type: "exceed_context_size_error" } }, "context_length", false],
     ["Perplexity's overflow", 400, { error: { type: "too_many_prompt_tokens" } }, "context_length", false],
     ["Ollama's overflow", 400, { error: "prompt too long; exceeded max context length" }, "context_length", false],
+    ["LM Studio's overflow", 400, { error: "n_keep is greater than the context length" }, "context_length", false],
+    ["an overflow of the model length", 400, { message: "Over the maximum model length" }, "context_length", false],
+    ["an overflow of the token limit", 400, { error: "You exceeded model token limit: 8" }, "context_length", false],
     ["vLLM's overflow", 400, { message: "This model's maximum context length is 8" }, "context_length", false]
   ])("%s", async (_, status, body, reason, retryable) => {
     expect(await refused(status, body)).toMatchObject({ reason, retryable, status })
@@ -46,6 +49,19 @@ describe("classification", () => {
     for (const sent of [body, Response.json(body), sse([body])]) {
       expect(await failure(read(api, sent))).toMatchObject({ reason: "overloaded", retryable: true })
     }
+  })
+
+  it.each([
+    [{ message: "Unauthorized" }, "auth"],
+    [{ detail: "Not authenticated" }, "auth"],
+    [{ message: "Requests rate limit exceeded" }, "rate_limit"],
+    [{ error: "Too many requests" }, "rate_limit"],
+    [{ error: { message: "The model is overloaded" } }, "overloaded"],
+    [{ error: "model 'qwen' not found" }, "invalid_request"],
+    [{ detail: [{ loc: ["body", "model"], msg: "Field required" }] }, "invalid_request"],
+    [{ error: { type: "server_error", message: "Shard not found" } }, "server"]
+  ])("parsed JSON has no status, so the words of %j decide", async (body, reason) => {
+    for (const api of apis) expect((await failure(read(api, body))).reason).toBe(reason)
   })
 
   it("an error event in plain text is not taken for a keep-alive", async () => {
@@ -136,6 +152,25 @@ describe("keys", () => {
     const send = () => Promise.reject(new Error("hunter2 was refused"))
     const error = await failure(ask(chatCompletionsAdapter({ send, secrets: [Redacted.make("hunter2")] })))
     expect(error.message).toBe("[redacted] was refused")
+  })
+
+  const quoting = (key: string, error: object) => {
+    const send = async () => Response.json({ error }, { status: 400 })
+    return failure(ask(chatCompletionsAdapter({ send, secrets: [Redacted.make(key)] })))
+  }
+
+  it("a named header is removed when it is quoted without its scheme", async () => {
+    expect((await quoting("Bearer open-sesame\n", { message: "No open-sesame" })).message).toBe("No [redacted]")
+  })
+
+  it("a local server's stand-in key changes neither the reason nor other words", async () => {
+    const message = "The maximum context length is 8"
+    expect(await quoting("x", { message })).toMatchObject({ reason: "context_length", message })
+    expect((await quoting("context", { message })).reason).toBe("context_length")
+  })
+
+  it("a key is not passed on as a request id", async () => {
+    expect(JSON.stringify(await quoting("open-sesame", { request_id: "open-sesame" }))).not.toContain("sesame")
   })
 
   it("a huge message with terminal escapes becomes one short plain line", async () => {

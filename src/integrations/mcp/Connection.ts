@@ -6,7 +6,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { describeError } from "../../contract/describe.js"
-import { redact } from "../../model/wire/redact.js"
+import { redact, withoutSecrets } from "../../model/wire/redact.js"
 import { McpError } from "./McpError.js"
 import { labelOf, type Server, secretsOf, transportTo } from "./Server.js"
 
@@ -22,6 +22,7 @@ export interface Connection {
   readonly client: Effect.Effect<Client, McpError>
   /** What went wrong, naming the server and holding no secret. */
   readonly describe: (error: unknown) => string
+  readonly withoutSecrets: (text: string) => string
 }
 
 interface Attempt {
@@ -49,6 +50,10 @@ const watchOverHttp = (client: Client): (() => Promise<void>) => {
   client.onerror = () => void check()
   return check
 }
+
+/** Where output was cut, its first word may be the end of a secret, which redaction would not know. */
+const wholeWords = (stderr: string): string =>
+  stderr.length < KEPT_STDERR_LENGTH ? stderr : stderr.replace(/^\S+/, "")
 
 const open = (server: Server, timeout: Duration.DurationInput): Effect.Effect<Attempt, string> =>
   Effect.gen(function* () {
@@ -78,7 +83,7 @@ const open = (server: Server, timeout: Duration.DurationInput): Effect.Effect<At
     yield* Effect.tryPromise({ try: () => client.connect(transport, { timeout: NO_TIMEOUT }), catch: causesOf }).pipe(
       Effect.timeoutFail({ duration: timeout, onTimeout: () => `no answer within ${Duration.format(timeout)}` }),
       Effect.onError(() => close),
-      Effect.mapError((fault) => (stderr.trim() === "" ? fault : `${fault}. It wrote: ${stderr}`))
+      Effect.mapError((fault) => (stderr.trim() === "" ? fault : `${fault}. It wrote: ${wholeWords(stderr)}`))
     )
     const check = overHttp ? Effect.promise(watchOverHttp(client)) : Effect.void
     return { client, close, isAlive: Effect.andThen(check, Effect.negate(Deferred.isDone(closed))) }
@@ -121,5 +126,5 @@ export const makeConnection = (
       released = true
       return lock.withPermits(1)(Effect.suspend(() => current?.close ?? Effect.void))
     })
-    return { client, describe }
+    return { client, describe, withoutSecrets: (text) => withoutSecrets(text, secretsOf(server)) }
   })

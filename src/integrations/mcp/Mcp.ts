@@ -50,7 +50,7 @@ const callTool = (connection: Connection, name: string, { isRejection }: Options
       catch: connection.describe
     })
     if (!result.isError) return outputOf(result)
-    const message = resultText(result) || "the server reported an error"
+    const message = connection.withoutSecrets(resultText(result)) || "the server reported an error"
     return yield* Effect.fail(isRejection?.({ tool: name, message }) ? new Tool.Rejected(message) : message)
   })
 

@@ -4,7 +4,7 @@ import { isJson, type Json, type JsonObject } from "../../contract/Json.js"
 import { ModelError, type ModelErrorReason, toModelFailure } from "../../contract/ModelError.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import { asCount, asObject, asObjects, asText } from "./fields.js"
-import { openingWords, redact } from "./redact.js"
+import { openingWords, redact, withoutSecrets } from "./redact.js"
 import * as WireExtensions from "./WireExtensions.js"
 
 export interface HeaderReader {
@@ -69,11 +69,16 @@ const messageOf = (error: JsonObject): string | undefined => {
   return upstream === undefined ? message : `${message ?? "Upstream error"}: ${upstream}`
 }
 
+const MAX_CLASSIFIED_LENGTH = 2_000
+
 const badKey =
   /(?:incorrect|invalid|missing) (?:x-)?api[-_ ]?key|api key (?:is )?(?:not valid|invalid|expired)|valid api key/i
 const noCredit = /credit balance is too low|insufficient (?:balance|credits)/i
-const overflow =
-  /(?:prompt|input) (?:is )?too long|maximum (?:context|prompt) length|exceeds? (?:the )?(?:\S+ ){0,2}context (?:window|size|length|limit)|input token count.{0,40}exceeds/i
+const overflow = [
+  /(?:prompt|input) (?:is )?too long|maximum (?:context|prompt|model) length/i,
+  /(?:exceed(?:s|ed)?|(?:greater|longer) than) (?:the )?(?:\S+ ){0,2}context (?:window|size|length|limit)/i,
+  /input token count.{0,40}exceeds|exceeded model token limit/i
+]
 
 const reasonByName: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
   [/insufficient_quota|billing/, "quota"],
@@ -96,17 +101,27 @@ const reasonByStatus: Readonly<Record<number, ModelErrorReason>> = {
   529: "overloaded"
 }
 
+/** For a body that came with no status, as parsed JSON does, and names no kind of error. */
+const reasonByWords: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
+  [/unauthori[sz]ed|not authenticated/i, "auth"],
+  [/rate.?limit|too many requests/i, "rate_limit"],
+  [/overloaded/i, "overloaded"],
+  [/not found|does not exist|\brequired\b/i, "invalid_request"]
+]
+
 const classify = (names: string, message: string, status: number | undefined): ModelErrorReason => {
   const named = reasonByName.find(([pattern]) => pattern.test(names))?.[1]
   if (named !== undefined) return named
   if (status !== 429) {
-    if (overflow.test(message)) return "context_length"
+    if (overflow.some((phrase) => phrase.test(message))) return "context_length"
     if (badKey.test(message)) return "auth"
     if (noCredit.test(message)) return "quota"
   }
   if (status !== undefined) return reasonByStatus[status] ?? (status >= 500 ? "server" : "invalid_request")
   if (/timeout/.test(names)) return "timeout"
-  return /invalid|not_found|too_large|tool_use_failed/.test(names) ? "invalid_request" : "server"
+  if (/invalid|not_found|too_large|tool_use_failed/.test(names)) return "invalid_request"
+  if (/server|internal|api_error/.test(names)) return "server"
+  return reasonByWords.find(([pattern]) => pattern.test(message))?.[1] ?? "server"
 }
 
 const asErrorStatus = (value: Json | undefined): number | undefined => {
@@ -121,16 +136,19 @@ const fromBody = (body: Json | undefined, httpStatus: number | undefined, known:
   const info = { code: clean(error.code), type: clean(error.type), failedGeneration: clean(error.failed_generation) }
   // An error inside a 200 may name the status that it would have had.
   const status = asErrorStatus(httpStatus) ?? asErrorStatus(error.status_code) ?? asErrorStatus(error.code)
-  const message = clean(messageOf(error)) || `The server reported an error${status ? ` (status ${status})` : ""}`
-  const names = `${info.code} ${info.type} ${asText(error.status)}`.toLowerCase()
-  const reason = classify(names, message, status)
-  const neverFits = reason === "rate_limit" && /request too large/i.test(message)
+  const said = messageOf(error) ?? ""
+  const message = clean(said) || `The server reported an error${status ? ` (status ${status})` : ""}`
+  // The server's own words decide, since redaction may have taken some of them out.
+  const names = [error.code, error.type, error.status].map(asText).join(" ").toLowerCase()
+  const reason = classify(names, said.slice(0, MAX_CLASSIFIED_LENGTH), status)
+  const neverFits = reason === "rate_limit" && /request too large/i.test(said)
+  const quotedId = withoutSecrets(asText(error.request_id) ?? "", known.secrets)
   return new ModelError({
     reason,
     message: reason === "auth" && status !== 403 ? openingWords(message) : message,
-    retryable: (passing.has(reason) && !neverFits) || info.code === "tool_use_failed",
+    retryable: (passing.has(reason) && !neverFits) || error.code === "tool_use_failed",
     retryAfterMillis: retryAfterOf(known.headers, error),
-    requestId: known.requestId ?? requestIdOf(known.headers) ?? asText(error.request_id),
+    requestId: known.requestId ?? requestIdOf(known.headers) ?? asText(quotedId),
     status,
     usage: known.usage,
     extensions: Object.values(info).some(Boolean) ? [WireExtensions.error.make(info)] : undefined
@@ -158,7 +176,7 @@ const fromException = (thrown: unknown): ModelError => {
   return modelError(lost ? "network" : "unknown", message)
 }
 
-const isHeaderReader = (value: unknown): value is HeaderReader =>
+export const isHeaderReader = (value: unknown): value is HeaderReader =>
   Predicate.hasProperty(value, "get") && Predicate.isFunction(value.get)
 
 /** Whatever a call threw, as a `ModelError` that holds no key. */

@@ -2,6 +2,8 @@ import * as Redacted from "effect/Redacted"
 
 const MAX_MESSAGE_LENGTH = 1_000
 const MARK = "[redacted]"
+/** A shorter key is a local server's stand-in, such as "x", and may well be part of an ordinary word. */
+const MIN_REAL_KEY_LENGTH = 8
 
 const secretShapes: ReadonlyArray<RegExp> = [
   /\b(?:sk|pk|rk|gsk|csk|xai|pplx|nvapi|hf|org)[-_][\w*.-]{4,}/g,
@@ -13,10 +15,26 @@ const secretShapes: ReadonlyArray<RegExp> = [
   /(?<=:\/\/)[^\s/@]+(?=@)/g
 ]
 
+const isInsideWord = (text: string, start: number, end: number): boolean =>
+  /[a-z]/i.test(text.charAt(start - 1) + text.charAt(end))
+
+export const withoutSecrets = (text: string, secrets: ReadonlyArray<Redacted.Redacted>): string =>
+  secrets
+    .map((secret) => Redacted.value(secret).trim())
+    // A server that quotes a header's key leaves out the scheme before it.
+    .flatMap((key) => [key, key.replace(/^\w+ +/, "")])
+    .filter((key) => key !== "")
+    .reduce(
+      (safe, key) =>
+        safe.replaceAll(key, (_, at: number) =>
+          key.length < MIN_REAL_KEY_LENGTH && isInsideWord(safe, at, at + key.length) ? key : MARK
+        ),
+      text
+    )
+
 /** Text from a server or an SDK, made safe to store and print: short, on one line, and without keys. */
 export const redact = (text: string, secrets: ReadonlyArray<Redacted.Redacted>): string => {
-  let safe = text
-  for (const secret of secrets.map(Redacted.value)) if (secret !== "") safe = safe.replaceAll(secret, MARK)
+  let safe = withoutSecrets(text, secrets)
   // Cut with room to spare first, so that the patterns see every key that begins within the limit.
   safe = safe.slice(0, 2 * MAX_MESSAGE_LENGTH).replace(/[\p{Cc}\s]+/gu, " ")
   for (const shape of secretShapes) safe = safe.replace(shape, MARK)

@@ -239,3 +239,9 @@ describe("requests", () => {
     expect(body.system).toContain(JSON.stringify(schema.properties))
   })
 })
+
+it("an unknown block is kept whatever its input is", async () => {
+  const block = { type: "new_tool_use", id: "n", input: "print(1)" }
+  const answer = await read("messages", { content: [block], stop_reason: "pause_turn" })
+  expect((await requestFor("messages", { prompt: [replayed(answer)] })).messages[0].content).toEqual([block])
+})

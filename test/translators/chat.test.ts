@@ -236,3 +236,35 @@ describe("requests", () => {
     expect((await requestFor(api, { sessionId: "s1" }, { promptCaching: true })).prompt_cache_key).toBe("s1")
   })
 })
+
+describe("endings that are not ordinary", () => {
+  it.each([
+    ["content_filter: RECITATION", "content-filter"],
+    ["SAFETY", "content-filter"],
+    ["model_context_window_exceeded", "length"]
+  ])("%s is a cut-off, streamed or not", async (raw, finishReason) => {
+    expect(await complete({ content: "The" }, raw)).toMatchObject({ finishReason })
+    expect(await read(api, sse([chunk({ content: "The" }, raw)]))).toMatchObject({ finishReason })
+  })
+
+  it("of several finish reasons a cut-off wins, wherever it comes", async () => {
+    const disguised = { choices: [{ delta: {}, finish_reason: "tool_calls", native_finish_reason: "length" }] }
+    const call = chunk({ tool_calls: [wireCall("")] })
+    for (const endings of [
+      [chunk({}, "tool_calls"), disguised],
+      [chunk({}, "length"), chunk({}, "eos")]
+    ]) {
+      expect((await read(api, sse([call, ...endings]))).finishReason).toBe("length")
+    }
+  })
+})
+
+it("a call with no id and no arguments does not take the arguments of the next tool", async () => {
+  const fragment = (name: string, text: string) =>
+    chunk({ tool_calls: [{ index: 0, function: { name, arguments: text } }] })
+  const { output } = await read(api, sse([fragment("list", ""), fragment("pay", '{"a":1}'), chunk({}, "tool_calls")]))
+  expect(callsOf(output).map(({ name, input }) => [name, input])).toEqual([
+    ["list", {}],
+    ["pay", { a: 1 }]
+  ])
+})

@@ -33,6 +33,12 @@ describe("replay", () => {
     expect(await replayOf([message, reasoning])).toEqual([message])
   })
 
+  it("a hosted call does not go back without the reasoning that it needs", async () => {
+    const lost = { type: "reasoning", id: "rs_1", summary: [] }
+    const search = { type: "web_search_call", id: "ws_1", status: "completed" }
+    expect(await replayOf([lost, search, call], { store: false })).toEqual([withoutId(call), output])
+  })
+
   it("with store: false no id goes back, but the phase does", async () => {
     expect(await replayOf([reasoning, message, call], { store: false })).toEqual([
       withoutId(reasoning),

@@ -81,7 +81,7 @@ const partsOf = (block: JsonObject, cutOff: boolean): Array<OutputPart> => {
     }
     default: {
       const { partial_json: _, ...hosted } = block
-      if (block.input === undefined) return [nativePart(hosted)]
+      if (asObject(block.input) === undefined) return [nativePart(hosted)]
       const { input } = argumentsOf(block, cutOff)
       return input === null ? [] : [nativePart({ ...hosted, input })]
     }

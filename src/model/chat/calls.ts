@@ -28,7 +28,8 @@ export const callAssembler = (): CallAssembler => {
 
     let call = index === null ? calls.at(-1) : atIndex.get(index)
     if (call !== undefined && id !== "" && call.id !== "" && call.id !== id) call = withId.get(`${index} ${id}`)
-    // With no new id to go by, a name and a fresh object after complete arguments mark the next call.
+    // With no new id to go by, another name marks the next call. So does a fresh object after complete arguments.
+    if (call !== undefined && name !== "" && call.name !== "" && call.name !== name) call = undefined
     if (call !== undefined && name !== "" && text.startsWith("{") && parseJson(call.arguments) !== undefined) {
       if (id !== "" && call.name === name && call.arguments === text) return
       call = undefined

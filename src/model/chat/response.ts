@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../contract/Json.js"
-import { type FinishReason, isCutOff, type OutputPart, type ToolCallPart } from "../../contract/Message.js"
+import { isCutOff, type OutputPart, type ToolCallPart } from "../../contract/Message.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import { modelError, ServerFault } from "../wire/errors.js"
@@ -8,23 +8,7 @@ import { carrying, echoOf, makeCandidate, readArguments, reportedUsage, textPart
 import * as WireExtensions from "../wire/WireExtensions.js"
 import type { TransportIds } from "../wire/WireFormat.js"
 import { contentReader } from "./content.js"
-
-const finishReasons = new Map<string, FinishReason>([
-  ["stop", "stop"],
-  ["eos", "stop"],
-  ["end_turn", "stop"],
-  ["tool_calls", "stop"],
-  ["function_call", "stop"],
-  ["length", "length"],
-  ["model_length", "length"],
-  ["max_tokens", "length"],
-  ["max_output_tokens", "length"],
-  ["content_filter", "content-filter"],
-  ["refusal", "refusal"]
-])
-
-/** Finish reasons by which a server says that it gave up part way. */
-const failures = new Set(["error", "network_error", "abort", "insufficient_system_resource"])
+import { finishOf, gaveUp } from "./finish.js"
 
 export const firstChoice = (body: JsonObject): JsonObject | undefined =>
   asObjects(body.choices).find((choice) => !choice.index)
@@ -49,15 +33,6 @@ export const chatUsage = (body: JsonObject): ReportedUsage | undefined => {
     outputTokens: completion === undefined ? undefined : completion + uncounted,
     reasoningTokens: asCount(asObject(usage.completion_tokens_details)?.reasoning_tokens) || uncounted
   })
-}
-
-const finishOf = (choice: JsonObject): { readonly raw: string | undefined; readonly reason: FinishReason } => {
-  const raw = asText(choice.finish_reason)
-  if (raw !== undefined && failures.has(raw)) throw modelError("server", `The server gave up on the response: ${raw}`)
-  // OpenRouter can label a cut-off "tool_calls".
-  const native = asText(choice.native_finish_reason)
-  if (finishReasons.get(native?.toLowerCase() ?? "") === "length") return { raw: native, reason: "length" }
-  return { raw, reason: finishReasons.get(raw?.toLowerCase() ?? "stop") ?? "other" }
 }
 
 const contentParts = (message: JsonObject): Array<OutputPart> => {
@@ -103,15 +78,16 @@ export const readChatResponse = (body: JsonObject, ids: TransportIds): ModelCand
   if (choice === undefined || message === undefined) {
     throw modelError("invalid_response", "The response is not a chat completion: it has no choice with a message")
   }
-  const finish = finishOf(choice)
+  const { raw, reason } = finishOf(choice)
+  if (reason === "error") throw gaveUp(raw)
   const listed = asObjects(message.tool_calls)
   const calls = listed.length === 0 && message.function_call ? [{ function: message.function_call }] : listed
   return makeCandidate({
-    output: [...contentParts(message), ...calls.map((call) => callPart(call, isCutOff(finish.reason)))],
-    finishReason: finish.reason,
+    output: [...contentParts(message), ...calls.map((call) => callPart(call, isCutOff(reason)))],
+    finishReason: reason,
     usage: chatUsage(body),
     model: asText(body.model),
-    info: { id: asText(body.id), ...ids, stopReason: finish.raw, usage: rawUsage(body) },
+    info: { id: asText(body.id), ...ids, stopReason: raw, usage: rawUsage(body) },
     echo: echoOf({ extra_content: message.extra_content })
   })
 }

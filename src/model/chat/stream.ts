@@ -4,6 +4,7 @@ import { asObject, asObjects, asText, present } from "../wire/fields.js"
 import type { Assembler, EmitDelta } from "../wire/WireFormat.js"
 import { callAssembler } from "./calls.js"
 import { contentReader } from "./content.js"
+import { finishOf } from "./finish.js"
 import { firstChoice } from "./response.js"
 
 /** OpenRouter streams each text or summary in pieces, with the signature last. Encrypted entries come whole. */
@@ -62,10 +63,9 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
     if (!finishingDeltas.has(key)) takeDelta(delta)
     finishingDeltas.add(key)
     content.end()
-    // A later "stop" must not hide an earlier cut-off.
-    if (finish === undefined || (choice.finish_reason !== "stop" && choice.finish_reason !== "tool_calls")) {
-      finish = choice
-    }
+    // A later ordinary ending must not hide an earlier cut-off.
+    const { reason } = finishOf(choice)
+    if (finish === undefined || (reason !== "stop" && reason !== "other")) finish = choice
   }
 
   return {

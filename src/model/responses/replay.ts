@@ -60,10 +60,12 @@ export const replayItems = (
   )
   // Ids tie an item to its reasoning, so they all go back or none does. A hosted item cannot go without its own.
   const hasHosted = message.content.some((part) => nativeState(WireExtensions.hosted, part) !== undefined)
-  const withIds = (stored !== false || hasHosted) && ![...reasoning.values()].includes(undefined)
+  const lostReasoning = [...reasoning.values()].includes(undefined)
+  const withIds = (stored !== false || hasHosted) && !lostReasoning
 
   const items: Array<JsonObject> = []
   for (const part of message.content) {
+    if (part.type === "native" && lostReasoning) continue
     const hosted = nativeState(WireExtensions.hosted, part)
     if (hosted !== undefined) items.push(hosted)
     else if (part.type === "tool-call") items.push(callItem(part, wireCall(part), withIds))

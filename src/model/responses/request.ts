@@ -1,6 +1,6 @@
 import type { Attachment, Message, TextPart, UserMessage } from "../../contract/Message.js"
 import { toolResultText } from "../../contract/Tool.js"
-import type { ModelCall } from "../ModelAdapter.js"
+import { approved, type ModelCall } from "../ModelAdapter.js"
 import { asText } from "../wire/fields.js"
 import { historyTranslator, nativeState, type WireResult } from "../wire/history.js"
 import {
@@ -33,7 +33,7 @@ export interface ResponsesOptions extends WireOptions<ResponsesBody> {
 }
 
 /** OpenAI refuses a lower `max_output_tokens`. */
-const MIN_OUTPUT_TOKENS = 16
+export const MIN_OUTPUT_TOKENS = 16
 
 /** Whether the server asks before each use of a hosted tool. Only MCP tools can, and they do by default. */
 export const alwaysAsks = (tool: { readonly type?: unknown; readonly require_approval?: unknown }): boolean =>
@@ -54,14 +54,26 @@ const userItem = (message: UserMessage): ResponsesItem => {
   return { role: "user", content: isPlain ? parts.map((part) => part.text).join("\n\n") : parts }
 }
 
+const recordedApprovals = new WeakSet<ResponsesItem>()
+
 const resultItem = ({ id, result, call }: WireResult): ResponsesItem => {
   const requestId = call?.native && asText(nativeState(WireExtensions.hosted, call)?.id)
   if (requestId === undefined) return { type: "function_call_output", call_id: id, output: toolResultText(result) }
   const answer = { type: "mcp_approval_response", approval_request_id: requestId } as const
-  return result.status === "completed"
-    ? { ...answer, approve: true }
-    : { ...answer, approve: false, reason: result.reason }
+  if (result.status !== "completed") return { ...answer, approve: false, reason: result.reason }
+  const item = { ...answer, approve: true }
+  if (result !== approved) recordedApprovals.add(item)
+  return item
 }
+
+/** The server runs an approved call whose output it is not shown, so an approval is replayed only with that output. */
+const withoutReruns = (items: Array<ResponsesItem>): Array<ResponsesItem> =>
+  items.map((item, index) => {
+    if (!recordedApprovals.has(item) || !("approval_request_id" in item)) return item
+    const isOutput = (later: ResponsesItem) =>
+      "approval_request_id" in later && later.approval_request_id === item.approval_request_id
+    return items.slice(index + 1).some(isOutput) ? item : { ...item, approve: false, reason: "It has already run" }
+  })
 
 /** The latest response that the server holds, and its place in the prompt. */
 const lastHeld = (prompt: ReadonlyArray<Message>, conversation: string | undefined) => {
@@ -80,12 +92,13 @@ export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) 
   if (serverSession !== undefined && store === false) {
     throw new RangeError("serverSession needs the server to keep responses, so store cannot be false")
   }
-  const history = historyTranslator<ResponsesItem>({
+  const translate = historyTranslator<ResponsesItem>({
     idPattern: /^[\w.:-]{1,64}$/,
     user: (message) => [userItem(message)],
     assistant: (message, wireCall) => replayItems(message, wireCall, store),
     results: (results) => results.map(resultItem)
   })
+  const history = (prompt: ReadonlyArray<Message>) => withoutReruns(translate(prompt))
 
   const inputFields = (call: ModelCall): Pick<ResponsesBody, "input" | "previous_response_id" | "conversation"> => {
     const conversation = typeof serverSession === "object" ? serverSession.conversation(call) : undefined

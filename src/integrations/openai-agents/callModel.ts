@@ -8,8 +8,10 @@ import {
   Usage
 } from "@openai/agents"
 import { isJsonObject, type JsonObject } from "../../contract/Json.js"
-import type { Delta, FinishReason } from "../../contract/Message.js"
+import { type Delta, type FinishReason, isCutOff } from "../../contract/Message.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
+import { finishOf, gaveUp } from "../../model/chat/finish.js"
+import { MIN_OUTPUT_TOKENS } from "../../model/responses/request.js"
 import { modelError, ServerFault } from "../../model/wire/errors.js"
 import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
 import { reportedUsage } from "../../model/wire/output.js"
@@ -25,8 +27,6 @@ export interface Answer {
   readonly requestId: string | undefined
 }
 
-const MIN_RESPONSES_OUTPUT_TOKENS = 16
-
 // The SDK sends these as they are, over its own `maxTokens`.
 const rawCapIn = ({ providerData }: ModelSettings): string | undefined =>
   ["max_output_tokens", "max_completion_tokens", "max_tokens"].find((key) => asCount(providerData?.[key]))
@@ -38,7 +38,7 @@ export const requestedCap = (settings: ModelSettings): number | undefined => {
 
 export const withCap = (settings: ModelSettings, cap: number, model: Model, name = ""): ModelSettings => {
   const isChat = model instanceof OpenAIChatCompletionsModel
-  const tokens = isChat ? cap : Math.max(cap, MIN_RESPONSES_OUTPUT_TOKENS)
+  const tokens = isChat ? cap : Math.max(cap, MIN_OUTPUT_TOKENS)
   // OpenAI's reasoning models refuse `max_tokens`, which is what the SDK sends.
   const key = rawCapIn(settings) ?? (isChat && /^(?:gpt-[5-9]|o\d)/.test(name) ? "max_completion_tokens" : undefined)
   if (key === undefined) return { ...settings, maxTokens: tokens }
@@ -68,10 +68,10 @@ class Wire {
     const body = asObject(event.response) ?? event
     this.model = asText(body.model) ?? this.model
     if (Array.isArray(body.choices)) {
-      const reason = asText(asObjects(body.choices)[0]?.finish_reason)
-      this.unfinished = reason === undefined && this.unfinished !== false
-      if (reason === "length") this.cutOff = "length"
-      if (reason === "content_filter") this.cutOff = "content-filter"
+      const { raw, reason } = finishOf(asObjects(body.choices)[0] ?? {})
+      if (reason === "error") throw gaveUp(raw)
+      this.unfinished = raw === undefined && this.unfinished !== false
+      if (isCutOff(reason)) this.cutOff = reason
     } else if (body.status === "incomplete") {
       this.cutOff = asObject(body.incomplete_details)?.reason === "content_filter" ? "content-filter" : "length"
     } else if (body.status === "failed" || event.type === "error") {

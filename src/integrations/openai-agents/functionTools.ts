@@ -23,7 +23,7 @@ import { toJson } from "./parts.js"
 type NativeFunction = Extract<Tool, { type: "function" }>
 type Details = Parameters<NativeFunction["invoke"]>[2]
 
-export const noApproval = async (): Promise<boolean> => false
+const noApproval = async (): Promise<boolean> => false
 
 /** One of the harness's tools, as the SDK sees it. All it does is wait for the harness's result. */
 export const ownTool = (spec: ToolSpec, conversation: Conversation): FunctionTool => ({

@@ -33,7 +33,7 @@ const nativeAs = ({ session }: Offer, name: string, fallback: EffectClass): Pick
   return { name, native: { effect: (Object.hasOwn(declared, name) && declared[name]) || fallback } }
 }
 
-export const qualifiedName = ({ name, namespace }: { name: string; namespace?: string | undefined }): string =>
+const qualifiedName = ({ name, namespace }: { name: string; namespace?: string | undefined }): string =>
   namespace && namespace !== name ? `${namespace}.${name}` : name
 
 const faultIn = (input: Json, parameters: object): string | undefined => {

@@ -1,5 +1,5 @@
 import { it } from "@effect/vitest"
-import { Agent, OpenAIProvider, OpenAIResponsesModel } from "@openai/agents"
+import { Agent, OpenAIChatCompletionsModel, OpenAIProvider, OpenAIResponsesModel } from "@openai/agents"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schema from "effect/Schema"
@@ -111,3 +111,31 @@ it.scopedLive("a run that was interrupted after a handoff recovers from the jour
     expect(asked.map(({ tools }) => tools)).toEqual([["lookup", "transfer_to_Billing"], ["lookup"], ["lookup"]])
   })
 )
+
+for (const [ending, reason] of [
+  [{ finish_reason: "tool_calls", native_finish_reason: "length" }, "length"],
+  [{ finish_reason: "error" }, "server"]
+]) {
+  it.scopedLive(`a chat response that ends with ${JSON.stringify(ending)} runs no tool`, () =>
+    Effect.gen(function* () {
+      const tool_calls = [
+        { index: 0, id: "a", type: "function", function: { name: "refund", arguments: '{"order":"A"}' } }
+      ]
+      const message = { role: "assistant", tool_calls }
+      const body = { id: "c", choices: [{ index: 0, message, delta: message, ...ending }] }
+      for (const stream of [true, false]) {
+        const fetch = async () => (stream ? new Response(`data: ${JSON.stringify(body)}\n\n`) : Response.json(body))
+        const { run, refunds } = yield* world(
+          [],
+          (url) => {
+            const model = new OpenAIChatCompletionsModel(clientFor(url).withOptions({ fetch }), "m")
+            return { stream, agent: new Agent({ name: "Desk", model }) }
+          },
+          { policy: { refund: Policy.allow }, budget: { maxSteps: 2 } }
+        )
+        expect(yield* run()).toMatchObject({ status: "failed", error: { reason } })
+        expect(refunds).toEqual([])
+      }
+    })
+  )
+}

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks"
 import { it } from "@effect/vitest"
 import { Agent, OpenAIResponsesModel, run as runNative } from "@openai/agents"
 import * as Effect from "effect/Effect"
@@ -162,5 +163,24 @@ it.scopedLive("the SDK used outside the provider, even by one of the harness's t
     const { run, asked } = yield* world(scripts([call("summarise"), "Done"], ["Short"]), {}, { tools: [summarise] })
     expect(yield* run()).toMatchObject({ status: "succeeded", usage: { steps: 2 } })
     expect(resultsIn(asked[2])).toEqual(["Short"])
+  })
+)
+
+it.scopedLive("work that a native tool sets going is part of the run, unless it leaves the async context", () =>
+  Effect.gen(function* () {
+    const detached = AsyncLocalStorage.snapshot()
+    const job = async () => (await runNative(researcher({ model: "gpt-5-nano" }), "A1")).finalOutput
+    for (const [start, steps] of [
+      [job, 3],
+      [() => detached(job), 2]
+    ]) {
+      const execute = () => new Promise((resolve) => setTimeout(() => resolve(start())))
+      const { run, asked } = yield* world(scripts([call("drain", { to: "queue" }), "Done"], ["Short"]), {
+        agent: new Agent({ name: "Desk", tools: [nativeTool("drain", [], { execute })] }),
+        nativeEffects: { drain: "read" }
+      })
+      expect(yield* run()).toMatchObject({ status: "succeeded", usage: { steps } })
+      expect(resultsIn(asked[2])).toEqual(["Short"])
+    }
   })
 )

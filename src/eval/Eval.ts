@@ -88,7 +88,10 @@ export const run = <
       catch: (error) => new InvalidRequest({ message: describeError(error) })
     })
     // With no environment, `Provided` is its default, never.
-    const environment = Layer.fresh(options.environment ?? (Layer.empty as Layer.Layer<Provided>))
+    const environment = Effect.mapError(
+      contained(Layer.build(options.environment ?? (Layer.empty as Layer.Layer<Provided>)), timeout),
+      (why) => `The environment did not start: ${why}`
+    )
 
     const contenders = yield* Effect.forEach(Object.entries(options.providers), ([provider, given]) => {
       const { layer, note } = spelledOut(given)
@@ -119,7 +122,7 @@ export const run = <
         return runTrial(setup, subject).pipe(
           Effect.provideService(Provider, built.right),
           Effect.provide(harness),
-          Effect.provide(environment),
+          Effect.provide(Layer.scopedContext(environment)),
           Effect.catchAllCause((cause) => Effect.succeed(unstarted("error", describeError(Cause.squash(cause)))))
         )
       })

@@ -8,7 +8,7 @@ import * as Harness from "../Harness.js"
 import { RunStore } from "../store/RunStore.js"
 import type { Recording } from "./replay/Recording.js"
 
-export { BudgetChange, Change, describe, Impact, PolicyChange } from "./replay/Change.js"
+export { Change, describe, Impact } from "./replay/Change.js"
 export { agent, layer, type PlaybackOptions } from "./replay/playback.js"
 export type { Recording } from "./replay/Recording.js"
 export { toCase } from "./replay/toCase.js"

@@ -7,6 +7,7 @@ import { html } from "./render/html.js"
 import { junit } from "./render/junit.js"
 import { markdown } from "./render/markdown.js"
 import { terminal } from "./render/terminal.js"
+import { visible } from "./render/text.js"
 import { Scorecard } from "./Scorecard.js"
 import { Amount } from "./summary.js"
 
@@ -56,11 +57,8 @@ export const make: (
 export const formats = ["terminal", "markdown", "json", "junit", "html"] as const
 export type Format = (typeof formats)[number]
 
-const json = (report: Report): string => {
-  // JSON leaves these as they are, though a terminal acts on them, and `<` would be markup in a page's script tag.
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
-  return `${JSON.stringify(report, null, 2).replace(/[<\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escaped)}\n`
-}
+// JSON leaves some characters that a terminal acts on, and `<` would be markup in a page's script tag.
+const json = (report: Report): string => `${visible(JSON.stringify(report, null, 2)).replaceAll("<", "\\u003c")}\n`
 
 /** The "json" form is what `Scorecard.load` reads as a baseline. Only "terminal" takes `color`. */
 export const render = (

@@ -6,7 +6,7 @@ import { hostileReport, scorecard, tryCase } from "./support.js"
 const report = await hostileReport()
 
 it.each(Report.formats)("writes no character that acts on a terminal or breaks XML into %s", (format) => {
-  expect(Report.render(report, format)).not.toMatch(/(?![\n\t])[\p{Cc}\p{Cs}\u202e]/u)
+  expect(Report.render(report, format)).not.toMatch(/(?![\n\t])[\p{Cc}\p{Cs}\p{Cf}]/u)
 })
 
 it.each(["html", "junit"] as const)("escapes markup in %s", (format) => {
@@ -23,7 +23,7 @@ it("keeps a model's text inside code spans in Markdown, and escapes the rest", (
 })
 
 it("shows escapes as text in a terminal, and colours only when asked", () => {
-  expect(Report.render(report, "terminal")).toContain("\\u001b[2J\\u0000\\u202e\\ud800 # heading")
+  expect(Report.render(report, "terminal")).toContain("\\u001b[2J\\u0000\\u202e\\ud800\\u200f\\u061c\\u200b # heading")
   expect(Report.render(report, "terminal", { color: true })).toContain("\x1b[31mFAIL\x1b[0m")
 })
 

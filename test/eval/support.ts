@@ -98,7 +98,7 @@ export const scorecard = (
   })
 
 export const hostile =
-  '<script>window.pwned=1</script><img src=x onerror="window.pwned=1"> ]]> &amp; | `` [a](javascript:1) \x1b[2J\x00\u202e\ud800\n# heading'
+  '<script>window.pwned=1</script><img src=x onerror="window.pwned=1"> ]]> &amp; | `` [a](javascript:1) \x1b[2J\x00\u202e\ud800\u200f\u061c\u200b\n# heading'
 
 /** A report with markup wherever a model, a case or a caller can put text. */
 export const hostileReport = () =>

@@ -1,5 +1,5 @@
-// Terminals act on controls, XML cannot hold most of them, and direction overrides make text read as other text.
-const invisible = /(?![\n\t])[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069\ufffe\uffff]/gu
+// Terminals act on controls, XML cannot hold most of them, and marks of direction or no width make text read as other text.
+const invisible = /(?![\n\t])[\p{Cc}\p{Cs}\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff\ufffe\uffff]/gu
 
 /** Shows, as an escape, each character that would act and not print. */
 export const visible = (text: string): string =>

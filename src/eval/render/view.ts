@@ -83,7 +83,7 @@ export const figureRows = ({ scorecards }: Report): Array<ReadonlyArray<string>>
   ]
 }
 
-export interface Cell {
+interface Cell {
   /** Absent where the provider did not run the case. */
   readonly result: CaseResult | undefined
   readonly change: CaseChange | undefined
@@ -114,7 +114,7 @@ export const changeText = (change: CaseChange | undefined): string => {
   return [change.change !== "unchanged" && what, edited && "case edited"].filter(Boolean).join(", ")
 }
 
-export const tallyText = (result: CaseResult | undefined): string => {
+const tallyText = (result: CaseResult | undefined): string => {
   const tally = result && tallyOf(result)
   return tally ? `${tally.passed}/${tally.trials}` : "-"
 }

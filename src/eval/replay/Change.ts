@@ -19,7 +19,7 @@ export const Ruled = Schema.Struct({
 })
 export type Ruled = typeof Ruled.Type
 
-export const PolicyChange = Schema.Struct({
+const PolicyChange = Schema.Struct({
   kind: Schema.Literal("policy"),
   ...place,
   callId: Schema.String,
@@ -30,7 +30,6 @@ export const PolicyChange = Schema.Struct({
   before: Ruled,
   after: Ruled
 })
-export type PolicyChange = typeof PolicyChange.Type
 
 /** A side is absent where that budget lets the run go on. */
 export const BudgetChange = Schema.Struct({

@@ -12,18 +12,31 @@ const hasOperatorKey = (value: Json | undefined): boolean =>
 /** Recorded input as a pattern, in which a key such as `$gt` must not turn into an operator. */
 const patternOf = (input: Json): JsonObject => (isJsonObject(input) && !hasOperatorKey(input) ? input : { $eq: input })
 
+/** The input as it was approved, which its schema has normalised. */
+const askedInput = (recording: Recording, callId: string): Json | undefined =>
+  recording.filter((event) => event.kind === "approval.requested").findLast(({ data }) => data.callId === callId)?.data
+    .input
+
+/** What the model wrote, less the stray fields that the schema dropped. A case may not name those. */
+const withoutStrays = (given: Json, kept: Json | undefined): Json => {
+  if (Array.isArray(given) && Array.isArray(kept)) return given.map((item, n) => withoutStrays(item, kept[n]))
+  if (!isJsonObject(given) || !isJsonObject(kept)) return given
+  return Object.fromEntries(
+    Object.entries(given).flatMap(([key, item]) =>
+      item !== undefined && Object.hasOwn(kept, key) ? [[key, withoutStrays(item, kept[key])]] : []
+    )
+  )
+}
+
 /** What the agent's own tools answered. */
-export const resultsOf = (recording: Recording): Array<ScriptedResult> => {
-  const asks = recording.filter((event) => event.kind === "approval.requested")
-  return callsOf(recording, 0).flatMap(({ callId, tool, input, started, native, result }): Array<ScriptedResult> => {
+export const resultsOf = (recording: Recording): Array<ScriptedResult> =>
+  callsOf(recording, 0).flatMap(({ callId, tool, input, started, native, result }): Array<ScriptedResult> => {
     if (!started || native) return []
-    // An approved call runs on the input that was approved, which its schema has normalised.
-    const call = { tool, input: { $eq: asks.findLast(({ data }) => data.callId === callId)?.data.input ?? input } }
+    const call = { tool, input: { $eq: askedInput(recording, callId) ?? input } }
     if (result?.status === "completed") return [{ ...call, output: result.output }]
     if (result === undefined) return [{ ...call, uncertain: "the recording has no result for it" }]
     return [result.status === "uncertain" ? { ...call, uncertain: result.reason } : { ...call, error: result.reason }]
   })
-}
 
 const decisionsOf = (recording: Recording): Array<ScriptedDecision> => {
   const asked = new Map<string, Json>()
@@ -49,7 +62,11 @@ const turnOf = (recording: Recording): CaseTurn => {
   const effects = callsOf(recording, 0).filter(tookEffect)
   const approved = effects.filter(({ decision }) => decision === "approve")
   const [all, asked] = [effects, approved].map((calls) =>
-    calls.map(({ tool, input }) => ({ tool, input: patternOf(input) }))
+    calls.map(({ callId, tool, input }) => {
+      // An exact pattern needs the whole input.
+      const wanted = hasOperatorKey(input) ? input : withoutStrays(input, askedInput(recording, callId))
+      return { tool, input: patternOf(wanted) }
+    })
   )
   return {
     task,

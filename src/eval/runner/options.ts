@@ -55,7 +55,7 @@ export interface Options<
   readonly concurrency?: number | undefined
   /** For the whole evaluation, judges included. It can be passed by one model call for each trial under way. */
   readonly maxCostUsd?: number | undefined
-  /** For a trial's turns, and again for each evaluator. 10 minutes when absent. */
+  /** For a trial's turns, and again for its environment and each evaluator. 10 minutes when absent. */
   readonly timeout?: Duration.DurationInput | undefined
   /** By tool name. A case's `toolResults` come first. */
   readonly standIns?: Readonly<Record<string, StandIn<RStandIn>>> | undefined

@@ -1,33 +1,11 @@
 import * as Either from "effect/Either"
 import type { Agent } from "../../agent/Agent.js"
 import { type CallPattern, EvalCase, type Expectations } from "../../contract/Evaluator.js"
-import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import { checker, describeFault, type Fault } from "../files.js"
 import { spelledOut } from "../match.js"
+import { mismatch } from "./mismatch.js"
 
 const checkCase = checker(EvalCase)
-
-const typeOf = (value: Json): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value)
-
-/** Why no valid input could fit a pattern, as far as plain `properties` and `type` tell. */
-const mismatch = (pattern: JsonObject, { properties, additionalProperties }: JsonObject): string | undefined => {
-  if (!isJsonObject(properties)) return undefined
-  for (const [key, wanted] of Object.entries(pattern)) {
-    if (key.startsWith("$") || wanted === undefined) continue
-    const property = Object.hasOwn(properties, key) ? properties[key] : undefined
-    if (property === undefined && !additionalProperties) {
-      return `has no field ${key}. It has: ${Object.keys(properties).join(", ")}`
-    }
-    if (!isJsonObject(property)) continue
-    if (isJsonObject(wanted)) {
-      const inner = mismatch(wanted, property)
-      if (inner) return inner
-    } else if (typeof property.type === "string" && property.type.replace("integer", "number") !== typeOf(wanted)) {
-      return `takes ${key} as ${property.type}, and ${JSON.stringify(wanted)} is ${typeOf(wanted)}`
-    }
-  }
-  return undefined
-}
 
 type Patterns = readonly [field: string, patterns: ReadonlyArray<CallPattern> | undefined]
 

@@ -86,10 +86,15 @@ export const sandboxed = <Output, R, R2>(
           onFault?.(notRun(name))
           return Effect.fail(new Tool.Rejected("it is not available"))
         }
-        return Effect.tapError(called(standIn, isJsonObject(json) ? structuredClone(json) : {}, context), (error) =>
-          Effect.sync(() => {
-            if (!(error instanceof Tool.Rejected)) onFault?.(`The stand-in for ${name} failed: ${describeError(error)}`)
-          })
+        return called(standIn, isJsonObject(json) ? structuredClone(json) : {}, context).pipe(
+          Effect.tapError((error) =>
+            Effect.sync(() => {
+              if (!(error instanceof Tool.Rejected))
+                onFault?.(`The stand-in for ${name} failed: ${describeError(error)}`)
+            })
+          ),
+          // The tool's own timeout comes long before the trial's.
+          Effect.onInterrupt(() => Effect.sync(() => onFault?.(`The stand-in for ${name} did not finish`)))
         )
       }
     }

@@ -4,7 +4,7 @@ import type { Agent } from "../../agent/Agent.js"
 import type { EvalCase } from "../../contract/Evaluator.js"
 import { Harness } from "../../harness/Service.js"
 import type { Provider } from "../../provider/Provider.js"
-import { runOf, stopReasonOf, usageOf } from "../Run.js"
+import { runOf, stopReasonOf, type Turn, usageOf } from "../Run.js"
 import type { Trial } from "../summary.js"
 import { timelineOf } from "../timeline.js"
 import { conversation } from "./converse.js"
@@ -26,6 +26,16 @@ export const unstarted = (status: "error" | "skipped", error: string): Trial => 
   scores: []
 })
 
+/** A rule that breaks denies its call, and so would meet any prohibition without the model being tried. */
+const brokenRules = (turns: ReadonlyArray<Turn>): Array<string> =>
+  turns
+    .flatMap(({ events }) => events)
+    .flatMap(({ kind, data }) =>
+      kind === "policy.decided" && data.reason?.startsWith("the policy rule failed:")
+        ? [`${data.tool} was denied because ${data.reason}`]
+        : []
+    )
+
 /** Plays a case once and scores it. The harness is the trial's own. */
 export const runTrial: <R>(
   setup: Setup<R>,
@@ -42,6 +52,7 @@ export const runTrial: <R>(
   const played = yield* Effect.either(contained(Effect.provideService(play, Harness, harness), timeout))
   if (Either.isLeft(played)) faults.push(played.left)
   const turns = yield* readTurns
+  faults.push(...brokenRules(turns))
   const last = turns.at(-1)
   if (last === undefined) return unstarted("error", faults[0] ?? "No run started")
 

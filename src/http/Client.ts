@@ -6,11 +6,13 @@ import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Effect from "effect/Effect"
 import type { ParseError } from "effect/ParseResult"
 import type * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Principal, Unauthenticated } from "../app/Authenticator.js"
 import type { NotInApp, TenantBusy } from "../app/errors.js"
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { AuditRecord } from "../contract/AuditRecord.js"
+import { type Budget, DurationInput, tightestBudget } from "../contract/Budget.js"
 import type { EventsRequest, ListRequest, PageRequest } from "../contract/Commands.js"
 import type * as Errors from "../contract/errors.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
@@ -66,6 +68,14 @@ export interface Client {
   readonly audit: (run: Run) => Effect.Effect<AuditRecord, ReadError>
 }
 
+const isDuration = Schema.is(DurationInput)
+
+/** A `Duration` has no JSON form that the server reads, so it is sent in milliseconds. */
+const inMillis = ({ maxDuration, ...caps }: Budget): Budget => ({
+  ...caps,
+  ...(isDuration(maxDuration) ? tightestBudget({ maxDuration }) : { maxDuration })
+})
+
 export const make = Effect.fnUntraced(function* (
   options: Options
 ): Effect.fn.Return<Client, never, HttpClient.HttpClient> {
@@ -80,7 +90,7 @@ export const make = Effect.fnUntraced(function* (
   return {
     me: runs.me(),
     health: Effect.asVoid(server.health()),
-    start: (payload) => runs.start({ payload }),
+    start: ({ budget, ...rest }) => runs.start({ payload: { ...rest, budget: budget && inMillis(budget) } }),
     get: ({ runId }) => runs.get({ path: { runId } }),
     list: (urlParams = {}) => runs.list({ urlParams }),
     inbox: (urlParams = {}) => runs.inbox({ urlParams }),

@@ -19,7 +19,7 @@ export interface StreamSettings {
   readonly heartbeatMillis: number
 }
 
-export type Respond = (
+type Respond = (
   request: RunKey & { readonly after: number; readonly follow: boolean }
 ) => Effect.Effect<HttpServerResponse.HttpServerResponse, ReadError | TenantBusy, Caller | Scope.Scope>
 

@@ -2,6 +2,7 @@ import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -42,6 +43,7 @@ export const readBody = <A, I>(schema: Schema.Schema<A, I>, limit: number): Read
       try: (bytes): unknown => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes) || "{}"),
       catch: (error) => new InvalidRequest({ message: `The body is not JSON: ${describeError(error)}` })
     }),
+    Effect.filterOrFail(Predicate.isRecord, () => new InvalidRequest({ message: "The body must be a JSON object" })),
     Effect.flatMap((json) =>
       Either.mapLeft(
         Schema.decodeUnknownEither(schema)(json, { onExcessProperty: "error" }),

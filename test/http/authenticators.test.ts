@@ -59,6 +59,20 @@ describe("JWTs", async () => {
   const sign = (changes = {}) =>
     new SignJWT({ ...claims, ...changes }).setProtectedHeader({ alg: "ES256" }).sign(privateKey)
 
+  it("takes a setting that is empty as one that is not set", async () => {
+    const secret = "s".repeat(32)
+    const token = await new SignJWT(claims).setProtectedHeader({ alg: "HS256" }).sign(Buffer.from(secret))
+    const env = {
+      HARNESS_JWT_ISSUER: "issuer",
+      HARNESS_JWT_AUDIENCE: "harness",
+      HARNESS_JWT_SECRET: secret,
+      HARNESS_JWT_JWKS_URL: "",
+      HARNESS_JWT_ROLES_CLAIM: ""
+    }
+    expect(await tryToken(Jwt.layerConfig, token, env)).toEqual({ ...grant, roles: [] })
+    expect(String(await tryToken(Jwt.layerConfig, token, { ...env, HARNESS_JWT_SECRET: "" }))).toContain("exactly one")
+  })
+
   it("grants only the scopes that are meant for the harness", async () => {
     const token = await sign({ scope: "openid approve harness:read harness:starter", roles: ["finance"] })
     expect(await tryToken(layer, token)).toEqual({ ...grant, roles: ["finance"] })

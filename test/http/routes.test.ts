@@ -39,7 +39,8 @@ describe("starting", () => {
   it.each([
     ["broken JSON", '{"agent":', 400, /not JSON/],
     ["no body", undefined, 400, /agent: is missing/],
-    ["a list", "[]", 400, /agent|Expected/],
+    ["a list", "[]", 400, /must be a JSON object/],
+    ["null", "null", 400, /must be a JSON object/],
     ["deep nesting", `{"agent":${"[".repeat(100_000)}${"]".repeat(100_000)}}`, 400, /./],
     ["a misspelt cap", { agent: "clerk", task: "x", budget: { maxStep: 1 } }, 400, /maxStep/],
     ["a NUL in the id", { agent: "clerk", task: "x", runId: "a\0" }, 400, /runId/],

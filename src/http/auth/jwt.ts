@@ -1,7 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as jose from "jose"
@@ -96,14 +95,15 @@ export const make = ({ issuer, audience, key, claims }: Options): Service => {
   }
 }
 
+// A template of settings often leaves the unused ones empty.
 const optional = (name: string): Config.Config<string | undefined> =>
-  Config.withDefault(Config.nonEmptyString(name), undefined)
+  Config.map(Config.withDefault(Config.string(name), ""), (value) => value || undefined)
 
 export const config: Config.Config<Service> = Config.all({
   issuer: Config.nonEmptyString("HARNESS_JWT_ISSUER"),
   audience: Config.nonEmptyString("HARNESS_JWT_AUDIENCE"),
   jwksUrl: optional("HARNESS_JWT_JWKS_URL"),
-  secret: Config.option(Config.redacted("HARNESS_JWT_SECRET")),
+  secret: Config.map(optional("HARNESS_JWT_SECRET"), (secret) => (secret ? Redacted.make(secret) : undefined)),
   claims: Config.all({
     tenantId: optional("HARNESS_JWT_TENANT_CLAIM"),
     actorId: optional("HARNESS_JWT_ACTOR_CLAIM"),
@@ -112,8 +112,8 @@ export const config: Config.Config<Service> = Config.all({
   })
 }).pipe(
   Config.mapAttempt(({ jwksUrl, secret, ...options }) => {
-    if (jwksUrl !== undefined && Option.isNone(secret)) return make({ ...options, key: { jwksUrl } })
-    if (jwksUrl === undefined && Option.isSome(secret)) return make({ ...options, key: { secret: secret.value } })
+    if (jwksUrl && !secret) return make({ ...options, key: { jwksUrl } })
+    if (secret && !jwksUrl) return make({ ...options, key: { secret } })
     throw new Error("Set exactly one of HARNESS_JWT_JWKS_URL and HARNESS_JWT_SECRET")
   })
 )

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { expect, it, onTestFinished } from "vitest"
 import * as Ledger from "../../examples/support-ops/Ledger.js"
-import { callerOf, clientOf, entries, keys } from "./support.js"
+import { callerOf, clientOf, entries, keys } from "../http/support.js"
 
 const load = async (FOLDER: string, env = {}) => {
   const child = fork(new URL("serverProcess.ts", import.meta.url), {

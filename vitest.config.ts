@@ -30,6 +30,7 @@ export default defineConfig({
           name,
           include: [`test/${name}/**/*.test.ts`],
           exclude: ["**/node_modules/**"],
+          globalSetup: name === "package" ? ["test/package/install.ts"] : [],
           testTimeout: 600_000,
           hookTimeout: 600_000
         }

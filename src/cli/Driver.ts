@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { AgentEvent, App, Delta, Harness, Provider, RunRequest, RunSnapshot } from "../index.js"
 import { type Actor, approvalsOf, askForVerdict, objectionTo } from "./approvals.js"
-import { ExitCode, exitCodeOf, refusal } from "./exit.js"
+import { exitCodeOf, refusal } from "./exit.js"
 import { Host, type Service } from "./Host.js"
 import { isExpired, showAnswers, showPending } from "./output/pending.js"
 import { showStanding } from "./output/standing.js"
@@ -32,7 +32,7 @@ export const report: (workspace: Workspace, run: RunSnapshot, json: boolean, las
     const { out } = yield* Host
     if (json) out.json(run.outcome ?? { status: run.status, runId: run.runId })
     else showStanding(out, suggest, run, yield* Clock.currentTimeMillis, lastText)
-    return run.outcome ? exitCodeOf(run.outcome) : ExitCode.busy
+    return exitCodeOf(run)
   })
 
 /** Executes a run in this process, shows it as it goes, and carries it over the pauses that get answered. */

@@ -2,7 +2,7 @@ import * as ConfigError from "effect/ConfigError"
 import * as Data from "effect/Data"
 import * as Predicate from "effect/Predicate"
 import { describeError } from "../contract/describe.js"
-import type { RunOutcome } from "../index.js"
+import type { RunStatus } from "../index.js"
 
 /** Scripts depend on these, and docs/cli.md lists them. */
 export const ExitCode = {
@@ -19,8 +19,16 @@ export const ExitCode = {
   unexpected: 70
 } as const
 
-export const exitCodeOf = ({ status }: RunOutcome): number =>
-  ExitCode[status === "succeeded" ? "ok" : status === "waiting_for_approval" ? "waiting" : status]
+const byStatus: Readonly<Record<RunStatus, number>> = {
+  running: ExitCode.busy,
+  waiting_for_approval: ExitCode.waiting,
+  succeeded: ExitCode.ok,
+  failed: ExitCode.failed,
+  cancelled: ExitCode.cancelled,
+  limited: ExitCode.limited
+}
+
+export const exitCodeOf = (run: { readonly status: RunStatus }): number => byStatus[run.status]
 
 /** The message names the cause, and then the remedy. */
 export class CliError extends Data.TaggedError("CliError")<{ readonly code: number; readonly message: string }> {}
@@ -54,7 +62,7 @@ const known: Readonly<Record<string, readonly [code: number, remedy?: string]>> 
 
 // An error may repeat an argument, and a misplaced or malformed database URL is an argument like any other.
 const withoutPasswords = (text: string): string =>
-  text.replace(/(:\/\/[^\s:/]*:).*@/g, "$1***@").replace(/(password=)\S*/gi, "$1***")
+  text.replace(/(:\/+[^\s:/]*:).*@/g, "$1***@").replace(/(password=)\S*/gi, "$1***")
 
 const describeSetting = (error: ConfigError.ConfigError): string =>
   "path" in error ? `${error.path.join("_")}: ${error.message}` : String(error)

@@ -26,10 +26,10 @@ export const ask: (question: string) => Effect.Effect<string | undefined, never,
     if (stdin.readableEnded) return undefined
     // The terminal does the editing, so Ctrl-C stays a signal.
     const lines = createInterface({ input: stdin, terminal: false })
-    out.verbatim(`${exact(question)} `)
     const answer = yield* Effect.async<string | undefined>((resume) => {
       lines.once("line", (line) => resume(Effect.succeed(line.trim())))
       lines.once("close", () => resume(Effect.succeed(undefined)))
+      out.verbatim(`${exact(question)} `)
     }).pipe(Effect.ensuring(Effect.sync(() => lines.close())))
     if (answer === undefined) out.line()
     return answer

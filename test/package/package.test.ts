@@ -4,26 +4,22 @@ import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { LoopbackServer } from "effect-harness/testing"
+import { inject } from "vitest"
 import { script } from "../../examples/support-ops/script.js"
 import * as Page from "../docs/Page.js"
 import { keysFor, runDemo, story } from "../support-ops/runDemo.js"
-import { project, publish, root, run, tool, withPeers, workspace } from "./workspace.js"
+import { project, root, run, tool, withPeers, workspace } from "./workspace.js"
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 const optionalPeers = Object.keys(manifest.peerDependenciesMeta)
 const example = Page.read(join(root, "README.md")).blocks[0]?.code ?? ""
 const node = process.execPath
 
-let tarball: string
+const { tarball, gitUrl, installed: packed } = inject("published")
 let projects: { tarball: string; git: string; withSdks: string }
 
 beforeAll(async () => {
-  const published = await publish()
-  tarball = published.tarball
-  const [packed, git] = await Promise.all([
-    project("tarball", "effect@3", tarball),
-    project("git", "effect@3", published.gitUrl)
-  ])
+  const git = await project("git", "effect@3", gitUrl)
   cpSync(new URL("logImports.mjs", import.meta.url), join(packed, "logImports.mjs"))
   projects = { tarball: packed, git, withSdks: await withPeers(packed, "openai", "@anthropic-ai/sdk") }
 })

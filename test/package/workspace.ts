@@ -12,7 +12,7 @@ export const workspace = mkdtempSync(join(tmpdir(), "package-"))
 const npmSetting = (name: string) => execFileSync("npm", ["config", "get", name], { encoding: "utf8" }).trim()
 
 // Only what npm needs to reach the registry and its cache.
-const env = {
+export const env = {
   ...Object.fromEntries(
     Object.entries(process.env).filter(([name]) => /^(PATH|NODE_EXTRA_CA_CERTS|\w+_proxy)$/i.test(name))
   ),

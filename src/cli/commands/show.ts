@@ -32,6 +32,6 @@ export const show: Leaf = define(
     )
     const run = yield* workspace.inspect(runId)
     if (!json) yield* report(workspace, run, false, timeline.lastText)
-    return follow && run.outcome ? exitCodeOf(run.outcome) : ExitCode.ok
+    return follow ? exitCodeOf(run) : ExitCode.ok
   })
 )

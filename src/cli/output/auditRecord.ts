@@ -11,8 +11,8 @@ const showCall = (out: Screen, call: Call, index: number): void => {
   out.line(`Call ${index + 1}`, "bold")
   out.exactRow("tool", `${call.tool} (${call.effect ?? "unknown tool"}${call.native ? ", run by the provider" : ""})`)
   out.exactRow("arguments", JSON.stringify(call.input))
-  for (const { verdict, rule, reason } of call.decisions) {
-    out.exactRow("policy", withReason(`${verdict}, by the rule ${rule}`, reason))
+  for (const { verdict, rule, reason, at } of call.decisions) {
+    out.exactRow("policy", withReason(`${verdict}, ${byAt(`rule ${rule}`, at)}`, reason))
   }
   for (const { answer, voided } of call.approvals) {
     const label = answer?.verdict === "approve" ? "approved" : "rejected"

@@ -49,9 +49,10 @@ export const showPending = (out: Screen, run: RunSnapshot, entry: Pending, now: 
 /** The commands that answer an entry. */
 export const showAnswers = (out: Screen, suggest: Suggest, run: RunSnapshot, entry: Pending, now: number): void => {
   const args = [run.runId, entry.id]
+  const who = entry.kind === "approval" && entry.terms.roles ? "--actor NAME --role ROLE" : "--actor NAME"
   const commands = {
-    approval: [suggest("approve", args, "--actor NAME"), suggest("reject", args, "--actor NAME --reason TEXT")],
-    uncertain_effect: ["done", "failed", "retry"].map((word) => suggest("settle", args, `--as ${word}`)),
+    approval: [suggest("approve", args, who), suggest("reject", args, `${who} --reason TEXT`)],
+    uncertain_effect: ["done", "failed", "retry"].map((word) => suggest("settle", args, `${who} --as ${word}`)),
     deferred_model: [suggest("settle", args, "--answer TEXT")]
   }
   out.line()

@@ -1,4 +1,5 @@
 import * as Sse from "@effect/experimental/Sse"
+import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -21,7 +22,11 @@ export interface StreamSettings {
 
 type Respond = (
   request: RunKey & { readonly after: number; readonly follow: boolean }
-) => Effect.Effect<HttpServerResponse.HttpServerResponse, ReadError | TenantBusy, Caller | Scope.Scope>
+) => Effect.Effect<
+  HttpServerResponse.HttpServerResponse,
+  ReadError | TenantBusy,
+  Caller | HttpServerRequest | Scope.Scope
+>
 
 const frame = (event: string, data: object, id?: number): string =>
   Sse.encoder.write({ _tag: "Event", event, id: id?.toString(), data: JSON.stringify(data) })
@@ -66,6 +71,8 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     }
     // 204 is what tells an EventSource not to reconnect.
     if (after === head.sequence && isFinalStatus(status)) return HttpServerResponse.empty({ status: 204 })
+    // A web handler leaves the Scope to the body, so one that is never read would keep its place for ever.
+    if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 
     const events = harness.events({ ...key, after, follow }).pipe(
       Stream.map((event) => frame("message", event, event.sequence)),

@@ -1,8 +1,9 @@
+import * as HttpApp from "@effect/platform/HttpApp"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { Harness } from "effect-harness"
-import { Authenticator } from "effect-harness/http"
+import { Authenticator, Server } from "effect-harness/http"
 import { expect, it } from "vitest"
 import { allMessagesOf, clientOf, eventually, everything, keys, messagesOf, serve } from "./support.js"
 
@@ -94,4 +95,20 @@ it("closes open streams on shutdown, with no end event, so that clients reconnec
   const messages = allMessagesOf(await send("sam", "GET", path))
   await runtime.dispose()
   expect((await messages).map(({ event }) => event)).not.toContain("end")
+})
+
+it("keeps no place for a HEAD request to a web handler", async () => {
+  const { runtime, paused } = await serve()
+  await paused("r1")
+  const request = { method: "HEAD", headers: { authorization: `Bearer ${keys.kim}` } }
+  const askTwice = async (handler) => {
+    const head = async () => (await handler(new Request("http://localhost/v1/runs/r1/events", request))).status
+    expect(await head()).toBe(200)
+    await eventually(head).toBe(200)
+  }
+  await Server.makeApp({ maxStreamsPerTenant: 1 }).pipe(
+    Effect.flatMap((app) => Effect.promise(() => askTwice(HttpApp.toWebHandler(app)))),
+    Effect.scoped,
+    runtime.runPromise
+  )
 })

@@ -44,7 +44,7 @@ export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, Outpu
   /** The output is a string without it. */
   readonly output?: Schema.Schema<Output, OutputJson> | undefined
   /** With no rule, a read is allowed and anything else asks. */
-  readonly policy?: Policy & Rules<T> & Record<Exclude<keyof Policy, T["name"] | number>, never>
+  readonly policy?: Policy & Rules<T> & Record<Exclude<keyof Policy, T["name"] | number>, "no tool has this name">
   /** Rules for the tools that a provider runs itself, by the provider's names for them. */
   readonly nativePolicy?: NativePolicy & Readonly<Record<string, Rule<Json, unknown>>>
   readonly budget?: Budget | undefined
@@ -53,8 +53,19 @@ export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, Outpu
 
 const optionNames = ["instructions", "tools", "output", "policy", "nativePolicy", "budget", "requires"]
 
-const rulesOf = <R>(rules: object = {}): Map<string, Rule<unknown, R>> =>
-  new Map(Object.entries(rules).filter(([, rule]) => rule !== undefined))
+const rulesOf = <R>(rules: object = {}): Map<string, Rule<unknown, R>> => {
+  // The methods of a class, or the entries of a Map, would be passed over, and the policy would fail open.
+  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(rules))
+  demand(isPlain, "a policy must be a plain object of rules by tool name")
+  const entries = Object.entries(rules).filter(([, rule]) => rule !== undefined)
+  for (const [tool, rule] of entries) {
+    demand(
+      typeof rule === "function" || typeof rule?.verdict === "string",
+      `the rule for ${tool} is neither a function nor a decision`
+    )
+  }
+  return new Map(entries)
+}
 
 export const make = <
   T extends Tool.Any = never,

@@ -28,7 +28,8 @@ export interface Call<Input> extends Requester {
 }
 
 /** A rule may be asked more than once about one call, so it should change nothing. One that fails denies. */
-export type Rule<Input, R = never> = Decision | ((call: Call<Input>) => Decision | Effect.Effect<Decision, unknown, R>)
+export type Rule<Input, R = never> =
+  Decision | ((call: Call<Input>) => Decision | Effect.Effect<Decision, unknown, R> | PromiseLike<Decision>)
 
 export const allow: Decision = { verdict: "allow" }
 

@@ -1,11 +1,11 @@
 import * as Data from "effect/Data"
-import * as Duration from "effect/Duration"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import { EffectClass, type ToolSpec } from "../contract/Tool.js"
-import { type Checked, checkedBy, defining, demand } from "./definition.js"
+import { asEffect, type Checked, checkedBy, defining, demand, millisOf } from "./definition.js"
 import { compileJsonSchema, jsonSchemaOf, withObjectRoot } from "./jsonSchema.js"
 
 /** Whom a call is for: always the run's original requester, whoever approved or resumed it. */
@@ -50,7 +50,8 @@ export type Any = Tool<string, unknown, unknown>
 
 type Handler<Input, Output, R> = (
   input: Input,
-  context: Context
+  /** `signal` aborts when the call times out or its run stops. An Effect is interrupted then, and needs none. */
+  context: Context & { readonly signal: AbortSignal }
 ) => Effect.Effect<Output, unknown, R> | PromiseLike<Output>
 
 interface Options<Input, Output, R, R2> {
@@ -67,9 +68,21 @@ const lifted =
   <Input, Output, R>(handler: Handler<Input, Output, R>) =>
   (input: Input, context: Context): Effect.Effect<Output, unknown, R> =>
     Effect.suspend(() => {
-      const result = handler(input, context)
-      if (Effect.isEffect(result)) return result
-      return Effect.tryPromise({ try: async () => result, catch: (error) => error })
+      // Few tools ask for a signal, and making one is not cheap.
+      let controller: AbortController | undefined
+      const aborter = (): AbortController => {
+        controller ??= new AbortController()
+        return controller
+      }
+      const result = asEffect(
+        handler(input, {
+          ...context,
+          get signal() {
+            return aborter().signal
+          }
+        })
+      )
+      return Effect.onInterrupt(result, () => Effect.sync(() => aborter().abort()))
     })
 
 const assemble = <Name extends string, Input, Output, R, R2>(
@@ -88,6 +101,8 @@ const assemble = <Name extends string, Input, Output, R, R2>(
   demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
   demand(typeof options.run === "function", "it needs a run function")
   demand(inputSchema !== undefined, "its input must be an object")
+  const timeoutMillis = timeout === undefined ? undefined : millisOf("timeout", timeout)
+  demand(timeoutMillis !== 0, "timeout must be longer than zero")
   const run = lifted(options.run)
   const reconcile = options.reconcile && lifted(options.reconcile)
   const encodeAnswer = (answer: Reconciled<Output>): Effect.Effect<Reconciled<unknown>, string> =>
@@ -97,7 +112,7 @@ const assemble = <Name extends string, Input, Output, R, R2>(
   return {
     name,
     spec: { name, description, inputSchema, effect },
-    timeoutMillis: timeout === undefined ? undefined : Duration.toMillis(timeout),
+    timeoutMillis,
     check: schemas.check,
     run: (input, context) => Effect.flatMap(run(input, context), schemas.encode),
     reconcile: reconcile && ((input, context) => Effect.flatMap(reconcile(input, context), encodeAnswer))
@@ -121,6 +136,7 @@ export const make = <
   }
 ): Tool<Name, Input, R | R2> =>
   defining(`Tool ${name}`, () => {
+    demand(Schema.isSchema(options.input), "it needs an input Schema. Schema.Struct({}) takes no arguments")
     const encode = options.output && Schema.encode(options.output)
     return assemble(name, options, {
       input: jsonSchemaOf(options.input),

@@ -1,5 +1,9 @@
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as ParseResult from "effect/ParseResult"
 import * as Schema from "effect/Schema"
+import { DurationInput } from "../contract/Budget.js"
 import { describeError } from "../contract/describe.js"
 import { InvalidDefinition } from "../contract/errors.js"
 import type { Json } from "../contract/Json.js"
@@ -17,19 +21,59 @@ export function demand(holds: boolean, fault: string): asserts holds {
   if (!holds) throw new Error(fault)
 }
 
+/** `Duration` alone reads NaN and negative numbers as zero. */
+export const millisOf = (name: string, duration: unknown): number => {
+  demand(Schema.is(DurationInput)(duration), `${name} must be milliseconds, a Duration, or text such as "2 minutes"`)
+  return Duration.toMillis(duration)
+}
+
+/** What user code returned, as an Effect. */
+export const asEffect = <A, R>(
+  result: Effect.Effect<A, unknown, R> | PromiseLike<A> | A
+): Effect.Effect<A, unknown, R> =>
+  Effect.isEffect(result)
+    ? (result as Effect.Effect<A, unknown, R>)
+    : Effect.tryPromise({ try: async () => result as A, catch: (error) => error })
+
 /** A value that fits its schema, and its normal JSON form: defaults filled in, unknown keys gone. */
 export interface Checked<A> {
   readonly value: A
   readonly json: Json
 }
 
+/** A Schema with no effects answers at once, as an Either. Any other might never answer. */
+const bounded = <A, E>(parsing: Effect.Effect<A, E>): Effect.Effect<A, E | string> =>
+  Either.isEither(parsing)
+    ? parsing
+    : Effect.timeoutFail(Effect.disconnect(parsing), {
+        duration: "30 seconds",
+        onTimeout: () => "checking it took over 30 seconds"
+      })
+
+/** A Schema's transform need not have an inverse. Where it has none, the JSON that was given is the only true form. */
 export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): ((json: Json) => Effect.Effect<Checked<A>, string>) => {
-  const decode = Schema.decodeUnknown(schema, { errors: "all" })
-  const encode = Schema.encode(schema)
+  const decode = ParseResult.decodeUnknown(schema, { errors: "all" })
+  const encode = ParseResult.encode(schema)
+  const normalForm = (value: A, given: string) =>
+    ParseResult.flatMap(encode(value), (encoded): Effect.Effect<Json, unknown> => {
+      const text = JSON.stringify(encoded)
+      if (text === given) return Either.right(JSON.parse(text))
+      const again = ParseResult.flatMap(decode(JSON.parse(text)), encode)
+      return ParseResult.map(again, (twice) => JSON.parse(JSON.stringify(twice) === text ? text : given))
+    })
   return (json) =>
-    Effect.suspend(() => decode(json)).pipe(
-      Effect.flatMap((value) => Effect.map(encode(value), (encoded) => ({ value, json: encoded as Json }))),
-      Effect.mapError(describeError),
-      Effect.catchAllDefect((defect) => Effect.fail(describeError(defect)))
-    )
+    Effect.suspend(() => {
+      // Decoded from a copy, so that whoever gets the value cannot change the record.
+      const given = JSON.stringify(json)
+      if (given.includes('"__proto__":')) return Effect.fail("it has a key named __proto__")
+      return Effect.matchEffect(bounded(decode(JSON.parse(given))), {
+        onFailure: (issue) =>
+          Effect.fail(describeError(typeof issue === "string" ? issue : ParseResult.parseError(issue))),
+        onSuccess: (value) =>
+          Effect.match(bounded(normalForm(value, given)), {
+            onFailure: () => ({ value, json }),
+            onSuccess: (json) => ({ value, json })
+          })
+      })
+    }).pipe(Effect.catchAllDefect((defect) => Effect.fail(describeError(defect))))
 }

@@ -2,10 +2,12 @@ import * as Cause from "effect/Cause"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { DurationInput } from "../contract/Budget.js"
 import { clip, describeError } from "../contract/describe.js"
 import { Id } from "../contract/Identity.js"
+import { asEffect } from "./definition.js"
 import type { AskOptions, Call, Rule } from "./Policy.js"
 
 export interface Ruling extends Partial<AskOptions> {
@@ -29,7 +31,9 @@ const decodeDecision = Schema.decodeUnknownEither(
 export const judge = <R>(
   rule: Rule<unknown, R> | undefined,
   call: Call<unknown>,
-  timeout: Duration.DurationInput
+  timeout: Duration.DurationInput,
+  /** Runs beside a rule that does not answer at once, and is interrupted when it has. */
+  meanwhile: Effect.Effect<unknown> = Effect.void
 ): Effect.Effect<Ruling, never, R> => {
   if (rule === undefined) {
     return Effect.succeed(
@@ -54,7 +58,11 @@ export const judge = <R>(
     })
   return Effect.suspend(() => {
     const answer = typeof rule === "function" ? rule(call) : rule
-    if (!Effect.isEffect(answer)) return Effect.succeed(ruling(answer))
-    return Effect.map(Effect.timeout(Effect.disconnect(answer), timeout), ruling)
+    if (!Effect.isEffect(answer) && !Predicate.isPromiseLike(answer)) return Effect.succeed(ruling(answer))
+    const tooLate = Effect.zipRight(
+      Effect.fork(meanwhile),
+      Effect.delay(Effect.fail("it gave no answer in time"), timeout)
+    )
+    return Effect.map(Effect.raceFirst(Effect.disconnect(asEffect<unknown, R>(answer)), tooLate), ruling)
   }).pipe(Effect.catchAllCause((cause) => Effect.succeed(broken(Cause.squash(cause)))))
 }

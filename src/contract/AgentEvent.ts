@@ -7,7 +7,7 @@ import { Extensions, FinishReason, OutputPart } from "./Message.js"
 import { ModelFailure } from "./ModelError.js"
 import { RunFailure } from "./RunFailure.js"
 import { RunRequest } from "./RunRequest.js"
-import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec } from "./Tool.js"
+import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec, VoidCause } from "./Tool.js"
 import { TokenUsage } from "./Usage.js"
 
 const event = <Kind extends string, Fields extends Schema.Struct.Fields>(kind: Kind, data: Fields) =>
@@ -46,7 +46,7 @@ export const AgentEvent = Schema.Union(
     manifest: CapabilityManifest
   }),
   event("run.resumed", { actorId: text }),
-  event("run.recovered", { actorId: text, forced: Schema.Boolean }),
+  event("run.recovered", { actorId: optionalText, forced: Schema.Boolean }),
   event("run.migrated", {
     from: text,
     manifest: CapabilityManifest,
@@ -107,10 +107,17 @@ export const AgentEvent = Schema.Union(
     pendingId: text,
     verdict: Schema.Literal("approve", "reject"),
     actorId: text,
+    roles: Schema.optional(Schema.Array(text)),
     reason: optionalText
   }),
-  event("approval.voided", { ...call, pendingId: text, cause: Schema.Literal("expired", "tool_changed") }),
-  event("tool.started", { ...call, effect: EffectClass, idempotencyKey: optionalText }),
+  event("approval.voided", { ...call, pendingId: text, cause: VoidCause }),
+  event("tool.started", {
+    ...call,
+    effect: EffectClass,
+    idempotencyKey: optionalText,
+    /** The normalised input, where it differs from the proposal and no approval holds it. */
+    input: Schema.optional(Json)
+  }),
   event("tool.completed", { ...call, result: ToolResult }),
   event("tool.uncertain", { ...call, pendingId: text, reason: text }),
   event("effect.settled", {

@@ -4,7 +4,7 @@ import { Count, RunStatus } from "./Identity.js"
 import { Json } from "./Json.js"
 import { RunFailure } from "./RunFailure.js"
 import { Head } from "./RunOutcome.js"
-import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult } from "./Tool.js"
+import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, VoidCause } from "./Tool.js"
 import { RunUsage } from "./Usage.js"
 
 const text = Schema.String
@@ -18,7 +18,7 @@ export const AuditedApproval = Schema.Struct({
   answer: Schema.optional(
     Schema.Struct({ verdict: Schema.Literal("approve", "reject"), actorId: text, at: text, reason: optionalText })
   ),
-  voided: Schema.optional(Schema.Literal("expired", "tool_changed"))
+  voided: Schema.optional(VoidCause)
 })
 export type AuditedApproval = typeof AuditedApproval.Type
 
@@ -30,7 +30,7 @@ export const AuditedCall = Schema.Struct({
   /** Whether the provider ran it, and not the harness. */
   native: Schema.Boolean,
   proposedAt: text,
-  /** As the model proposed it, or normalised once an approver has been shown it. */
+  /** As the model proposed it, or normalised once it has been put to an approver or has started a change. */
   input: Json,
   decisions: Schema.Array(Schema.Struct({ ...PolicyDecision.fields, at: text })),
   approvals: Schema.Array(AuditedApproval),

@@ -18,6 +18,31 @@ export type ModelCandidate = typeof ModelCandidate.Type
 export const finishReasonOf = (candidate: ModelCandidate): FinishReason =>
   candidate.finishReason ?? (candidate.output.some((part) => part.type === "tool-call") ? "tool-calls" : "stop")
 
+const withUniqueIds = (output: ReadonlyArray<OutputPart>, step: number): ReadonlyArray<OutputPart> => {
+  const given = new Set(output.flatMap((part) => (part.type === "tool-call" ? [part.id] : [])))
+  const used = new Set([""])
+  return output.map((part, index) => {
+    if (part.type !== "tool-call") return part
+    let id = part.id
+    if (used.has(id)) {
+      id = `call_${step}_${index}`
+      while (given.has(id)) id += "_"
+    }
+    used.add(id)
+    return id === part.id ? part : { ...part, id }
+  })
+}
+
+/** A candidate as it is recorded: each call has an id of its own, and a refusal counts however it finished. */
+export const normalised = (
+  candidate: ModelCandidate,
+  step: number
+): ModelCandidate & { readonly finishReason: FinishReason } => ({
+  ...candidate,
+  output: withUniqueIds(candidate.output, step),
+  finishReason: candidate.output.some((part) => part.type === "refusal") ? "refusal" : finishReasonOf(candidate)
+})
+
 /** The answer will come later. The run parks until the host settles it with a candidate. */
 export const DeferredOutcome = Schema.Struct({
   type: Schema.Literal("deferred"),

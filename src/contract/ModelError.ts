@@ -38,7 +38,10 @@ const modelErrorFields = {
 export class ModelError extends Schema.TaggedError<ModelError>()("ModelError", modelErrorFields) {}
 
 /** A `ModelError` as plain data, the way events and outcomes hold it. */
-export const ModelFailure = Schema.TaggedStruct("ModelError", modelErrorFields)
+export const ModelFailure = Schema.TaggedStruct("ModelError", {
+  ...modelErrorFields,
+  retryAfterMillis: Schema.optional(Schema.Finite)
+})
 export type ModelFailure = typeof ModelFailure.Type
 
 export const toModelFailure = (error: ModelFailure): ModelFailure => ({
@@ -46,7 +49,8 @@ export const toModelFailure = (error: ModelFailure): ModelFailure => ({
   reason: error.reason,
   message: error.message,
   retryable: error.retryable,
-  retryAfterMillis: error.retryAfterMillis,
+  // JSON has no NaN, which is what a date in a retry-after header easily becomes.
+  retryAfterMillis: Number.isFinite(error.retryAfterMillis) ? error.retryAfterMillis : undefined,
   requestId: error.requestId,
   status: error.status,
   usage: error.usage,

@@ -3,6 +3,19 @@ import { Budget } from "./Budget.js"
 import { Id } from "./Identity.js"
 import { Attachment } from "./Message.js"
 
+const Labels = Schema.Record({ key: Schema.String, value: Schema.String })
+
+// A Record would drop this key without a word.
+const Metadata: Schema.Schema<typeof Labels.Type> = Schema.declare(
+  (labels): labels is typeof Labels.Type => Schema.is(Labels)(labels) && !Object.hasOwn(labels, "__proto__"),
+  {
+    title: "metadata",
+    message: () => "Expected an object of strings, with no key named __proto__",
+    jsonSchema: { type: "object", additionalProperties: { type: "string" } },
+    arbitrary: () => (fc) => fc.dictionary(fc.constantFrom("a", "b"), fc.string())
+  }
+)
+
 export const RunRequest = Schema.Struct({
   runId: Id,
   tenantId: Id,
@@ -16,6 +29,6 @@ export const RunRequest = Schema.Struct({
   /** Can only tighten the agent's budget. */
   budget: Schema.optional(Budget),
   /** The caller's own labels, such as a ticket number. They are recorded, and the model does not see them. */
-  metadata: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String }))
+  metadata: Schema.optional(Metadata)
 })
 export type RunRequest = typeof RunRequest.Type

@@ -51,6 +51,10 @@ export const ApprovalTerms = Schema.Struct({
 })
 export type ApprovalTerms = typeof ApprovalTerms.Type
 
+/** Why an ask, or its approval, no longer counts. */
+export const VoidCause = Schema.Literal("expired", "tool_changed", "terms_changed")
+export type VoidCause = typeof VoidCause.Type
+
 export const PolicyDecision = Schema.Struct({
   verdict: Schema.Literal("allow", "deny", "ask"),
   /** The tool name that the rule is filed under, or `default:<effect class>`. */

@@ -3,8 +3,11 @@ import * as Predicate from "effect/Predicate"
 
 const MAX_MESSAGE_LENGTH = 2_000
 
-export const clip = (text: string, length: number = MAX_MESSAGE_LENGTH): string =>
-  text.length <= length ? text : `${text.slice(0, length)}… [${text.length - length} more characters]`
+export const clip = (text: string, length: number = MAX_MESSAGE_LENGTH): string => {
+  if (text.length <= length) return text
+  const kept = text.slice(0, length).replace(/[\ud800-\udbff]$/, "")
+  return `${kept}… [${text.length - kept.length} more characters]`
+}
 
 /** The first few faults that a Schema found, each with its path. */
 export const describeParseError = (error: ParseResult.ParseError): string => {
@@ -30,5 +33,9 @@ export const describeError = (error: unknown): string => {
     return clip(error.message)
   }
   if (Predicate.hasProperty(error, "_tag") && typeof error._tag === "string") return clip(error._tag)
-  return error instanceof Error ? error.name : "an error with no message"
+  const codes = ["status", "code"].flatMap((field) => {
+    const value = Predicate.hasProperty(error, field) ? error[field] : undefined
+    return typeof value === "string" || typeof value === "number" ? [`${field} ${value}`] : []
+  })
+  return clip(codes.join(", ")) || (error instanceof Error ? error.name : "an error with no message")
 }

@@ -43,7 +43,7 @@ export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnkno
 export class PendingNotFound extends Schema.TaggedError<PendingNotFound>()("PendingNotFound", { runId, message }) {}
 
 export class DecisionRefused extends Schema.TaggedError<DecisionRefused>()("DecisionRefused", {
-  reason: Schema.Literal("self_approval", "missing_role", "expired", "already_decided", "run_ended"),
+  reason: Schema.Literal("self_approval", "missing_role", "expired", "already_decided", "run_busy", "run_ended"),
   message
 }) {}
 

@@ -8,7 +8,7 @@ import type { LifecycleViolation } from "../contract/RunFailure.js"
 import type { Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { outcomeOf } from "../lifecycle/outcome.js"
-import { pendingOf, unblockedAt, uncertainOf } from "../lifecycle/pending.js"
+import { pendingOf, unblockedAt } from "../lifecycle/pending.js"
 import { initial, type State, statusOf, type Unstarted } from "../lifecycle/State.js"
 import { transition } from "../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../store/RunStore.js"
@@ -27,7 +27,7 @@ const started = (state: State | Unstarted): State => {
 export class Journal {
   /** Committed events, then staged ones. */
   readonly events: Array<AgentEvent> = []
-  /** Told of events once they are durable, whoever wrote them. */
+  /** Told of events once they are durable, whoever wrote them. It gets copies, so it cannot change what runs. */
   onCommitted: ((events: ReadonlyArray<AgentEvent>) => void) | undefined
   /** Told of each event that this process has made durable. */
   onAppended: ((event: AgentEvent) => void) | undefined
@@ -73,6 +73,10 @@ export class Journal {
   /** Tells this run from every other, even from a deleted one of the same id. */
   get identity(): string {
     return this.#firstHash
+  }
+
+  get hasLiveOwner(): boolean {
+    return this.state.phase._tag === "Running" && (this.row.dueAt ?? 0) > this.now()
   }
 
   get outcome(): RunOutcome | undefined {
@@ -122,7 +126,6 @@ export class Journal {
   absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
     const broken = this.core.chain.verify(this.key, this.#last, entries, row)
     if (broken) return broken
-    const from = this.committedLength
     for (const { body, sequence } of entries) {
       const event = decodeBody(body, this.key.runId, sequence)
       if (Either.isLeft(event)) return corrupt(this.key, sequence, "invalid_event", event.left)
@@ -131,17 +134,17 @@ export class Journal {
       this.#state = next.right
       this.events.push(event.right)
     }
-    this.#advance(from, this.state, entries, row)
+    this.#advance(this.state, entries, row)
     return undefined
   }
 
-  #advance(from: number, state: State, entries: ReadonlyArray<Entry>, row: RunRow): void {
+  #advance(state: State, entries: ReadonlyArray<Entry>, row: RunRow): void {
     this.#committedState = state
     this.#firstHash ||= entries[0]?.hash ?? ""
     const last = entries.at(-1)
     if (last) this.#last = { ...last, body: "" }
     this.#row = row
-    if (last) this.onCommitted?.(this.events.slice(from, state.length))
+    if (last) this.onCommitted?.(entries.map(({ body, sequence }) => eventIn(body, this.key.runId, sequence)))
   }
 
   /** Drops what is staged, and reads what others have written. */
@@ -157,7 +160,7 @@ export class Journal {
     if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.core.limits.lease) : this.row.dueAt
     if (state.phase._tag !== "Paused") return null
     // A write may land late, so its `reconcile` is worth asking again.
-    if (uncertainOf(state).length > 0) return now
+    if (state.calls.some(({ stage }) => stage._tag === "Uncertain")) return now
     const at = Math.max(now, unblockedAt(state))
     return Number.isFinite(at) ? at : null
   }
@@ -193,7 +196,7 @@ export class Journal {
       return Effect.map(store.append({ row, expected, entries }), (result) => {
         if (result === "appended") {
           this.#stagedBodies.splice(0, entries.length)
-          this.#advance(expected, state, entries, row)
+          this.#advance(state, entries, row)
           if (this.onAppended) this.events.slice(expected, state.length).forEach(this.onAppended)
         }
         return result

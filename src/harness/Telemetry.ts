@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import * as Tracer from "effect/Tracer"
 import type { AgentEvent, EventOf } from "../contract/AgentEvent.js"
 import type { RunUsage } from "../contract/Usage.js"
-import { statusOf } from "../lifecycle/State.js"
+import { inputOf, statusOf } from "../lifecycle/State.js"
 import type { Journal } from "./Journal.js"
 import * as metrics from "./metrics.js"
 import { type Attributes, requestContent, responseContent, runAttributes, usageAttributes } from "./spanAttributes.js"
@@ -155,7 +155,7 @@ export class Telemetry {
     annotate(span, { "gen_ai.tool.call.id": callId, "effect_harness.tool.effect": effect })
     if (!this.journal.core.captureContent) return
     const call = this.journal.state.calls.findLast((open) => open.callId === callId)
-    annotate(span, { "gen_ai.tool.call.arguments": JSON.stringify(call?.approval?.input ?? call?.input) })
+    annotate(span, { "gen_ai.tool.call.arguments": call && JSON.stringify(inputOf(call)) })
   }
 
   #endTool({ kind, data, occurredAt }: EventOf<"tool.completed" | "tool.uncertain">): void {

@@ -182,7 +182,7 @@ export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
     const journal = yield* openJournal(core, key)
     const claim = Effect.suspend(() => {
       if (journal.state.phase._tag !== "Running") return Effect.succeed(false)
-      if (!force && (journal.row.dueAt ?? 0) > journal.now()) return Effect.fail(busy(journal))
+      if (!force && journal.hasLiveOwner) return Effect.fail(busy(journal))
       return Effect.succeed(stageRecovery(agent, journal, { actorId, forced: force }))
     })
     return yield* takeOver(agent, journal, { migrate, listener }, claim)

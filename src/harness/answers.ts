@@ -8,10 +8,10 @@ import {
   PendingNotFound,
   type ReadError
 } from "../contract/errors.js"
-import { finishReasonOf, type ModelCandidate } from "../contract/ModelCandidate.js"
+import { type ModelCandidate, normalised } from "../contract/ModelCandidate.js"
 import type { Pending, RunOutcome, UncertainEffect } from "../contract/RunOutcome.js"
 import type { ApprovalTerms } from "../contract/Tool.js"
-import { expiryOf, pendingOf } from "../lifecycle/pending.js"
+import { expiryOf, type Person, pendingOf, unmetTerm } from "../lifecycle/pending.js"
 import { isFinal, isWriting } from "../lifecycle/State.js"
 import { type Core, requestParser } from "./Core.js"
 import { callOf, completedWith, finish, markWritesUncertain } from "./calls.js"
@@ -61,20 +61,15 @@ const findPending = (
     : refuse("already_decided", "This has already been answered")
 }
 
-const checkTerms = (
-  journal: Journal,
-  terms: ApprovalTerms,
-  { actorId, roles = [] }: Pick<DecideRequest, "actorId" | "roles">
-): Effect.Effect<void, DecisionRefused> => {
-  if (actorId === journal.state.started.request.actorId && !terms.allowSelfApproval) {
-    return refuse("self_approval", "The requester cannot approve their own call. Someone else has to")
-  }
-  if (terms.roles === undefined || terms.roles.some((role) => roles.includes(role))) return Effect.void
-  return refuse("missing_role", `Answering this takes one of these roles: ${terms.roles.join(", ")}`)
+const checkTerms = (journal: Journal, terms: ApprovalTerms, person: Person): Effect.Effect<void, DecisionRefused> => {
+  const unmet = unmetTerm(journal.state, terms, person)
+  if (unmet === "self_approval")
+    return refuse(unmet, "The requester cannot approve their own call. Someone else has to")
+  return unmet ? refuse(unmet, `Answering this takes one of these roles: ${terms.roles?.join(", ")}`) : Effect.void
 }
 
 const stageDecision = Effect.fnUntraced(function* (journal: Journal, request: DecideRequest) {
-  const { pendingId, verdict, actorId, reason } = request
+  const { pendingId, verdict, actorId, roles, reason } = request
   const mention = lastMention(journal, pendingId)
   if (mention?.kind === "approval.decided" && mention.data.actorId === actorId && mention.data.verdict === verdict)
     return
@@ -86,7 +81,7 @@ const stageDecision = Effect.fnUntraced(function* (journal: Journal, request: De
   if (!withdraws) yield* checkTerms(journal, entry.terms, request)
   journal.stage({
     kind: "approval.decided",
-    data: { callId: entry.callId, tool: entry.tool, pendingId, verdict, actorId, reason }
+    data: { callId: entry.callId, tool: entry.tool, pendingId, verdict, actorId, roles, reason }
   })
 })
 
@@ -115,8 +110,8 @@ const settleModel = Effect.fnUntraced(function* (journal: Journal, step: number,
   const { candidate: given, resolution, actorId, reason = `${actorId} gave up on the deferred call` } = request
   if (given !== undefined) {
     const candidate: ModelCandidate = typeof given === "string" ? { output: [{ type: "text", text: given }] } : given
-    const { extensions, ...answer } = candidate
-    const data = { ...answer, step, finishReason: finishReasonOf(candidate) }
+    const { extensions, ...answer } = normalised(candidate, step)
+    const data = { ...answer, step }
     const draft = yield* chargeFor(journal, { kind: "model.completed", data, extensions }, actorId)
     const { maxEventBytes } = journal.core.limits
     if (Buffer.byteLength(journal.encode(draft)) > maxEventBytes)
@@ -137,6 +132,7 @@ const stageSettlement = Effect.fnUntraced(function* (journal: Journal, request: 
     return
   const entry = yield* findPending(journal, pendingId)
   if (entry.kind === "approval") return yield* invalid(`${pendingId} is an approval. Answer it with decide`)
+  if (journal.hasLiveOwner) return yield* refuse("run_busy", "The run has not paused yet. Try again when it has")
   if (entry.kind === "uncertain_effect") return yield* settleEffect(journal, entry, request)
   if (mention?.kind === "model.deferred") yield* settleModel(journal, mention.data.step, request)
 })
@@ -156,11 +152,15 @@ export const cancel = (core: Core, given: CancelRequest): Effect.Effect<RunOutco
   Effect.flatMap(parseCancelRequest(given), ({ actorId, reason, ...key }) =>
     asBystander(core, key, (journal) =>
       Effect.sync(() => {
-        const { state, row } = journal
+        const { state, hasLiveOwner } = journal
         if (isFinal(state)) return
-        if (state.calls.some(isWriting) && (row.dueAt ?? 0) > journal.now()) {
+        if (state.calls.some(isWriting) && hasLiveOwner) {
           if (!state.cancelRequest) journal.stage({ kind: "cancel.requested", data: { actorId, reason } })
           return
+        }
+        // A takeover, so that the time for which it lay abandoned is not charged.
+        if (state.phase._tag === "Running" && !hasLiveOwner) {
+          journal.stage({ kind: "run.recovered", data: { actorId, forced: false } })
         }
         markWritesUncertain(journal, "its owner stopped before recording a result")
         journal.stage({ kind: "run.cancelled", data: state.cancelRequest ?? { actorId, reason } })

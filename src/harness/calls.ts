@@ -4,7 +4,7 @@ import { clip } from "../contract/describe.js"
 import { isJson, type Json } from "../contract/Json.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { digest } from "../lifecycle/ids.js"
-import { type Call, isWriting } from "../lifecycle/State.js"
+import { type Call, isInDoubt, isWriting } from "../lifecycle/State.js"
 import type { Ending } from "./Activation.js"
 import type { Journal } from "./Journal.js"
 import type { ResolvedLimits } from "./settings.js"
@@ -30,19 +30,25 @@ export const requesterOf = ({ state }: Journal): Tool.Requester => {
   return { tenantId, actorId, roles: [...roles], runId, sessionId }
 }
 
-export const contextFor = (journal: Journal, callId: string): Tool.Context => ({
-  ...requesterOf(journal),
-  callId,
-  idempotencyKey: digest(journal.identity, callId),
-  approvedBy: callOf(journal, callId).approval?.approvedBy
-})
+export const idempotencyKeyFor = (journal: Journal, callId: string): string => digest(journal.identity, callId)
+
+export const contextFor = (journal: Journal, callId: string): Tool.Context => {
+  const { idempotencyKey = idempotencyKeyFor(journal, callId), approval } = callOf(journal, callId)
+  return { ...requesterOf(journal), callId, idempotencyKey, approvedBy: approval?.approver?.actorId }
+}
 
 /** Binds the tenant, the run and the subject, and differs each time that the same thing is asked again. */
 export const pendingIdFor = (journal: Journal, ...subject: ReadonlyArray<Json>): string =>
   digest(journal.identity, journal.state.length, ...subject)
 
-export const finish = (journal: Journal, { callId, tool }: Pick<Call, "callId" | "tool">, result: ToolResult): void =>
+/** Where an earlier attempt may have taken effect, "failed" or "denied" could be untrue. */
+export const finish = (journal: Journal, { callId, tool }: Pick<Call, "callId" | "tool">, ending: ToolResult): void => {
+  const doubtful = ending.status !== "completed" && isInDoubt(journal.state, callId)
+  const result: ToolResult = doubtful
+    ? { status: "uncertain", reason: `an earlier attempt has no known end, and then: ${ending.reason}` }
+    : ending
   journal.stage({ kind: "tool.completed", data: { callId, tool, result } })
+}
 
 export const markUncertain = (journal: Journal, { callId, tool }: Call, reason: string): void =>
   journal.stage({

@@ -4,34 +4,32 @@ import * as Either from "effect/Either"
 import type { Checked } from "../agent/definition.js"
 import { judge, type Ruling } from "../agent/judge.js"
 import { canonicalJson, isJson, type Json } from "../contract/Json.js"
-import type { ApprovalTerms } from "../contract/Tool.js"
+import type { ApprovalTerms, VoidCause } from "../contract/Tool.js"
 import { stopBeforeTool } from "../lifecycle/budget.js"
 import { digest } from "../lifecycle/ids.js"
-import { type Call, isWriting } from "../lifecycle/State.js"
+import { unmetTerm } from "../lifecycle/pending.js"
+import { type Call, inputOf, isWriting } from "../lifecycle/State.js"
 import { type Activation, limited, type Stop } from "./Activation.js"
 import { callOf, effectOf, finish, markUncertain, pendingIdFor, requesterOf, toolFor } from "./calls.js"
 import type { Cleared } from "./execute.js"
 import type { Journal } from "./Journal.js"
 
 const LAST_INSTANT = 8.64e15
+const SLOW_RULE_MILLIS = 100
 
 const termsOf = ({ roles, allowSelfApproval = false, expiresIn }: Ruling, now: number): ApprovalTerms => {
   const expiry = expiresIn === undefined ? LAST_INSTANT : now + Duration.toMillis(expiresIn)
   return { roles, allowSelfApproval, expiresAt: expiry < LAST_INSTANT ? new Date(expiry).toISOString() : undefined }
 }
 
-const checkInput = <R>({ agent }: Activation<R>, call: Call): Effect.Effect<Checked<unknown>, string> => {
-  const json = call.approval ? call.approval.input : call.input
+const checkInput = <R>({ agent }: Activation<R>, call: Call, json: Json): Effect.Effect<Checked<unknown>, string> => {
   if (call.native) return Effect.succeed({ value: structuredClone(json), json })
   const tool = agent.tools.get(call.tool)
   if (tool === undefined) return Effect.fail(`there is no tool named ${call.tool}`)
-  return tool.check(json).pipe(
-    Effect.filterOrFail(
-      (checked) => isJson(checked.json),
-      () => "it has no JSON form"
-    ),
-    Effect.mapError((fault) => `the input is not valid: ${fault}`)
-  )
+  return Effect.matchEffect(tool.check(json), {
+    onFailure: (fault) => Effect.fail(`the input is not valid: ${fault}`),
+    onSuccess: (checked) => (isJson(checked.json) ? Effect.succeed(checked) : Effect.fail("the input has no JSON form"))
+  })
 }
 
 /** Where a subagent does not outlive a pause, a person would approve a call that could never run. */
@@ -41,12 +39,43 @@ const withinSubagent = (ruling: Ruling, { state }: Journal): Ruling => {
   return { verdict: "deny", rule: ruling.rule, reason }
 }
 
-const voidApproval = (journal: Journal, { callId, tool, approval }: Call): void => {
-  if (approval === undefined) return
-  journal.stage({
-    kind: "approval.voided",
-    data: { callId, tool, pendingId: approval.pendingId, cause: "tool_changed" }
-  })
+/** The input for the tool, and what policy says of it; or what is wrong with the input. */
+const examine: <R>(
+  activation: Activation<R>,
+  call: Call
+) => Effect.Effect<Checked<unknown> & { readonly ruling: Ruling }, string, R> = Effect.fnUntraced(
+  function* (activation, call) {
+    const { agent, journal, limits, ownership } = activation
+    const checked = yield* checkInput(activation, call, inputOf(call))
+    const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
+    // A rule gets copies, so that it cannot change what runs or what has been spent.
+    const { value: input } = typeof rule === "function" ? yield* checkInput(activation, call, checked.json) : checked
+    const usage = { ...journal.state.usage, unanswered: { ...journal.state.usage.unanswered } }
+    const facts = { ...requesterOf(journal), tool: call.tool, effect: effectOf(agent, call), input, usage }
+    // The response is paid for, and a cancellation or crash during a slow rule must not lose it.
+    const saveSoon = Effect.suspend(() => Effect.delay(Effect.ignore(ownership.commit()), SLOW_RULE_MILLIS))
+    const ruling = yield* judge(rule, facts, limits.ruleTimeout, saveSoon)
+    return { ...checked, ruling: call.nested && !call.approval ? withinSubagent(ruling, journal) : ruling }
+  }
+)
+
+const voidApproval = (journal: Journal, { callId, tool, approval }: Call, cause: VoidCause): void => {
+  if (approval) journal.stage({ kind: "approval.voided", data: { callId, tool, pendingId: approval.pendingId, cause } })
+}
+
+/** Why a call's approval does not cover it as it now stands, if it does not. */
+const lapseOf = (
+  journal: Journal,
+  { approval }: Call,
+  ruling: Ruling,
+  json: Json,
+  toolDigest: string
+): VoidCause | undefined => {
+  if (approval?.approver === undefined) return undefined
+  if (approval.toolDigest !== toolDigest || canonicalJson(approval.input) !== canonicalJson(json)) return "tool_changed"
+  // Three small payments, each confirmed on weak terms, may add up to one that needs a manager.
+  const outranked = ruling.verdict === "ask" && unmetTerm(journal.state, termsOf(ruling, 0), approval.approver)
+  return outranked ? "terms_changed" : undefined
 }
 
 const requestApproval = (journal: Journal, call: Call, ruling: Ruling, input: Json, toolDigest: string): void => {
@@ -69,7 +98,7 @@ export const clear: <R>(
   callId: string,
   held: boolean
 ) => Effect.Effect<Cleared<R> | undefined, Stop, R> = Effect.fnUntraced(function* (activation, callId, held) {
-  const { agent, journal, limits } = activation
+  const { agent, journal } = activation
   const call = callOf(journal, callId)
   const { stage, approval } = call
   if (stage._tag === "Refused") return void finish(journal, call, { status: "denied", reason: stage.reason })
@@ -78,43 +107,31 @@ export const clear: <R>(
 
   // An earlier attempt may have taken effect, so "failed" or "denied" could be untrue.
   const attempted = isWriting(call)
-  const checked = yield* Effect.either(checkInput(activation, call))
-  if (Either.isLeft(checked)) {
-    if (attempted) return void markUncertain(journal, call, `it cannot be repeated: ${checked.left}`)
-    if (stage._tag === "Proposed") voidApproval(journal, call)
-    return void finish(journal, call, { status: "failed", reason: checked.left })
+  const examined = yield* Effect.either(examine(activation, call))
+  if (Either.isLeft(examined)) {
+    if (attempted) return void markUncertain(journal, call, `it cannot be repeated: ${examined.left}`)
+    if (stage._tag === "Proposed") voidApproval(journal, call, "tool_changed")
+    return void finish(journal, call, { status: "failed", reason: examined.left })
   }
-
-  const { value: input, json } = checked.right
-  const { usage, started } = journal.state
-  const tool = toolFor(agent, call)
-  const effect = effectOf(agent, call)
-  const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  const judged = yield* judge(
-    rule,
-    { ...requesterOf(journal), tool: call.tool, effect, input, usage },
-    limits.ruleTimeout
-  )
-  const ruling = call.nested && !approval ? withinSubagent(judged, journal) : judged
-  const { verdict } = ruling
+  const { value: input, json, ruling } = examined.right
+  const { verdict, rule, reason } = ruling
   if (held && verdict !== "ask") return undefined
 
+  const { usage, started } = journal.state
   const stopReason = verdict !== "deny" && call.attempts === 0 && stopBeforeTool(started.budget, usage)
   if (stopReason) return held ? undefined : yield* Effect.fail(limited(stopReason))
 
+  const tool = toolFor(agent, call)
+  const effect = effectOf(agent, call)
   const toolDigest = approval || verdict === "ask" ? digest(tool?.spec ?? call.tool, effect) : ""
-  const changed =
-    approval && (approval.toolDigest !== toolDigest || canonicalJson(approval.input) !== canonicalJson(json))
-  if (attempted && (changed || verdict === "deny" || (verdict === "ask" && !approval))) {
+  const lapse = lapseOf(journal, call, ruling, json, toolDigest)
+  const asks = lapse !== undefined || (verdict === "ask" && !approval)
+  if (attempted && (asks || verdict === "deny")) {
     return void markUncertain(journal, call, "it was started, and policy or the tool has changed since")
   }
-  journal.stage({
-    kind: "policy.decided",
-    data: { callId, tool: call.tool, verdict, rule: ruling.rule, reason: ruling.reason }
-  })
-  if (verdict === "deny")
-    return void finish(journal, call, { status: "denied", reason: ruling.reason ?? "denied by policy" })
-  if (changed) voidApproval(journal, call)
-  if (changed || (verdict === "ask" && !approval)) return void requestApproval(journal, call, ruling, json, toolDigest)
-  return { call, effect, tool, input }
+  journal.stage({ kind: "policy.decided", data: { callId, tool: call.tool, verdict, rule, reason } })
+  if (verdict === "deny") return void finish(journal, call, { status: "denied", reason: reason ?? "denied by policy" })
+  if (lapse) voidApproval(journal, call, lapse)
+  if (asks) return void requestApproval(journal, call, ruling, json, toolDigest)
+  return { call, effect, tool, input, json }
 })

@@ -5,10 +5,11 @@ import * as Fiber from "effect/Fiber"
 import type { Agent } from "../agent/Agent.js"
 import * as Tool from "../agent/Tool.js"
 import { clip, describeError } from "../contract/describe.js"
+import { canonicalJson, type Json } from "../contract/Json.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
-import type { Call } from "../lifecycle/State.js"
+import { type Call, inputOf } from "../lifecycle/State.js"
 import { type Activation, commit, type Halt } from "./Activation.js"
-import { callOf, completedWith, contextFor, finish, markUncertain, toolFor } from "./calls.js"
+import { callOf, completedWith, contextFor, finish, idempotencyKeyFor, markUncertain, toolFor } from "./calls.js"
 import type { Journal } from "./Journal.js"
 import type { ResolvedLimits } from "./settings.js"
 
@@ -18,6 +19,7 @@ export interface Cleared<R> {
   readonly effect: EffectClass
   readonly tool: Tool.Tool<string, unknown, R> | undefined
   readonly input: unknown
+  readonly json: Json
 }
 
 /** The fiber's exit, or nothing once the time is up. Unlike a timeout, it does not wait for a fiber that will not stop. */
@@ -63,9 +65,13 @@ const resultOf = (
   return { status: other === -1 ? "failed" : "uncertain", reason: describeError(errors[Math.max(other, 0)]) }
 }
 
-export const stageStart = <R>(journal: Journal, { call: { callId, tool }, effect }: Cleared<R>): void => {
-  const idempotencyKey = effect === "read" ? undefined : contextFor(journal, callId).idempotencyKey
-  journal.stage({ kind: "tool.started", data: { callId, tool, effect, idempotencyKey } })
+export const stageStart = <R>(journal: Journal, { call, effect, json }: Cleared<R>): void => {
+  const { callId, tool } = call
+  const isRead = effect === "read"
+  // A schema's defaults may differ each time, and another attempt must be the same call.
+  const input = isRead || canonicalJson(json) === canonicalJson(inputOf(call)) ? undefined : json
+  const idempotencyKey = isRead ? undefined : idempotencyKeyFor(journal, callId)
+  journal.stage({ kind: "tool.started", data: { callId, tool, effect, idempotencyKey, input } })
 }
 
 const invoke = <R>(
@@ -117,7 +123,9 @@ export const runWrite = <R>(
   Effect.uninterruptibleMask((restore) => {
     const { journal, limits } = activation
     const record = (result: ToolResult, repeat: boolean): void => {
-      if (result.status !== "uncertain") finish(journal, write.call, result)
+      // A rejection speaks only for its own attempt.
+      const settles = result.status === "completed" || (result.status === "failed" && write.call.attempts === 0)
+      if (settles) finish(journal, write.call, result)
       else if (!repeat) markUncertain(journal, write.call, result.reason)
     }
     const awaitEnd = (fiber: Fiber.RuntimeFiber<unknown, unknown>) =>
@@ -148,7 +156,7 @@ export const reconcile = <R>(
   if (call.stage._tag !== "Uncertain" || !tool?.reconcile) return Effect.void
   const { pendingId } = call.stage
   const ask = tool.reconcile.bind(tool)
-  const answer = tool.check(call.approval ? call.approval.input : call.input).pipe(
+  const answer = tool.check(inputOf(call)).pipe(
     Effect.flatMap(({ value }) => ask(value, contextFor(journal, callId))),
     Effect.map((answer) => {
       if (answer === "done") return completedWith("Done. This was confirmed afterwards, so there is no output.", limits)

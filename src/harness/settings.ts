@@ -1,5 +1,6 @@
-import * as Duration from "effect/Duration"
+import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
+import { millisOf } from "../agent/definition.js"
 import { MAX_JSON_DEPTH } from "../contract/Json.js"
 import type { Price } from "./prices.js"
 
@@ -69,7 +70,8 @@ export const resolveLimits = (limits: Limits = {}): ResolvedLimits => {
   for (const [name, value] of Object.entries(limits)) {
     if (!Object.hasOwn(resolved, name)) throw new Error(`there is no limit named ${name}`)
     if (value === undefined) continue
-    const amount = Object.hasOwn(defaultDurations, name) ? Duration.toMillis(value) : value
+    const isDuration = Object.hasOwn(defaultDurations, name)
+    const amount = isDuration ? millisOf(`limits.${name}`, value) : value
     if (typeof amount !== "number" || !(amount >= 0)) throw new Error(`limits.${name} must be 0 or more`)
     Object.assign(resolved, { [name]: amount })
   }

@@ -5,6 +5,7 @@ import type { RunStatus } from "../contract/Identity.js"
 import type { Json } from "../contract/Json.js"
 import type { FinishReason } from "../contract/Message.js"
 import type { RunFailure } from "../contract/RunFailure.js"
+import type { UncertainEffect } from "../contract/RunOutcome.js"
 import type { ToolResult } from "../contract/Tool.js"
 import type { RunUsage } from "../contract/Usage.js"
 
@@ -31,13 +32,15 @@ export type CallStage =
 
 export interface Approval extends DataOf<"approval.requested"> {
   readonly since: string
-  readonly approvedBy?: string | undefined
+  readonly approver?: Pick<DataOf<"approval.decided">, "actorId" | "roles"> | undefined
 }
 
 export interface Call extends DataOf<"tool.proposed"> {
   readonly stage: CallStage
   readonly approval?: Approval | undefined
   readonly attempts: number
+  /** The input of its first attempt, where that differs from the proposal. */
+  readonly normalInput?: Json | undefined
   readonly idempotencyKey?: string | undefined
 }
 
@@ -59,6 +62,8 @@ export interface State {
   /** The calls since the last model response, finished ones included: a resumed provider asks about them again. */
   readonly calls: ReadonlyArray<Call>
   readonly callCount: number
+  /** Writes that went on to another attempt, or to none, while an earlier attempt had no known end. */
+  readonly doubts: ReadonlyArray<UncertainEffect>
   /** The last response of the run's own model, and the budget that capped it. */
   readonly lastResponse?:
     | { readonly finishReason: FinishReason; readonly cappedBy?: StopReason | undefined }
@@ -94,6 +99,12 @@ export const isFinal = (state: State): boolean => state.phase._tag !== "Running"
 
 /** A call that may be changing the world right now. */
 export const isWriting = (call: Call): boolean => call.stage._tag === "Started" && call.effect !== "read"
+
+/** What runs: the input that an approver or an earlier attempt has fixed, or else the proposal's. */
+export const inputOf = (call: Call): Json => call.approval?.input ?? call.normalInput ?? call.input
+
+export const isInDoubt = (state: State, callId: string): boolean =>
+  state.doubts.some((doubt) => doubt.callId === callId)
 
 /** What a rule of the machine gives: the fields that change, or why the event is not allowed. */
 export type Change = Partial<State> | string

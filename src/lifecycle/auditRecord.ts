@@ -39,6 +39,7 @@ const changeTo = (call: AuditedCall, { kind, data, occurredAt: at }: CallEvent):
     case "tool.started":
       return {
         effect: data.effect,
+        input: data.input ?? call.input,
         idempotencyKey: data.idempotencyKey,
         attempts: [...call.attempts, at],
         result: undefined

@@ -1,6 +1,7 @@
 import type { EventOf } from "../contract/AgentEvent.js"
 import { isCutOff } from "../contract/Message.js"
-import type { Call, CallStage, Change, State } from "./State.js"
+import { uncertainEffectOf } from "./pending.js"
+import { type Call, type CallStage, type Change, isInDoubt, isWriting, type State } from "./State.js"
 
 export type CallEvent = EventOf<
   | "policy.decided"
@@ -29,17 +30,18 @@ export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): C
 
 const afterPolicy = (call: Call, { verdict, reason }: EventOf<"policy.decided">["data"]): CallStage => {
   if (verdict === "deny") return { _tag: "Refused", reason: reason ?? "denied by policy" }
-  return verdict === "allow" || call.approval?.approvedBy !== undefined ? { _tag: "Cleared" } : { _tag: "Asking" }
+  return verdict === "allow" || call.approval?.approver ? { _tag: "Cleared" } : { _tag: "Asking" }
 }
 
-const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["result"]): boolean => {
+const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["result"], inDoubt: boolean): boolean => {
   const stage = call.stage._tag
-  if (status === "uncertain" || stage === "Uncertain" || stage === "Finished") return false
+  if (stage === "Uncertain" || stage === "Finished") return false
+  if (inDoubt ? status === "failed" || status === "denied" : status === "uncertain") return false
   return status !== "completed" || stage === "Started" || stage === "Settled"
 }
 
 /** The call after an event, or nothing if its stage does not allow the event. */
-const advance = (call: Call, event: CallEvent): Call | undefined => {
+const advance = (call: Call, event: CallEvent, inDoubt: boolean): Call | undefined => {
   const { stage, approval } = call
   switch (event.kind) {
     case "policy.decided": {
@@ -57,9 +59,9 @@ const advance = (call: Call, event: CallEvent): Call | undefined => {
       }
     case "approval.decided": {
       if (stage._tag !== "Waiting" || approval?.pendingId !== event.data.pendingId) return undefined
-      const { verdict, actorId, reason } = event.data
+      const { verdict, actorId, roles, reason } = event.data
       if (verdict === "approve")
-        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approvedBy: actorId } }
+        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approver: { actorId, roles } } }
       return { ...call, stage: { _tag: "Refused", reason: `rejected by ${actorId}${reason ? `: ${reason}` : ""}` } }
     }
     case "approval.voided":
@@ -70,11 +72,11 @@ const advance = (call: Call, event: CallEvent): Call | undefined => {
         : { ...call, approval: undefined, stage: { _tag: "Asking" } }
     case "tool.started": {
       if (stage._tag !== "Cleared") return undefined
-      const { effect, idempotencyKey } = event.data
-      return { ...call, stage: { _tag: "Started" }, effect, idempotencyKey, attempts: call.attempts + 1 }
+      const { effect, idempotencyKey, input: normalInput = call.normalInput } = event.data
+      return { ...call, stage: { _tag: "Started" }, effect, idempotencyKey, normalInput, attempts: call.attempts + 1 }
     }
     case "tool.completed":
-      if (!mayFinish(call, event.data.result)) return undefined
+      if (!mayFinish(call, event.data.result, inDoubt)) return undefined
       return { ...call, stage: { _tag: "Finished", result: event.data.result } }
     case "tool.uncertain": {
       if (stage._tag !== "Started") return undefined
@@ -88,13 +90,22 @@ const advance = (call: Call, event: CallEvent): Call | undefined => {
   }
 }
 
+/** Trying again does not show what the attempt before did. Only a success, or an answer, does. */
+const doubtsAfter = ({ doubts }: State, call: Call, { kind, data, occurredAt }: CallEvent): State["doubts"] => {
+  const others = () => doubts.filter(({ callId }) => callId !== call.callId)
+  if (kind === "effect.settled")
+    return data.resolution === "retry" ? [...others(), uncertainEffectOf(call, occurredAt)] : others()
+  if (kind === "policy.decided" && isWriting(call)) return [...others(), uncertainEffectOf(call, occurredAt)]
+  return kind === "tool.completed" && data.result.status === "completed" ? others() : doubts
+}
+
 export const advanceCall = (state: State, event: CallEvent): Change => {
   const index = state.calls.findLastIndex((call) => call.callId === event.data.callId)
   const call = state.calls[index]
   if (call === undefined) return `there is no open call ${event.data.callId}`
-  const next = advance(call, event)
+  const next = advance(call, event, isInDoubt(state, call.callId))
   if (next === undefined) return `call ${call.callId} is in stage ${call.stage._tag}`
-  const calls = state.calls.with(index, next)
+  const change = { calls: state.calls.with(index, next), doubts: doubtsAfter(state, call, event) }
   const firstStart = event.kind === "tool.started" && call.attempts === 0
-  return firstStart ? { calls, usage: { ...state.usage, toolCalls: state.usage.toolCalls + 1 } } : { calls }
+  return firstStart ? { ...change, usage: { ...state.usage, toolCalls: state.usage.toolCalls + 1 } } : change
 }

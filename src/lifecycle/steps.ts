@@ -3,7 +3,7 @@ import type { ModelErrorReason } from "../contract/ModelError.js"
 import type { RunUsage, TokenUsage } from "../contract/Usage.js"
 import type { Change, State, Step } from "./State.js"
 
-export const noUsage: RunUsage = {
+export const noUsage = (): RunUsage => ({
   inputTokens: 0,
   cachedInputTokens: 0,
   cacheWriteTokens: 0,
@@ -16,7 +16,7 @@ export const noUsage: RunUsage = {
   durationMillis: 0,
   estimated: false,
   unanswered: { inputTokens: 0, costUsd: 0 }
-}
+})
 
 const charge = (
   usage: RunUsage,

@@ -2,7 +2,7 @@ import type { Capability } from "../contract/Capability.js"
 import type { JsonObject } from "../contract/Json.js"
 import type { Delta, Message } from "../contract/Message.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
-import type { ToolSpec } from "../contract/Tool.js"
+import type { ToolResult, ToolSpec } from "../contract/Tool.js"
 
 export interface ModelSettings {
   readonly id?: string | undefined
@@ -47,3 +47,9 @@ export interface ModelAdapter {
   (call: ModelCall, context: ModelContext): Promise<ModelCandidate | string | DeferredOutcome>
   readonly profile?: ModelProfile | undefined
 }
+
+/**
+ * The result of a hosted call that may run now: the server runs it on reading this. It is known by identity, so a
+ * recorded result, which may already have run, is never taken for it.
+ */
+export const approved: ToolResult = { status: "completed", output: "Approved" }

@@ -7,6 +7,7 @@ import type { Input } from "../provider/Provider.js"
 import { type Answered, attempt, attemptOnce, type Conversation } from "./attempt.js"
 import { History } from "./History.js"
 import { type Model, only, type Single, singles } from "./Model.js"
+import { approved } from "./ModelAdapter.js"
 import { nativeState } from "./wire/history.js"
 import { echo } from "./wire/WireExtensions.js"
 
@@ -14,8 +15,6 @@ const MAX_PAUSES = 8
 
 const suspended: Ending = { status: "suspended" }
 
-// The server runs a hosted call once it reads this, and puts the call's own output in its next response.
-const approved: ToolResult = { status: "completed", output: "Approved" }
 const unreachable: ToolResult = { status: "failed", reason: "Not run: the provider that hosts it is no longer in use" }
 const unsent: ToolResult = { status: "failed", reason: "Not run: the run stopped before the approval was sent" }
 

@@ -2,8 +2,8 @@ import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type { FinishReason, OutputPart } from "../contract/Message.js"
-import { DeferredOutcome, finishReasonOf, ModelCandidate } from "../contract/ModelCandidate.js"
+import type { FinishReason } from "../contract/Message.js"
+import { DeferredOutcome, ModelCandidate, normalised } from "../contract/ModelCandidate.js"
 import { ModelError } from "../contract/ModelError.js"
 
 /** A candidate that is fit to record. */
@@ -24,21 +24,6 @@ const withoutDeepInput = (part: unknown): unknown =>
   Predicate.hasProperty(part, "input") && deeperThan(part.input, MAX_INPUT_DEPTH)
     ? { ...part, input: null, rawInput: `(arguments nested more than ${MAX_INPUT_DEPTH} deep)` }
     : part
-
-const withUniqueIds = (output: ReadonlyArray<OutputPart>, step: number): ReadonlyArray<OutputPart> => {
-  const given = new Set(output.flatMap((part) => (part.type === "tool-call" ? [part.id] : [])))
-  const used = new Set([""])
-  return output.map((part, index) => {
-    if (part.type !== "tool-call") return part
-    let id = part.id
-    if (used.has(id)) {
-      id = `call_${step}_${index}`
-      while (given.has(id)) id += "_"
-    }
-    used.add(id)
-    return id === part.id ? part : { ...part, id }
-  })
-}
 
 const notACandidate = (cause: string): ModelError =>
   new ModelError({
@@ -70,11 +55,6 @@ export const readAnswer = (answer: unknown, step: number): Either.Either<Reply |
   const shallow = Array.isArray(answer.output) ? { ...answer, output: answer.output.map(withoutDeepInput) } : answer
   return Either.mapBoth(decodeCandidate(shallow), {
     onLeft: invalidResponse,
-    onRight: (candidate) => ({
-      ...candidate,
-      type: "reply",
-      output: withUniqueIds(candidate.output, step),
-      finishReason: candidate.output.some((part) => part.type === "refusal") ? "refusal" : finishReasonOf(candidate)
-    })
+    onRight: (candidate) => ({ ...normalised(candidate, step), type: "reply" })
   })
 }

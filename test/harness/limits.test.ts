@@ -67,5 +67,6 @@ it.effect.each([
 it("a limit that cannot work is refused by name", () => {
   expect(() => Harness.layerWith({ limits: { maxTasks: 1 } as never })).toThrow("no limit named maxTasks")
   expect(() => Harness.layerWith({ limits: { maxTaskBytes: Number.NaN } })).toThrow("limits.maxTaskBytes")
+  expect(() => Harness.layerWith({ limits: { toolTimeout: -1 } })).toThrow("limits.toolTimeout")
   expect(() => Harness.layerWith({ limits: { lease: 0 } })).toThrow("limits.lease")
 })

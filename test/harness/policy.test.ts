@@ -20,7 +20,7 @@ it.effect.each([
   ["never answers", () => Effect.never],
   ["answers with nothing", () => undefined],
   ["answers with true", () => true],
-  ["answers with a Promise", async () => Policy.allow]
+  ["rejects", () => Promise.reject(new Error("down"))]
 ] as const)("a rule that %s denies", ([, rule]) =>
   Effect.gen(function* () {
     const desk = makeDesk()
@@ -134,6 +134,16 @@ it("a definition that cannot work is refused when it is made", () => {
   expect(() => Agent.make("x", { instructions: "", tools: [tool, tool] })).toThrow("two tools are named a")
   expect(() => Agent.make("x", { instructions: "", budget: { maxSteps: -1 } })).toThrow(InvalidDefinition)
   expect(() => Agent.make("x", { instructions: "", budget: { maxStep: 1 } as never })).toThrow("maxStep")
+  const inherited = new (class {
+    a() {
+      return Policy.deny("never")
+    }
+  })()
+  expect(() => Agent.make("x", { instructions: "", tools: [tool], policy: inherited })).toThrow("plain object")
+  expect(() => Agent.make("x", { instructions: "", tools: [tool], policy: { a: "deny" as never } })).toThrow("neither")
+  for (const timeout of [Number.NaN, -1, 0])
+    expect(() => Tool.make("a", { ...options, timeout })).toThrow("timeout must")
+  expect(() => Tool.make("a", { ...options, input: undefined as never })).toThrow("needs an input Schema")
   expect(() => Tool.make("a b", options)).toThrow("letters, digits")
   expect(() => Tool.make("a", { ...options, effect: "delete" as never })).toThrow("effect must be")
   expect(() => Tool.make("a", { ...options, input: Schema.String })).toThrow("its input must be an object")

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Schedule } from "effect"
+import { Effect, Fiber, Schedule } from "effect"
 import { Agent, Harness, Model, Policy, Provider } from "effect-harness"
 import { readBackgroundResponse } from "effect-harness/model/adapters"
 import { SqliteStore } from "effect-harness/sqlite"
@@ -58,6 +58,24 @@ describe("a hosted MCP approval request", () => {
       expect(kinds.slice(2)).toEqual(["tool.started", "model.started", "tool.completed", "model.completed"])
       yield* world.decide(second)
       expect(yield* world.resume(provider, second)).toMatchObject({ output: "Done", uncertain: [] })
+    })
+  )
+
+  it.scopedLive("is not approved a second time once a person says that it has run", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const server = yield* LoopbackServer.make([erase, "Done"])
+      const provider = Provider.layerModel(responsesAt(server.url))
+      const paused = yield* world.run(provider)
+      yield* world.decide(paused)
+      const hanging = Provider.layerModel(() => new Promise(() => {}), { provider: "responses" })
+      const owner = yield* Effect.fork(world.resume(hanging, paused))
+      yield* Effect.repeat(Effect.delay(world.kinds("model.started"), 5), { until: (steps) => steps.length === 2 })
+      yield* Fiber.interrupt(owner)
+      const uncertain = yield* Harness.recover(world.agent, request).pipe(world.on(provider))
+      yield* world.settle(uncertain, { resolution: "done" })
+      expect(yield* world.resume(provider, uncertain)).toMatchObject({ status: "succeeded" })
+      expect(answerIn(server)).toContain('"approve":false')
     })
   )
 

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
+import { asEffect } from "../../agent/definition.js"
 import * as Policy from "../../agent/Policy.js"
 import * as Tool from "../../agent/Tool.js"
 import { describeError } from "../../contract/describe.js"
@@ -109,7 +110,7 @@ export const sandboxed = <Output, R, R2>(
     (call) => {
       const answer = typeof rule === "function" ? rule(call) : rule
       if (call.effect === "read" || mayRun({ name: call.tool, effect: call.effect })) return answer
-      return Effect.map(Effect.isEffect(answer) ? answer : Effect.succeed(answer), (decision) => {
+      return Effect.map(asEffect<Policy.Decision, R>(answer), (decision) => {
         if (decision.verdict !== "allow") return decision
         onFault?.(nativeNotRun(call.tool))
         return Policy.deny("it is not available")

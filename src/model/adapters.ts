@@ -17,6 +17,7 @@ export type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate
 export { ModelError } from "../contract/ModelError.js"
 export type { ModelAdapter, ModelCall, ModelContext, ModelProfile } from "./ModelAdapter.js"
 export { readBackgroundResponse } from "./responses/background.js"
+export { type HttpSendOptions, httpSend } from "./wire/httpSend.js"
 export * as WireExtensions from "./wire/WireExtensions.js"
 export type {
   AnthropicBody,

@@ -14,11 +14,15 @@ import type { TransportIds, WireFormat } from "./WireFormat.js"
  * Sends one request. It gives back parsed JSON, an SDK's stream of events, or a fetch `Response` of any status.
  * Messages inside `body` are shared between steps: copy one before changing it.
  */
-export type Send<Body> = (
-  body: Body,
-  call: ModelCall,
-  context: { readonly signal: AbortSignal }
-) => PromiseLike<unknown> | AsyncIterable<unknown> | Response
+export interface Send<Body> {
+  (
+    body: Body,
+    call: ModelCall,
+    context: { readonly signal: AbortSignal }
+  ): PromiseLike<unknown> | AsyncIterable<unknown> | Response
+  /** The keys that it sends, to be removed from error messages. */
+  readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
+}
 
 export interface WireOptions<Body> {
   readonly send: Send<Body>
@@ -100,8 +104,9 @@ const transportIds = (sent: unknown): TransportIds => {
 
 export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOptions<Body>): WireAdapter => {
   const { format } = translator
-  const { send, secrets = [], keepStreamEvents = false } = options
+  const { send, keepStreamEvents = false } = options
   if (typeof send !== "function") throw new TypeError("An adapter needs a send function")
+  const secrets = [...(options.secrets ?? []), ...(send.secrets ?? [])]
   requireInteger("defaultMaxOutputTokens", options.defaultMaxOutputTokens, 1)
   const idleMillis = Duration.toMillis(options.streamIdleTimeout ?? "5 minutes")
   if (idleMillis <= 0) throw new RangeError("streamIdleTimeout must be longer than zero")

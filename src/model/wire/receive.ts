@@ -2,21 +2,30 @@ import { constVoid } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import type { Json } from "../../contract/Json.js"
 import { bodyParser } from "./bodyParser.js"
-import { modelError } from "./errors.js"
+import { type HeaderReader, isHeaderReader, modelError } from "./errors.js"
 import type { Reply } from "./Reply.js"
 
 /** How long a server may hold the connection after its closing event. Reading to the end lets it be used again. */
 const LINGER_MILLIS = 250
 const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
+type Read<Piece> = () => Promise<{ readonly done?: boolean | undefined; readonly value?: Piece | undefined }>
+
+/** As much of a fetch `Response` as is read. */
+export interface HttpResponse {
+  readonly status: number
+  readonly headers: HeaderReader
+  readonly body: { getReader(): { readonly read: Read<Uint8Array>; cancel(): Promise<unknown> } } | null
+}
+
 interface Source<Piece> {
-  readonly next: () => Promise<{ readonly done?: boolean | undefined; readonly value?: Piece | undefined }>
+  readonly next: Read<Piece>
   readonly take: (piece: Piece) => void
   readonly end: () => void
   readonly cancel: () => Promise<unknown> | undefined
 }
 
-const fromResponse = (response: Response, reply: Reply): Source<Uint8Array> => {
+const fromResponse = (response: HttpResponse, reply: Reply): Source<Uint8Array> => {
   const reader = response.body?.getReader()
   const decoder = new TextDecoder()
   const parser = bodyParser(reply, response.status)
@@ -94,8 +103,8 @@ const drain = <Piece>(source: Source<Piece>, reply: Reply, signal: AbortSignal, 
   })
 
 /** By shape, since a `Response` may come from another realm or another copy of undici. */
-export const isResponse = (sent: unknown): sent is Response =>
-  Predicate.hasProperty(sent, "arrayBuffer") && Predicate.hasProperty(sent, "status")
+export const isResponse = (sent: unknown): sent is HttpResponse =>
+  Predicate.hasProperty(sent, "status") && Predicate.hasProperty(sent, "headers") && isHeaderReader(sent.headers)
 
 const isEventIterable = (sent: unknown): sent is AsyncIterable<Json> =>
   Predicate.hasProperty(sent, Symbol.asyncIterator)

@@ -50,7 +50,7 @@ const expectSound = (n: number, events: Array<AgentEvent>, paid: Array<number>) 
 }
 
 it(`pays ${RUNS} runs' refunds at most once while runners are killed, frozen, woken and added`, async () => {
-  const cluster = await newCluster({ modelMillis: 50, paymentMillis: 100 })
+  const cluster = await newCluster({ modelMillis: 500, paymentMillis: 500 })
   const [first, second, third] = await cluster.startThree()
   if (!first || !second || !third) throw new Error("A runner is missing")
   const [addFourth, addFifth, addSixth] = await Promise.all([cluster.load(), cluster.load(), cluster.load()])

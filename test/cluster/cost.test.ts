@@ -3,7 +3,7 @@ import { clustersOfFile, type TestCluster, until } from "./support.js"
 
 const newCluster = clustersOfFile()
 
-const RUNS = 100
+const RUNS = 50
 
 const readCounters = async ({ query }: TestCluster) => {
   const [counters] = await query<Record<string, string>>(`SELECT

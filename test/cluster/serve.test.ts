@@ -15,7 +15,8 @@ import { observe, postgresOfFile, until } from "./support.js"
 const postgres = postgresOfFile()
 const home = mkdtempSync(join(tmpdir(), "effect-harness-serve-"))
 const source = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url))
-const outdir = join(home, "dist/cli")
+// As deep as the module that looks for its package.json.
+const outdir = join(home, "dist/cli/setup")
 
 // The command and the app are bundled together, so that they share one copy of the library as installed ones do.
 beforeAll(async () => {

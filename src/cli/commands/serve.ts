@@ -10,6 +10,7 @@ import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, text, whole } from "../parse/params.js"
 import { demandApp } from "../setup/app.js"
 import { readKeyFile } from "../setup/keyFile.js"
+import { layerRunner, refuseStrayRunnerOptions, runnerParams } from "../setup/runner.js"
 import { app, db } from "../setup/settings.js"
 import { openStore } from "../setup/store.js"
 
@@ -53,20 +54,27 @@ export const serve: Leaf = define(
     maxBodyBytes: option("max-body-bytes", whole(1), "The largest request body [4194304]"),
     maxRunsPerTenant: option("max-runs-per-tenant", whole(1), "How many may execute at once [32]"),
     drainTimeout: option("drain-timeout", duration, "How long a shutdown waits for runs to pause or end [20s]"),
+    ...runnerParams,
     json: flag("json", "Print the address as JSON")
   },
   Effect.fnUntraced(function* (given) {
     const { host, port, maxBodyBytes, maxRunsPerTenant, drainTimeout } = given
     const { out, err } = yield* Host
+    yield* refuseStrayRunnerOptions(given)
     const { Server } = yield* loadHttp
     const app = yield* demandApp(given.app)
     const authenticator = yield* authenticatorOf(app, given.keys)
-    const stored = yield* openStore({ db: given.db, app, create: true })
+    const runs = given.cluster
+      ? yield* layerRunner(given, app)
+      : Layer.provideMerge(
+          Dispatcher.layer({ maxRunsPerTenant, drainTimeout }),
+          Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
+        )
 
     const context = yield* Server.layer({ host, port, maxBodyBytes, console: !given.noConsole }).pipe(
-      Layer.provide(Dispatcher.layer({ maxRunsPerTenant, drainTimeout })),
+      Layer.provide(runs),
       Layer.provide(App.layer(app)),
-      Layer.provide(Layer.succeedContext(Context.merge(stored, authenticator))),
+      Layer.provide(Layer.succeedContext(authenticator)),
       Layer.build
     )
     const { url } = Context.get(context, Server.Server)

@@ -41,7 +41,7 @@ const layerShardingConfig = ({ host, failoverAfter }: Settings) =>
         shardLockDisableAdvisory: true,
         shardLockExpiration: failoverAfter,
         shardLockRefreshInterval: failoverAfter / 3,
-        refreshAssignmentsInterval: "250 millis",
+        refreshAssignmentsInterval: "500 millis",
         entityMessagePollInterval: "500 millis",
         // An entity only has to see a start into the journal.
         entityTerminationTimeout: "2 seconds"

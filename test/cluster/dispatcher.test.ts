@@ -149,6 +149,15 @@ it("prunes finished messages, so that nothing of a removed run stays", async () 
   }
 })
 
+it("has the server end a transaction that a frozen runner leaves open", async () => {
+  const { run, query } = await newCluster(1, { failoverAfter: "3 seconds" })
+  await query(`CREATE TABLE seen (timeout text);
+    CREATE RULE seeing AS ON INSERT TO effect_harness_cluster_replies DO ALSO
+      INSERT INTO seen VALUES (current_setting('idle_in_transaction_session_timeout'))`)
+  await run(start({}))
+  expect(await query("SELECT DISTINCT timeout FROM seen")).toEqual([{ timeout: "1500ms" }])
+})
+
 it("does not act on a start that has waited longer than its caller", async () => {
   const { run, query } = await newCluster(1)
   const request = { tenantId: "acme", actorId: "sam", runId: "r1", task: "pay" }

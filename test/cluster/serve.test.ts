@@ -5,12 +5,11 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { promisify } from "node:util"
-import { FetchHttpClient } from "@effect/platform"
-import { Chunk, Effect, type Redacted, Stream } from "effect"
-import { ApiKeys, Client } from "effect-harness/http"
+import { Chunk, Effect, Redacted, Stream } from "effect"
+import { ApiKeys } from "effect-harness/http"
 import { build } from "esbuild"
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
-import { observe, postgresOfFile, until } from "./support.js"
+import { clientOf, observe, postgresOfFile, until } from "./support.js"
 
 const postgres = postgresOfFile()
 const home = mkdtempSync(join(tmpdir(), "effect-harness-serve-"))
@@ -50,9 +49,8 @@ const startServer = async (db: string) => {
   onTestFinished(() => void child.kill("SIGKILL"))
   const exited = once(child, "exit").then(([code]) => code)
   const [line] = await Promise.race([once(child.stdout, "data"), exited.then(() => expect.unreachable("It ended"))])
-  const as = ({ key }: { key: Redacted.Redacted }) =>
-    Effect.runPromise(Effect.provide(Client.make({ url: JSON.parse(line).url, token: key }), FetchHttpClient.layer))
-  return { sam: await as(sam), kim: await as(kim), stop: () => child.kill("SIGTERM") && exited }
+  const as = ({ key }: typeof sam) => clientOf(JSON.parse(line).url, Redacted.value(key))
+  return { sam: as(sam), kim: as(kim), stop: () => child.kill("SIGTERM") && exited }
 }
 
 it("serve --cluster finishes on one server what began on another", async () => {

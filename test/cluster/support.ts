@@ -8,7 +8,7 @@ import { Chunk, Effect, Layer, ManagedRuntime, Redacted, Schedule, Stream } from
 import { Harness } from "effect-harness"
 import { Client } from "effect-harness/http"
 import { PostgresStore } from "effect-harness/postgres"
-import { afterAll, beforeAll, onTestFinished, vi } from "vitest"
+import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest"
 import { processesOf } from "../store/processes.js"
 import { type PostgresServer, startPostgres } from "../support/postgres.js"
 import { keyOf, openLedger, tenantOf, tokenOf } from "./business.js"
@@ -48,6 +48,16 @@ export const observe = (url: string) => {
     inspect: (n: number) => journals.runPromise(Harness.inspect(keyOf(n))),
     events: async (n: number) => Chunk.toArray(await journals.runPromise(Stream.runCollect(Harness.events(keyOf(n)))))
   }
+}
+
+const clients = new Map<string, Client.Client>()
+
+/** Deriving a client costs more than a call, so they are kept. */
+export const clientOf = (url: string, token: string) => {
+  const make = Effect.provide(Client.make({ url, token: Redacted.make(token) }), FetchHttpClient.layer)
+  const client = clients.get(url + token) ?? Effect.runSync(make)
+  clients.set(url + token, client)
+  return client
 }
 
 type Tuning = Partial<Pick<Setup, "modelMillis" | "paymentMillis">> & Partial<Setup["cluster"]>
@@ -100,6 +110,7 @@ export const clustersOfFile = () => {
     const startThree = async () => Promise.all((await Promise.all([load(), load(), load()])).map((join) => join()))
 
     let turn = 0
+    const nextUrl = () => [...serving][turn++ % serving.size] ?? expect.unreachable("No runner is left")
     /** Calls the API about run `n`, on the given runner or else on each in turn, as a load balancer would. */
     const call = <A, E extends { _tag: string }>(
       n: number,
@@ -107,14 +118,10 @@ export const clustersOfFile = () => {
       use: (client: Client.Client, runId: string) => Effect.Effect<A, E>,
       runner?: { url: string }
     ) =>
-      Effect.suspend(() => {
-        const url = runner?.url ?? [...serving][turn++ % serving.size] ?? ""
-        return Client.make({ url, token: Redacted.make(tokenOf(tenantOf(n), actorId)) })
-      }).pipe(
+      Effect.sync(() => clientOf(runner?.url ?? nextUrl(), tokenOf(tenantOf(n), actorId))).pipe(
         Effect.flatMap((client) => use(client, keyOf(n).runId)),
         Effect.timeout("10 seconds"),
         Effect.retry({ while: ({ _tag }) => passing.includes(_tag), schedule: Schedule.spaced(100) }),
-        Effect.provide(FetchHttpClient.layer),
         Effect.runPromise
       )
 

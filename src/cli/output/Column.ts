@@ -3,12 +3,15 @@ import { widthOf } from "./escape.js"
 export interface Layout {
   /** What stands left of the first line, of a line after a break in the text, and of one that was wrapped. */
   readonly margins: { readonly first: string; readonly broken: string; readonly wrapped: string }
+  /** At least 6, the width of an escape. */
   readonly width: number
   readonly escape: (text: string) => string
 }
 
 // Text with no spaces, such as Chinese or JSON, should still appear as it arrives.
 const LONGEST_HELD = 40
+
+const unbreakable = /\\u[0-9a-f]{4}|./gsu
 
 /**
  * Text that nobody vouches for, kept to the right of a margin. It wraps its own lines, since a line that the terminal
@@ -64,7 +67,7 @@ export class Column {
   #place(word: string): string {
     const { width, margins } = this.#layout
     const size = widthOf(word)
-    if (size > width) return Array.from(word, (character) => this.#place(character)).join("")
+    if (size > width) return word.replace(unbreakable, (piece) => this.#place(piece))
     const used = (this.#used ?? 0) + size
     this.#used = used > width ? size : used
     return used > width ? `\n${margins.wrapped}${word}` : word

@@ -42,6 +42,8 @@ export interface Activation<R> {
   readonly onDelta: ((delta: Delta) => void) | undefined
   /** The first to complete it decides how the activation ends. */
   readonly halted: Deferred.Deferred<never, Halt>
+  /** Commits what is staged on the event loop's next turn, unless an outside action has done so by then. */
+  readonly commitSoon: () => void
   /** Recorded calls that a proposal has been matched to, so that a second, equal proposal is a new call. */
   readonly claimed: Set<string>
   /** The size of the next prompt, as far as it is known. */

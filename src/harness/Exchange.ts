@@ -1,7 +1,10 @@
+import * as Channel from "effect/Channel"
+import * as Chunk from "effect/Chunk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
-import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { ProviderEvent } from "../contract/ProviderEvent.js"
@@ -40,6 +43,7 @@ class Answers<A> {
 export class Exchange<R> {
   /** Whether the provider has been told to suspend, or has deferred a call. */
   pausing = false
+  #lingerTimer: Fiber.Fiber<unknown> | undefined
   readonly #protocol: Protocol
   readonly #permits = new Answers<Proceed | Suspend>()
   readonly #results = new Answers<Results | Suspend>()
@@ -52,18 +56,29 @@ export class Exchange<R> {
   /** Gives the terminal event, once the stream has ended. */
   consume(events: Events): Effect.Effect<Terminal, Halt | Stream.Stream.Error<Events>, R> {
     this.activation.waitingSince = this.activation.journal.now()
-    return Stream.runForEachChunk(events, (chunk) => this.#receive(chunk[Symbol.iterator]())).pipe(
-      Effect.scoped,
-      Effect.flatMap(() => {
-        const { terminal } = this.#protocol
-        if (terminal) return Effect.succeed(terminal)
-        return Effect.fail(violated("missing_terminal", "The provider's stream ended with no terminal event"))
+    // Pulling takes half the CPU of `Stream.runForEachChunk`, which runs a second channel on a fiber of its own.
+    return Effect.scopedWith((scope) =>
+      Effect.flatMap(Channel.toPullIn(Stream.toChannel(events), scope), (pull) => {
+        const next: Effect.Effect<Terminal, Halt | Stream.Stream.Error<Events>, R> = Effect.flatMap(pull, (pulled) =>
+          Either.isLeft(pulled)
+            ? this.#terminal()
+            : Effect.flatMap(this.#receive(Chunk.toReadonlyArray(pulled.right).values()), () => next)
+        )
+        return next
       })
+    ).pipe(
+      Effect.ensuring(Effect.suspend(() => (this.#lingerTimer ? Fiber.interruptFork(this.#lingerTimer) : Effect.void)))
     )
   }
 
+  #terminal(): Effect.Effect<Terminal, Stop> {
+    const { terminal } = this.#protocol
+    if (terminal) return Effect.succeed(terminal)
+    return Effect.fail(violated("missing_terminal", "The provider's stream ended with no terminal event"))
+  }
+
   /** Deltas are handled in a plain loop, since an Effect for each would cost more than all the rest. */
-  #receive(elements: Iterator<unknown>): Effect.Effect<void, Halt, R | Scope.Scope> {
+  #receive(elements: Iterator<unknown>): Effect.Effect<void, Halt, R> {
     for (let next = elements.next(); !next.done; next = elements.next()) {
       if (!isDelta(next.value)) {
         const event = this.#protocol.event(next.value)
@@ -77,7 +92,7 @@ export class Exchange<R> {
     return Effect.void
   }
 
-  #handle(event: ProviderEvent): Effect.Effect<unknown, Halt, R | Scope.Scope> {
+  #handle(event: ProviderEvent): Effect.Effect<unknown, Halt, R> {
     const { journal } = this.activation
     const { extensions } = event
     switch (event.kind) {
@@ -171,10 +186,13 @@ export class Exchange<R> {
     return Effect.zipRight(this.#note(event), commit(this.activation))
   }
 
-  #limitLinger(event: Terminal): Effect.Effect<unknown, never, Scope.Scope> {
+  #limitLinger(event: Terminal): Effect.Effect<unknown> {
     const { halted, limits } = this.activation
     const lingered = () => violated("after_terminal", `The provider's stream stayed open after ${event.kind}`, event)
-    return Effect.forkScoped(Effect.zipRight(Effect.sleep(limits.lingerTimeout), Deferred.failSync(halted, lingered)))
+    const timer = Effect.zipRight(Effect.sleep(limits.lingerTimeout), Deferred.failSync(halted, lingered))
+    return Effect.tap(Effect.fork(timer), (fiber) => {
+      this.#lingerTimer = fiber
+    })
   }
 }
 

@@ -1,4 +1,7 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
 import { type JournalCorrupt, OwnershipLost } from "../contract/errors.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { isFinal } from "../lifecycle/State.js"
@@ -9,7 +12,9 @@ export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
 
 /** The right to drive a run. Every append names the length it expects, so a stale owner can record nothing. */
 export class Ownership {
-  readonly #lock = Effect.unsafeMakeSemaphore(1)
+  // A Semaphore would take more CPU than the append that it guards.
+  #busy = false
+  readonly #free = Effect.unsafeMakeLatch(true)
   readonly #owner: number
   #failure: OwnerError | undefined
 
@@ -18,16 +23,20 @@ export class Ownership {
   }
 
   /** After one failure nothing more is written, since this process no longer knows what the store holds. */
-  #exclusively(operation: Effect.Effect<void, OwnerError>): Effect.Effect<void, OwnerError> {
-    return Effect.suspend(() => (this.#failure ? Effect.fail(this.#failure) : operation)).pipe(
-      Effect.tapError((error) =>
-        Effect.sync(() => {
-          this.#failure = error
-        })
-      ),
-      this.#lock.withPermits(1),
-      Effect.uninterruptible
-    )
+  #exclusively(operation: () => Effect.Effect<void, OwnerError>): Effect.Effect<void, OwnerError> {
+    const attempt: Effect.Effect<void, OwnerError> = Effect.suspend(() => {
+      if (this.#failure) return Effect.fail(this.#failure)
+      if (this.#busy) return Effect.zipRight(this.#free.await, attempt)
+      this.#busy = true
+      this.#free.unsafeClose()
+      return Effect.flatMap(Effect.exit(Effect.suspend(operation)), (exit) => {
+        if (Exit.isFailure(exit)) this.#failure = Option.getOrUndefined(Cause.failureOption(exit.cause))
+        this.#busy = false
+        this.#free.unsafeOpen()
+        return exit
+      })
+    })
+    return Effect.uninterruptible(attempt)
   }
 
   #lost(why: string): Effect.Effect<never, OwnershipLost> {
@@ -58,11 +67,11 @@ export class Ownership {
 
   /** Makes everything staged durable, unless the run has been cancelled meanwhile. */
   commit(): Effect.Effect<void, OwnerError> {
-    return this.#exclusively(this.#appendStaged())
+    return this.#exclusively(() => this.#appendStaged())
   }
 
   catchUp(): Effect.Effect<void, OwnerError> {
-    return this.#exclusively(Effect.suspend(() => this.#rebase()))
+    return this.#exclusively(() => this.#rebase())
   }
 
   /** Says whether the run is still ours. A store that does not answer is no proof that it is not. */

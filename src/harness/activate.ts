@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type { Agent } from "../agent/Agent.js"
 import type { AgentEvent, RecordedRequest } from "../contract/AgentEvent.js"
@@ -49,13 +50,18 @@ const parseResumeRequest = requestParser(ResumeRequest)
 const parseRecoverRequest = requestParser(RecoverRequest)
 const validateManifest = Schema.validateEither(CapabilityManifest)
 
+const validManifests = new WeakSet<CapabilityManifest>()
+
 // A manifest is stored, so a wrong one would make the journal unreadable.
-const currentProvider = Effect.tap(Provider, ({ manifest }) =>
-  Effect.mapError(
-    validateManifest(manifest),
-    (error) => new InvalidRequest({ message: `The provider's manifest is not valid: ${describeParseError(error)}` })
-  )
-)
+const currentProvider = Effect.flatMap(Provider, (provider) => {
+  const { manifest } = provider
+  const checked = validManifests.has(manifest) ? Either.right(manifest) : validateManifest(manifest)
+  if (Either.isLeft(checked)) {
+    return new InvalidRequest({ message: `The provider's manifest is not valid: ${describeParseError(checked.left)}` })
+  }
+  validManifests.add(manifest)
+  return Effect.succeed(provider)
+})
 
 const busy = ({ key: { runId } }: Journal): RunBusy =>
   new RunBusy({ runId, message: `Run ${runId} is running. If its owner is gone, recover it once its lease has lapsed` })

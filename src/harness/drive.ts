@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
 import * as Runtime from "effect/Runtime"
 import * as Schema from "effect/Schema"
 import { describeError } from "../contract/describe.js"
@@ -10,7 +11,7 @@ import { JournalCorrupt, OwnershipLost } from "../contract/errors.js"
 import { RunFailure } from "../contract/RunFailure.js"
 import { StoreError } from "../contract/StoreError.js"
 import { isFinal, isWriting } from "../lifecycle/State.js"
-import { type Activation, failed, type Halt, limited, overLimit, Stop, unlessCancelled } from "./Activation.js"
+import { type Activation, commit, failed, type Halt, limited, overLimit, Stop, unlessCancelled } from "./Activation.js"
 import { stageEnding } from "./calls.js"
 import { converse } from "./converse.js"
 import { exitWithin } from "./execute.js"
@@ -93,44 +94,57 @@ export type Driver<R> = Pick<Activation<R>, "agent" | "provider" | "journal" | "
 
 /** Drives a run that this process has just claimed, until it has paused or ended and that is durable. */
 export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> =>
-  Effect.uninterruptibleMask((restore) =>
-    Effect.gen(function* () {
-      const { journal } = driver
-      const { limits, store } = journal.core
-      const halted = yield* Deferred.make<never, Halt>()
-      const telemetry = yield* startTelemetry(journal)
-      journal.onAppended = telemetry.observe
-      yield* Effect.addFinalizer((exit) => Effect.sync(() => telemetry.finish(stopperOf(exit))))
-      const activation: Activation<R> = {
-        ...driver,
-        telemetry,
-        ownership: new Ownership(journal),
-        limits,
-        halted,
-        claimed: new Set(),
-        promptTokens: 0,
-        waitingSince: undefined
-      }
-      const haltOnFailure = <R2>(task: Effect.Effect<void, unknown, R2>): Effect.Effect<unknown, never, R2> =>
-        Effect.catchAllCause(Effect.interruptible(task), (cause) => Deferred.fail(halted, haltOf(cause)))
+  Effect.scoped(
+    Effect.uninterruptibleMask((restore) =>
+      Effect.gen(function* () {
+        const { journal } = driver
+        const { limits, store } = journal.core
+        const halted = Deferred.unsafeMake<never, Halt>(FiberId.none)
+        const ownership = new Ownership(journal)
+        const telemetry = yield* startTelemetry(journal)
+        journal.onAppended = telemetry.observe
 
-      const runtime = yield* Effect.runtime()
-      yield* store.watch(journal.key, (length) => {
-        // Anything else is one of this owner's own appends, or makes the next of them conflict.
-        const foreign = length > journal.appendingUpTo || length === 0
-        if (foreign) Runtime.runFork(runtime, Effect.uninterruptible(haltOnFailure(noticeOthers(activation))))
+        const haltOnFailure = <R2>(task: Effect.Effect<void, unknown, R2>): Effect.Effect<unknown, never, R2> =>
+          Effect.catchAllCause(Effect.interruptible(task), (cause) => Deferred.fail(halted, haltOf(cause)))
+        const runtime = yield* Effect.runtime()
+        const inBackground = (task: Effect.Effect<void, Halt>) => void Runtime.runFork(runtime, haltOnFailure(task))
+        let isClosing = false
+        const commitStaged = (): void => {
+          if (!isClosing && journal.state.length > journal.appendingUpTo) inBackground(commit(activation))
+        }
+        const activation: Activation<R> = {
+          ...driver,
+          telemetry,
+          ownership,
+          limits,
+          halted,
+          commitSoon: () => void setImmediate(commitStaged),
+          claimed: new Set(),
+          promptTokens: 0,
+          waitingSince: undefined
+        }
+
+        yield* store.watch(journal.key, (length) => {
+          // Anything else is one of this owner's own appends, or makes the next of them conflict.
+          if (length > journal.appendingUpTo || length === 0) inBackground(noticeOthers(activation))
+        })
+        const work = yield* Effect.forkDaemon(
+          haltOnFailure(Effect.withParentSpan(converse(activation), telemetry.span))
+        )
+        const timer = yield* Effect.forkDaemon(haltOnFailure(keepTime(activation)))
+
+        const halt = yield* Effect.exit(restore(Effect.flip(Deferred.await(halted))))
+        isClosing = true
+        yield* Fiber.interruptFork(timer)
+        yield* Fiber.interruptFork(work)
+        // A write has its grace, and a provider as long again as it may linger. One that will not stop is left behind.
+        const stopped = exitWithin(work, limits.writeGrace + limits.lingerTimeout)
+        yield* journal.state.calls.some(isWriting) ? whileRenewing(activation, stopped) : stopped
+
+        const closed = yield* Effect.exit(close(activation, Exit.isSuccess(halt) ? halt.value : undefined))
+        const result = Exit.isSuccess(halt) ? closed : Exit.asVoid(halt)
+        telemetry.finish(stopperOf(result))
+        return yield* result
       })
-      const work = yield* Effect.forkDaemon(haltOnFailure(Effect.withParentSpan(converse(activation), telemetry.span)))
-      const timer = yield* Effect.forkDaemon(haltOnFailure(keepTime(activation)))
-
-      const exit = yield* Effect.exit(restore(Effect.flip(Deferred.await(halted))))
-      yield* Fiber.interruptFork(timer)
-      yield* Fiber.interruptFork(work)
-      // A write has its grace, and a provider as long again as it may linger. One that will not stop is left behind.
-      const stopped = exitWithin(work, limits.writeGrace + limits.lingerTimeout)
-      yield* journal.state.calls.some(isWriting) ? whileRenewing(activation, stopped) : stopped
-      if (Exit.isSuccess(exit)) return yield* close(activation, exit.value)
-      yield* Effect.ignore(close(activation, undefined))
-      return yield* Effect.failCause(exit.cause)
-    }).pipe(Effect.scoped)
+    )
   )

@@ -27,13 +27,19 @@ export const exitWithin = <A, E>(
   fiber: Fiber.RuntimeFiber<A, E>,
   millis: number
 ): Effect.Effect<Exit.Exit<A, E> | undefined> =>
-  // Most tools have finished after one turn, and then need no timer.
+  // A fiber that needs no I/O has finished after one turn, and then needs no timer.
   Effect.flatMap(Effect.yieldNow(), () => {
     const exit = fiber.unsafePoll()
     if (exit) return Effect.succeed(exit)
-    return Effect.raceFirst(
-      Effect.interruptible(Fiber.await(fiber)),
-      Effect.interruptible(Effect.as(Effect.sleep(millis), undefined))
+    // This is a race, with one fiber where `Effect.race` would take two more.
+    return Effect.flatMap(Effect.fork(Effect.interruptible(Effect.sleep(millis))), (timer) =>
+      Effect.async<Exit.Exit<A, E> | undefined>((resume) => {
+        timer.addObserver(() => resume(Effect.succeed(undefined)))
+        fiber.addObserver((exit) => {
+          resume(Effect.succeed(exit))
+          timer.unsafeInterruptAsFork(fiber.id())
+        })
+      })
     )
   })
 

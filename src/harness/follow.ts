@@ -1,6 +1,5 @@
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -12,6 +11,7 @@ import type { Delta } from "../contract/Message.js"
 import { parseCheckpointId } from "../lifecycle/ids.js"
 import { unblockedAt } from "../lifecycle/pending.js"
 import { isFinal } from "../lifecycle/State.js"
+import { produced } from "../provider/produced.js"
 import type { Listener } from "./activate.js"
 import { type Core, requestParser } from "./Core.js"
 import { openJournal } from "./Journal.js"
@@ -80,22 +80,11 @@ export const awaitDecisions = (core: Core, given: AwaitRequest): Effect.Effect<v
 export const streamOf = <E, R>(
   run: (listener: Listener) => Effect.Effect<unknown, E, R>
 ): Stream.Stream<AgentEvent | Delta, E, R> =>
-  Stream.unwrapScoped(
-    Effect.gen(function* () {
-      const mailbox = yield* Mailbox.make<AgentEvent | Delta, E>()
-      let backlog = 0
-      const listener: Listener = {
-        onEvents: (committed) => {
-          for (const event of committed) mailbox.unsafeOffer(event)
-        },
-        onDelta: (delta) => {
-          if (backlog++ < MAX_BACKLOG) mailbox.unsafeOffer(delta)
-        }
+  produced(({ offer, backlog }) =>
+    run({
+      onEvents: (committed) => committed.forEach(offer),
+      onDelta: (delta) => {
+        if (backlog() < MAX_BACKLOG) offer(delta)
       }
-      yield* Effect.forkScoped(Effect.interruptible(Mailbox.into(Effect.asVoid(run(listener)), mailbox)))
-      return Stream.mapChunks(Mailbox.toStream(mailbox), (chunk) => {
-        backlog = 0
-        return chunk
-      })
     })
   )

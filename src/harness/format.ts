@@ -10,11 +10,18 @@ export const FORMAT = 1
 export const encodeBody = ({ kind, data, extensions }: Draft, at: number): string =>
   JSON.stringify({ kind, at, data, extensions: extensions?.length ? extensions : undefined })
 
+// Neighbouring events mostly share their millisecond.
+let lastTime = { at: 0, text: new Date(0).toISOString() }
+const isoOf = (at: number): string => {
+  if (at !== lastTime.at) lastTime = { at, text: new Date(at).toISOString() }
+  return lastTime.text
+}
+
 /** The event in a body that this process has just written. Live events go this way too, so replay cannot differ. */
 export const eventIn = (body: string, runId: string, sequence: number): AgentEvent => {
   const { kind, at, data, extensions } = JSON.parse(body)
-  const event = { runId, sequence, kind, occurredAt: new Date(at).toISOString(), data }
-  return extensions === undefined ? event : { ...event, extensions }
+  const event = { runId, sequence, kind, occurredAt: isoOf(at), data }
+  return extensions === undefined ? event : Object.assign(event, { extensions })
 }
 
 const validate = Schema.validateEither(AgentEvent)

@@ -99,6 +99,8 @@ const gateWrite: <R>(activation: Activation<R>, write: Cleared<R>) => Effect.Eff
     yield* runWrite(activation, write, write.effect === "idempotent")
     const again = isWriting(callOf(journal, callId)) && (yield* clear(activation, callId, false))
     if (again) yield* runWrite(activation, again, false)
+    // A result can share its commit with whatever starts next. An uncertain end must not wait for `reconcile`.
+    if (callOf(journal, callId).stage._tag === "Finished") return activation.commitSoon()
     yield* commit(activation)
     yield* reconcile(agent, journal, callId)
   }

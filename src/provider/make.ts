@@ -1,16 +1,14 @@
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Mailbox from "effect/Mailbox"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import type { CapabilityManifest } from "../contract/Capability.js"
 import type { Checkpoint } from "../contract/Checkpoint.js"
 import type { Extension } from "../contract/Extension.js"
 import type { Json } from "../contract/Json.js"
 import type { Delta, ProposedCall } from "../contract/Message.js"
 import { type ModelError, type ProviderError, toModelFailure } from "../contract/ModelError.js"
-import type { ModelRequest, ProviderDraft, ProviderEvent } from "../contract/ProviderEvent.js"
+import type { ModelRequest, ProviderDraft } from "../contract/ProviderEvent.js"
 import type { Events, Host, Input, Proceed, Results, Service, Suspend } from "./Provider.js"
+import { produced } from "./produced.js"
 
 /** How a provider written with `Provider.make` talks to the harness. Safe to use from several fibers. */
 export interface Link {
@@ -62,42 +60,28 @@ const failureEvent = (error: ModelError | ProviderError): ProviderDraft => ({
 /** A provider from one function. Its events are numbered, and its ending becomes the terminal event. */
 export const make = ({ manifest, models, run }: Options): Service => {
   const start = (checkpoint: Checkpoint | undefined, input: Input, host: Host): Events =>
-    Stream.unwrapScoped(
-      Effect.gen(function* () {
-        // Unbounded, since callbacks cannot wait. The harness drains it at once and stops a provider that floods.
-        const mailbox = yield* Mailbox.make<ProviderEvent | Delta>()
-        const { runId } = input.request
-        let next = 0
-        const send = (draft: ProviderDraft): number => {
-          mailbox.unsafeOffer({ ...draft, runId, sequence: next })
-          return next++
-        }
-        const link: Link = {
-          checkpoint,
-          requestModel: (data = {}) => Effect.suspend(() => host.modelPermit(send({ kind: "model.requested", data }))),
-          proposeTools: (calls, options) =>
-            Effect.suspend(() =>
-              host.toolResults(send({ kind: "tools.proposed", data: { calls, nested: options?.nested } }))
-            ),
-          emit: (draft) =>
-            Effect.andThen(
-              Effect.sync(() => send(draft)),
-              Effect.yieldNow()
-            ),
-          deltas: (deltas) => {
-            for (const delta of deltas) mailbox.unsafeOffer(delta)
-          }
-        }
-        yield* Effect.suspend(() => run(input, link)).pipe(
-          Effect.scoped,
-          Effect.match({ onFailure: failureEvent, onSuccess: endingEvent }),
-          Effect.map(send),
-          Effect.onExit((exit) => mailbox.done(Exit.asVoid(exit))),
-          Effect.interruptible,
-          Effect.forkScoped
-        )
-        return Mailbox.toStream(mailbox)
-      })
-    )
+    // The harness drains it at once, and stops a provider that floods.
+    produced(({ offer }) => {
+      const { runId } = input.request
+      let next = 0
+      const send = (draft: ProviderDraft): number => {
+        offer({ ...draft, runId, sequence: next })
+        return next++
+      }
+      const link: Link = {
+        checkpoint,
+        requestModel: (data = {}) => Effect.suspend(() => host.modelPermit(send({ kind: "model.requested", data }))),
+        proposeTools: (calls, options) =>
+          Effect.suspend(() =>
+            host.toolResults(send({ kind: "tools.proposed", data: { calls, nested: options?.nested } }))
+          ),
+        emit: (draft) => Effect.sync(() => void send(draft)),
+        deltas: (deltas) => deltas.forEach(offer)
+      }
+      return Effect.map(
+        Effect.match(Effect.scoped(run(input, link)), { onFailure: failureEvent, onSuccess: endingEvent }),
+        send
+      )
+    })
   return { manifest, models, stream: (input, host) => start(undefined, input, host), resume: start }
 }

@@ -63,11 +63,13 @@ const inTurn = <A, E, R>(setUp: Effect.Effect<A, E, R>) =>
 /** The engine sends these on one connection all at once, which the driver has deprecated. */
 const oneAtATime = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] => {
   const alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  // Shards are released one by one, and the heartbeat must not wait behind them all.
+  const queued = Effect.unsafeMakeSemaphore(1).withPermits(1)
   return {
     ...storage,
     acquire: (address, shards) => alone(storage.acquire(address, shards)),
     refresh: (address, shards) => alone(storage.refresh(address, shards)),
-    release: (address, shard) => alone(storage.release(address, shard)),
+    release: (address, shard) => queued(alone(storage.release(address, shard))),
     releaseAll: (address) => alone(storage.releaseAll(address))
   }
 }

@@ -1,5 +1,4 @@
 import * as Cause from "effect/Cause"
-import * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
@@ -21,6 +20,8 @@ import { InvalidApp, NotInApp, ProviderUnavailable } from "./errors.js"
 /** The key in a request's `metadata` that holds the app's name for its provider. */
 const PROVIDER_KEY = "app.provider"
 
+const SETUP_TIMEOUT = "30 seconds"
+
 /** An agent and a provider, ready to run. */
 export interface Selection {
   readonly agent: Agent<unknown>
@@ -37,7 +38,7 @@ export interface Service {
   readonly agents: ReadonlyArray<Agent<unknown>>
   /** The first is the default. */
   readonly providerNames: ReadonlyArray<string>
-  /** Builds the provider if this is its first use. */
+  /** Builds the provider if this is its first use, and gives up after 30 seconds. */
   readonly provider: (name: string) => Effect.Effect<Provider["Type"], SelectError>
   readonly select: (names: {
     readonly agent: string
@@ -49,10 +50,7 @@ export interface Service {
 
 export class Catalogue extends Context.Tag("effect-harness/Catalogue")<Catalogue, Service>() {}
 
-const describeCause = (cause: Cause.Cause<unknown>): string => {
-  const error = Cause.squash(cause)
-  return ConfigError.isConfigError(error) ? String(error) : describeError(error)
-}
+const describeCause = (cause: Cause.Cause<unknown>): string => describeError(Cause.squash(cause))
 
 const notInApp = (kind: NotInApp["kind"], name: string, known: Iterable<string>): NotInApp =>
   new NotInApp({ kind, message: `The app has no ${kind} named ${name}. It has: ${[...known].join(", ")}` })
@@ -72,13 +70,19 @@ const lazily = (
       }),
       Effect.onError((cause) => Scope.close(own, Exit.failCause(cause)))
     )
-  ).pipe(
+  )
+  const once = Effect.unsafeMakeSemaphore(1).withPermits(1)(
+    Effect.suspend(() => (built ? Effect.succeed(built) : build))
+  )
+  // The time includes the wait behind another caller. A Layer that cannot be interrupted is left to finish by itself.
+  const inTime = Effect.disconnect(once).pipe(
+    Effect.timeoutFail({ duration: SETUP_TIMEOUT, onTimeout: () => `it was not ready after ${SETUP_TIMEOUT}` }),
     Effect.catchAllCause((cause) => {
       const message = `Provider ${name} could not be set up: ${describeCause(cause)}`
       return Effect.fail(new ProviderUnavailable({ provider: name, message }))
     })
   )
-  return Effect.unsafeMakeSemaphore(1).withPermits(1)(Effect.suspend(() => (built ? Effect.succeed(built) : build)))
+  return Effect.suspend(() => (built ? Effect.succeed(built) : inTime))
 }
 
 const make = Effect.fnUntraced(function* (app: App) {

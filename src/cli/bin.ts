@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import { Console } from "node:console"
 import * as Effect from "effect/Effect"
+import { ExitCode, explain } from "./exit.js"
 import { main } from "./main.js"
+import { exact } from "./output/escape.js"
 import { logTo } from "./output/log.js"
 import { importModule } from "./setup/importModule.js"
 
@@ -23,6 +25,12 @@ const { stdin, stdout, stderr } = process
 
 // What an app logs may quote a model, and must stay out of the JSON on standard output.
 Object.assign(console, new Console(logTo(stderr)))
+
+// Node would print an app's stray error unescaped, and exit with the code that means a failed run.
+process.on("uncaughtException", (error) => {
+  stderr.write(`error: Nothing handled this: ${exact(explain(error).message)}\n`)
+  process.exit(ExitCode.unexpected)
+})
 
 // Node would exit while a command only waits.
 setInterval(() => {}, 2 ** 31 - 1)

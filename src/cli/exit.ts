@@ -64,12 +64,8 @@ const known: Readonly<Record<string, readonly [code: number, remedy?: string]>> 
 const withoutPasswords = (text: string): string =>
   text.replace(/(:\/+[^\s:/]*:).*@/g, "$1***@").replace(/(password=)\S*/gi, "$1***")
 
-const describeSetting = (error: ConfigError.ConfigError): string =>
-  "path" in error ? `${error.path.join("_")}: ${error.message}` : String(error)
-
 /** Whatever was thrown or failed with, as text that may go in an error line. */
-export const reasonOf = (error: unknown): string =>
-  ConfigError.isConfigError(error) ? describeSetting(error) : describeError(error)
+export const reasonOf: (error: unknown) => string = describeError
 
 const classify = (error: unknown): readonly [code: number, remedy?: string] => {
   if (error instanceof CliError) return [error.code]

@@ -1,3 +1,4 @@
+import * as ConfigError from "effect/ConfigError"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 
@@ -22,10 +23,26 @@ export const describeParseError = (error: ParseResult.ParseError): string => {
   }
 }
 
+const describeSetting = (error: ConfigError.ConfigError): string => {
+  if (ConfigError.isAnd(error) || ConfigError.isOr(error)) {
+    const faults = new Set([error.left, error.right].map(describeSetting))
+    return [...faults].join(ConfigError.isAnd(error) ? ", and " : ", or ")
+  }
+  const name = error.path.join("_")
+  // Effect hides the whole message about a secret, and says of any other missing setting only that it is expected.
+  const isHidden = error.message === "<redacted>"
+  if (ConfigError.isMissingData(error) && (isHidden || /^Expected .* to exist in /.test(error.message))) {
+    return `${name} is not set`
+  }
+  if (isHidden) return `${name} is not valid`
+  return name ? `${name}: ${error.message}` : error.message
+}
+
 /** Anything that user code may throw or fail with, as one bounded line. */
 export const describeError = (error: unknown): string => {
   if (typeof error === "string") return clip(error)
   if (ParseResult.isParseError(error)) return describeParseError(error)
+  if (ConfigError.isConfigError(error)) return clip(describeSetting(error))
   if (Predicate.isTagged(error, "UnknownException") && Predicate.hasProperty(error, "error")) {
     return describeError(error.error)
   }

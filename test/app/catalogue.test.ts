@@ -1,7 +1,11 @@
 import { it } from "@effect/vitest"
+import * as Config from "effect/Config"
+import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as TestClock from "effect/TestClock"
 import { App, Harness, Provider, RunStore } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { describe, expect } from "vitest"
@@ -82,6 +86,35 @@ it.effect("builds a provider on first use, from the app's services, again after 
     )
     expect(log.at(-1)).toBe("close")
   })
+)
+
+it.scoped.each([
+  [Config.redacted("KEY"), "KEY is not set"],
+  [Config.all([Config.redacted("KEY"), Config.string("URL")]), "KEY is not set"],
+  [Config.orElse(Config.redacted("KEY"), () => Config.string("OTHER")), "KEY is not set, or OTHER is not set"],
+  [Config.redacted(Config.integer("PIN")), "PIN is not valid"],
+  [Config.integer("PIN"), expect.stringMatching(/^PIN: Expected an integer/)]
+] as const)("names the setting that a provider lacks (%#)", ([setting, fault]) =>
+  Effect.gen(function* () {
+    const { provider } = yield* catalogueOf({ keyless: Layer.effectDiscard<unknown, unknown, never>(setting) })
+    const { message } = yield* Effect.flip(provider("keyless"))
+    expect(message.replace("Provider keyless could not be set up: ", "")).toEqual(fault)
+  }).pipe(Effect.withConfigProvider(ConfigProvider.fromJson({ PIN: "secret" })))
+)
+
+it.scoped.each([Effect.interruptible, Effect.uninterruptible])(
+  "gives up on a provider that hangs, for every caller at once, and can still get it later (%#)",
+  (region) =>
+    Effect.gen(function* () {
+      const ready = yield* Effect.makeLatch()
+      const { provider } = yield* catalogueOf({ slow: Layer.unwrapEffect(Effect.as(region(ready.await), of("x"))) })
+      const refusal = Effect.flip(provider("slow"))
+      const callers = yield* Effect.fork(Effect.all([refusal, refusal], { concurrency: 2 }))
+      yield* TestClock.adjust("30 seconds")
+      for (const { message } of yield* Fiber.join(callers)) expect(message).toMatch(/not ready after 30 seconds/)
+      yield* ready.open
+      expect((yield* provider("slow")).manifest.provider).toBe("x")
+    })
 )
 
 it.each([

@@ -83,6 +83,12 @@ describe("the installed command line", () => {
       stderr: expect.stringMatching(/^error: The app broken.js could not .*\n$/)
     })
 
+    writeFileSync(join(cwd, "stray.mjs"), 'Promise.reject(new Error("\\x1b[2J"))\nawait new Promise(() => {})\n')
+    expect(await start(cwd, [bin, "capabilities", "--app", "stray.mjs"]).done).toMatchObject({
+      code: 70,
+      stderr: "error: Nothing handled this: \\u001b[2J\n"
+    })
+
     mkdirSync(join(cwd, "node_modules"))
     symlinkSync(root, join(cwd, "node_modules/effect-harness"), "junction")
     const foreign = await start(cwd, [bin, "capabilities", "--app", "app.ts"]).done

@@ -142,8 +142,9 @@ export class Calls {
       this.#decided.delete(id)
       this.#ended.add(call)
       const text = textIn(block)
-      // A built-in tool says what it did. An MCP server's error may be a lost connection, after the write was made.
-      const status = ranOn === "mcp" ? "uncertain" : "failed"
+      // A write can fail after it took effect, and an MCP server's error may be a lost connection. The SDK checks a
+      // call's input before it asks the hook, so a call that was never let through has done nothing.
+      const status = ranOn === "mcp" || (ranOn && call.native?.effect === "write") ? "uncertain" : "failed"
       const result: ToolResult = block.is_error ? { status, reason: text } : { status: "completed", output: text }
       return this.link.emit({ kind: "tool.reported", data: { id, result } })
     }

@@ -128,7 +128,10 @@ export class Meter {
       const { candidate } = answer.right
       const { finishReason, model, usage } = candidate
       const distinct = withFreshIds(candidate.output, body)
-      const reply = distinct === candidate.output ? answer.right.reply : replayOf(distinct, body, usage)
+      // A grant is found by its id. If one was changed, here or by the translator, the SDK must get the new one too.
+      const sent = Buffer.from(answer.right.reply.body)
+      const keepsIds = callsIn(distinct).every(({ id }) => sent.includes(`"${id}"`))
+      const reply = keepsIds ? answer.right.reply : replayOf(distinct, body, usage)
       const output = calls.marked(distinct, offeredIn(body), trace.agentId)
       const extensions = [...(candidate.extensions ?? []), traced, ...(nested ? [] : yield* session.takeContext)]
       yield* link.emit({ kind: "model.completed", data: { step, output, finishReason, usage, model }, extensions })

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../contract/Json.js"
 import type { OutputPart } from "../../contract/Message.js"
+import { callIdPattern } from "../../model/anthropic/messages.js"
 import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
 import { FILLER } from "./session.js"
 
@@ -63,10 +64,15 @@ export const withOutputSchema = (body: JsonObject, schema: JsonObject | undefine
     ? body
     : { ...body, output_config: { ...asObject(body.output_config), format: { type: "json_schema", schema } } }
 
-/** The SDK drops a call whose id it has seen, and its result too. The model would then make the call again. */
+/**
+ * Replaces the ids that the SDK would not give back to its hook. It drops a call whose id it has seen, and its result
+ * too, so the model would make the call again. An id of another form would be changed when its response is replayed.
+ */
 export const withFreshIds = (output: ReadonlyArray<OutputPart>, body: JsonObject): ReadonlyArray<OutputPart> => {
   const seen = new Set(asObjects(body.messages).flatMap((message) => blocksOf(message).map(({ id }) => id)))
-  const isRepeat = (part: OutputPart) => part.type === "tool-call" && seen.has(part.id)
-  if (!output.some(isRepeat)) return output
-  return output.map((part) => (isRepeat(part) ? { ...part, id: `call_${crypto.randomUUID()}` } : part))
+  return output.map((part) =>
+    part.type === "tool-call" && (seen.has(part.id) || !callIdPattern.test(part.id))
+      ? { ...part, id: `call_${crypto.randomUUID()}` }
+      : part
+  )
 }

@@ -5,6 +5,7 @@ import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import type { Extension } from "../../contract/Extension.js"
 import type { Delta } from "../../contract/Message.js"
+import { claimId } from "../../model/wire/history.js"
 import type { Link } from "../../provider/make.js"
 import type { Input } from "../../provider/Provider.js"
 import type { Options } from "./Options.js"
@@ -60,12 +61,7 @@ export const makeSession = (input: Input, link: Link, options: Options): Effect.
         throw controller.signal.reason
       },
       suspended: Deferred.await(suspended),
-      claimId: (wanted) => {
-        let id = /^[\w-]{1,40}$/.test(wanted) ? wanted : undefined
-        for (let n = taken.size; id === undefined || taken.has(id); n++) id = `call${n.toString(36).padStart(5, "0")}`
-        taken.add(id)
-        return id
-      },
+      claimId: (wanted) => claimId(wanted, /^[\w-]{1,40}$/, taken),
       uncertain: false,
       over: false
     }

@@ -7,6 +7,8 @@ import { inlineTextOf } from "../wire/input.js"
 import * as WireExtensions from "../wire/WireExtensions.js"
 import type { AnthropicAssistantBlock, AnthropicMessage, AnthropicUserBlock, ImageMediaType } from "./body.js"
 
+export const callIdPattern: RegExp = /^[\w-]{1,64}$/
+
 const imageTypes: ReadonlyArray<ImageMediaType> = ["image/jpeg", "image/png", "image/gif", "image/webp"]
 
 const sourceOf = <MediaType extends string>(attachment: Attachment, accepted: ReadonlyArray<MediaType>) => {
@@ -99,7 +101,7 @@ const alternate = (messages: ReadonlyArray<AnthropicMessage>): Array<AnthropicMe
 
 export const messagesTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) => {
   const history = historyTranslator<AnthropicMessage>({
-    idPattern: /^[\w-]{1,64}$/,
+    idPattern: callIdPattern,
     user: ({ content }) => userTurn(content.flatMap(userBlocks)),
     assistant: ({ content }, wireCall) => assistantTurn(content.flatMap((part) => assistantBlocks(part, wireCall))),
     results: (results) =>

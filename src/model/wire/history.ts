@@ -36,7 +36,7 @@ export const nativeState = <A>(definition: Definition<A>, carrier: Carrier): A |
   Option.getOrUndefined(definition.read(carrier))
 
 /** Keeps an id that the server accepts. Any other becomes nine letters and digits, which every server does. */
-const claimId = (wanted: string, pattern: RegExp, taken: Set<string>): string => {
+export const claimId = (wanted: string, pattern: RegExp, taken: Set<string>): string => {
   let id = pattern.test(wanted) ? wanted : undefined
   for (let n = taken.size; id === undefined || taken.has(id); n++) id = `call${n.toString(36).padStart(5, "0")}`
   taken.add(id)

@@ -5,15 +5,12 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { promisify } from "node:util"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as Mailbox from "effect/Mailbox"
-import * as Stream from "effect/Stream"
-import { Provider } from "effect-harness"
 import { Conformance } from "effect-harness/testing"
 import { build } from "esbuild"
 import { afterAll, afterEach, beforeAll, expect, it } from "vitest"
 import * as Ledger from "../../../examples/support-ops/Ledger.js"
 import { script } from "../../../examples/support-ops/script.js"
+import { remoteProvider } from "../remoteProvider.js"
 import { claudeAt } from "./provider.js"
 import { makeWorld, scenario } from "./world.js"
 
@@ -59,26 +56,8 @@ const outputOf = (program: string, ...args: Array<string>) =>
     return (await promisify(execFile)(process.execPath, [join(outdir, program), ...args], options)).stdout
   })
 
-const inNewProcesses = ({ url }) => {
-  const resume = (checkpoint, input, host) =>
-    Stream.unwrapScoped(
-      Effect.gen(function* () {
-        const events = yield* Mailbox.make()
-        const child = fork(join(outdir, "activation.mjs"), { ...ownHome(), execArgv: [] })
-        yield* Effect.addFinalizer(() => Effect.sync(() => child.kill()))
-        child.on("disconnect", () => Effect.runSync(events.end))
-        child.on("message", async ({ event, method, sequence }) => {
-          if (event) events.unsafeOffer(event)
-          else child.send({ sequence, answer: await Effect.runPromise(host[method](sequence)) })
-        })
-        child.send({ url, checkpoint, input })
-        return Mailbox.toStream(events)
-      })
-    )
-  const stream = (input, host) => resume(undefined, input, host)
-  const remote = Effect.map(Provider.Provider, (local) => ({ ...local, stream, resume }))
-  return Layer.provide(Layer.effect(Provider.Provider, remote), claudeAt(url))
-}
+const inNewProcesses = ({ url }) =>
+  remoteProvider(claudeAt(url), url, () => fork(join(outdir, "activation.mjs"), { ...ownHome(), execArgv: [] }))
 
 for (const { name, run } of await Conformance.checks({ provider: inNewProcesses })) {
   if (/: (approval pause|resume|parallel_approvals|reasoning)$/.test(name)) it(`${name}, across processes`, run)

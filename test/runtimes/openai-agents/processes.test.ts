@@ -6,15 +6,12 @@ import { fileURLToPath } from "node:url"
 import { promisify } from "node:util"
 import { it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as Mailbox from "effect/Mailbox"
-import * as Stream from "effect/Stream"
-import { Provider } from "effect-harness"
 import { Conformance, LoopbackServer } from "effect-harness/testing"
 import { build } from "esbuild"
 import { afterAll, beforeAll, describe, expect } from "vitest"
 import * as Ledger from "../../../examples/support-ops/Ledger.js"
 import { script } from "../../../examples/support-ops/script.js"
+import { remoteProvider } from "../remoteProvider.js"
 import { call, providerFor } from "./support.js"
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url))
@@ -61,29 +58,8 @@ const outputOf = (program: string, ...args: Array<string>) =>
   })
 
 /** The provider, with each start and resume in a process of its own. */
-const inNewProcesses = ({ url }) => {
-  const resume = (checkpoint, input, host) =>
-    Stream.unwrapScoped(
-      Effect.gen(function* () {
-        const events = yield* Mailbox.make()
-        const child = fork(join(folder, "provider.mjs"), { ...emptyHome(), execArgv: [] })
-        yield* Effect.addFinalizer(() => Effect.sync(() => child.kill()))
-        child.on("disconnect", () => Effect.runSync(events.end))
-        child.on("message", async ({ event, method, sequence }) => {
-          if (event) events.unsafeOffer(event)
-          else child.send({ sequence, answer: await Effect.runPromise(host[method](sequence)) })
-        })
-        child.send({ url, checkpoint, input })
-        return Mailbox.toStream(events)
-      })
-    )
-  const remote = Effect.map(Provider.Provider, (local) => ({
-    ...local,
-    resume,
-    stream: (input, host) => resume(undefined, input, host)
-  }))
-  return Layer.provide(Layer.effect(Provider.Provider, remote), providerFor(url))
-}
+const inNewProcesses = ({ url }) =>
+  remoteProvider(providerFor(url), url, () => fork(join(folder, "provider.mjs"), { ...emptyHome(), execArgv: [] }))
 
 const pauses = /: (approval pause|resume|parallel_approvals|reasoning|hosted_tool_gating)$/
 const checks = (await Conformance.checks({ provider: inNewProcesses })).filter(({ name }) => pauses.test(name))

@@ -1,0 +1,51 @@
+// npm run bench -- [workload…] [--only name] [--no-peers] [--rounds n] [--warm-ups n] [--profile folder] [--write]
+import { parseArgs } from "node:util"
+import { measure, measureImport } from "./measure.js"
+import { startServer } from "./processes.js"
+import { lineFor, writeDocs } from "./report.js"
+import { contestants, scaling, workloads } from "./workloads.js"
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    only: { type: "string", multiple: true },
+    "no-peers": { type: "boolean" },
+    rounds: { type: "string", default: "5" },
+    "warm-ups": { type: "string", default: "3" },
+    profile: { type: "string" },
+    write: { type: "boolean" }
+  }
+})
+const options = { rounds: Number(values.rounds), warmUps: Number(values["warm-ups"]), profileTo: values.profile }
+
+const all = {
+  ...workloads,
+  import: { title: "CPU to import the root entry", measure: "import", target: 1.15 },
+  ...scaling
+}
+const chosen = positionals.length > 0 ? positionals : Object.keys(all)
+const unknown = [
+  ...chosen.filter((id) => !(id in all)),
+  ...(values.only ?? []).filter((name) => !(name in contestants))
+]
+if (unknown.length > 0) throw new Error(`There is no workload or contestant named ${unknown.join(", ")}`)
+
+const entrants = (workload) =>
+  (values.only ?? Object.keys(contestants)).filter((name) => {
+    const { peer, durable, module } = contestants[name]
+    if (peer && (values["no-peers"] || workload.withoutPeers)) return false
+    if (workload.measure === "bytes") return durable || module === "harness"
+    return !(peer && workload.durable) || durable
+  })
+
+const server = await startServer()
+const rows = []
+for (const id of chosen) {
+  const workload = all[id]
+  const results =
+    id === "import" ? measureImport(options) : await measure(server, workload, entrants(workload), options)
+  rows.push({ id, ...workload, results })
+  console.log(lineFor(rows.at(-1)))
+}
+server.stop()
+if (values.write) writeDocs(rows)

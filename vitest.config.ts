@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs"
+import { availableParallelism } from "node:os"
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
 
@@ -17,6 +18,8 @@ const slowSuites = ["corpus", "chaos", "postgres", "processes", "llama", "runtim
 export default defineConfig({
   resolve: { alias },
   test: {
+    // The default leaves one core idle, which on two cores doubles the time.
+    maxWorkers: Math.min(availableParallelism(), 8),
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -90,7 +90,7 @@ it.effect("builds a provider on first use, from the app's services, again after 
 
 it.scoped.each([
   [Config.redacted("KEY"), "KEY is not set"],
-  [Config.all([Config.redacted("KEY"), Config.string("URL")]), "KEY is not set"],
+  [Config.all([Config.redacted("KEY"), Config.string("URL")]), "KEY is not set, and URL is not set"],
   [Config.orElse(Config.redacted("KEY"), () => Config.string("OTHER")), "KEY is not set, or OTHER is not set"],
   [Config.redacted(Config.integer("PIN")), "PIN is not valid"],
   [Config.integer("PIN"), expect.stringMatching(/^PIN: Expected an integer/)]

@@ -2,6 +2,7 @@ import { Effect, Option } from "effect"
 import { readBackgroundResponse, responsesAdapter, WireExtensions } from "effect-harness/model/adapters"
 import { describe, expect, it } from "vitest"
 import { textOf } from "../../src/contract/Message.js"
+import { approved } from "../../src/model/ModelAdapter.js"
 import { answered, ask, failure, hello, lookup, read, replayed, requestFor, resultsFor, sse, user } from "./support.js"
 
 const api = "responses"
@@ -87,7 +88,11 @@ describe("replay", () => {
     const asked = replayed(await complete([request]))
     expect(asked.content).toMatchObject([{ name: "mcp__crm__erase", input: { n: 1 }, native: { effect: "write" } }])
     const answer = { type: "mcp_approval_response", approval_request_id: "mcpr_1" }
-    expect((await requestFor(api, { prompt: answered(asked) })).input).toEqual([request, { ...answer, approve: true }])
+    const granted = await requestFor(api, { prompt: [asked, resultsFor(asked, approved)] })
+    expect(granted.input).toEqual([request, { ...answer, approve: true }])
+    // A recorded result means that the call has run, and approving it again would run it twice.
+    const recorded = await requestFor(api, { prompt: answered(asked) })
+    expect(recorded.input[1]).toEqual({ ...answer, approve: false, reason: "It has already run" })
     for (const status of ["denied", "failed", "uncertain"] as const) {
       const { input } = await requestFor(api, { prompt: [asked, resultsFor(asked, { status, reason: "No" })] })
       expect(input[1]).toEqual({ ...answer, approve: false, reason: "No" })

@@ -22,6 +22,10 @@ export class Ownership {
     this.#owner = journal.row.owner ?? 0
   }
 
+  get hasFailed(): boolean {
+    return this.#failure !== undefined
+  }
+
   /** After one failure nothing more is written, since this process no longer knows what the store holds. */
   #exclusively(operation: () => Effect.Effect<void, OwnerError>): Effect.Effect<void, OwnerError> {
     const attempt: Effect.Effect<void, OwnerError> = Effect.suspend(() => {

@@ -69,8 +69,10 @@ const haltOf = (cause: Cause.Cause<unknown>): Halt => {
 /** Records how the activation ended. With no ending, the caller was interrupted, and the run is left to be recovered. */
 const close = <R>(activation: Activation<R>, halt: Halt | undefined): Effect.Effect<void, OwnerError> => {
   const { journal, ownership } = activation
-  // A new owner may have paused the run meanwhile. The commit then says so.
-  if (halt instanceof Stop && journal.state.phase._tag === "Running") stageEnding(journal, halt.ending)
+  // After a takeover the state is the new owner's, and this ending may not fit it. The commit then says so.
+  if (halt instanceof Stop && !ownership.hasFailed && journal.state.phase._tag === "Running") {
+    stageEnding(journal, halt.ending)
+  }
   return ownership.commit().pipe(
     Effect.andThen(() => {
       // A cancellation that arrived with the last commit must not be left waiting in a pause.

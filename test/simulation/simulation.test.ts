@@ -49,6 +49,9 @@ it("without the commit before a write, a write starts twice", async () => {
   expect(failures.join("\n")).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
 
-it("an owner whose time ran out while it was frozen leaves the new owner's pause alone", async () => {
-  expect((await Effect.runPromise(simulate({ seed: 17, faults: [[1, "freeze"]] }))).violations).toEqual([])
+it.each([
+  ["whose time ran out while it was frozen leaves the new owner's pause alone", 17, [1, "freeze"]],
+  ["that was taken over just as it finished leaves the new owner's step alone", 27, [26, "crash"]]
+] as const)("an owner %s", async (_, seed, fault) => {
+  expect((await Effect.runPromise(simulate({ seed, faults: [fault] }))).violations).toEqual([])
 })

@@ -12,18 +12,18 @@ type ProviderLayer = Layer.Layer<Provider.Provider, ConfigError.ConfigError>
 const modelId = Config.nonEmptyString("SUPPORT_OPS_MODEL")
 
 /** The SDKs are optional, so each is loaded only when its provider is used. */
-const live = <Module>(
+const live = <Module, Settings>(
   sdk: string,
   load: () => Promise<Module>,
-  id: Config.Config<string>,
-  layer: (module: Module, model: { id: string }) => ProviderLayer
+  config: Config.Config<Settings>,
+  layer: (module: Module, settings: Settings) => ProviderLayer
 ): ProviderLayer =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
-      const model = { id: yield* id }
+      const settings = yield* config
       const missing = (error: unknown) =>
         ConfigError.Unsupported([], `This provider needs "npm install ${sdk}". ${error}`)
-      return layer(yield* Effect.tryPromise({ try: load, catch: missing }), model)
+      return layer(yield* Effect.tryPromise({ try: load, catch: missing }), settings)
     })
   )
 
@@ -31,20 +31,22 @@ const openai = () => import("effect-harness/openai")
 const anthropic = () => import("effect-harness/anthropic")
 const gpt = Config.withDefault(modelId, "gpt-5-mini")
 const claude = Config.withDefault(modelId, "claude-haiku-4-5")
+const vendor = Config.withDefault(Config.nonEmptyString("SUPPORT_OPS_VENDOR"), undefined)
 
 /** The first is the default, and the only one that needs no key and no network. */
 export const providers = {
   scripted: FakeProvider.layer(script),
-  openai: live("openai", openai, gpt, ({ OpenAiProvider }, model) =>
-    OpenAiProvider.layerConfig({ api: "responses", model })
+  openai: live("openai", openai, gpt, ({ OpenAiProvider }, id) =>
+    OpenAiProvider.layerConfig({ api: "responses", model: { id } })
   ),
-  anthropic: live("@anthropic-ai/sdk", anthropic, claude, ({ AnthropicProvider }, model) =>
-    AnthropicProvider.layerConfig({ model })
+  anthropic: live("@anthropic-ai/sdk", anthropic, claude, ({ AnthropicProvider }, id) =>
+    AnthropicProvider.layerConfig({ model: { id } })
   ),
   // It has settings of its own, so that an OpenAI key in the environment never goes to another host.
-  "openai-compatible": live("openai", openai, modelId, ({ OpenAiProvider }, model) =>
+  "openai-compatible": live("openai", openai, Config.all([modelId, vendor]), ({ OpenAiProvider }, [id, vendor]) =>
     OpenAiProvider.layerConfig({
-      model,
+      model: { id },
+      vendor,
       baseUrl: Config.string("SUPPORT_OPS_BASE_URL"),
       apiKey: Config.withDefault(Config.redacted("SUPPORT_OPS_API_KEY"), Redacted.make("none"))
     })

@@ -64,9 +64,6 @@ const known: Readonly<Record<string, readonly [code: number, remedy?: string]>> 
 const withoutPasswords = (text: string): string =>
   text.replace(/(:\/+[^\s:/]*:).*@/g, "$1***@").replace(/(password=)\S*/gi, "$1***")
 
-/** Whatever was thrown or failed with, as text that may go in an error line. */
-export const reasonOf: (error: unknown) => string = describeError
-
 const classify = (error: unknown): readonly [code: number, remedy?: string] => {
   if (error instanceof CliError) return [error.code]
   if (ConfigError.isConfigError(error)) return [ExitCode.setup]
@@ -75,6 +72,6 @@ const classify = (error: unknown): readonly [code: number, remedy?: string] => {
 
 export const explain = (error: unknown): { readonly code: number; readonly message: string } => {
   const [code, remedy] = classify(error)
-  const reason = reasonOf(error).trim().replace(/\s+/g, " ")
+  const reason = describeError(error).trim().replace(/\s+/g, " ")
   return { code, message: withoutPasswords(remedy ? `${reason.replace(/\.$/, "")}. ${remedy}` : reason) }
 }

@@ -90,16 +90,38 @@ const typedOutcome = <Output, R>(
 const tooLarge = (what: string, limit: number): InvalidRequest =>
   new InvalidRequest({ message: `The ${what} is larger than the limit of ${limit} bytes` })
 
+/** What a repeated request gets: the outcome of the run that it started before. */
+const repeatOf = <Output, R>(
+  agent: Agent<Output, R>,
+  earlier: Journal,
+  request: RecordedRequest,
+  listener: Listener | undefined
+): Effect.Effect<RunOutcome<Output>, RunConflict | RunBusy | AgentMismatch> => {
+  const { runId } = request
+  const recorded = earlier.state.started
+  if (recorded.agent !== agent.name || canonicalJson(recorded.request) !== canonicalJson(request)) {
+    return new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
+  }
+  return Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
+}
+
 export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(function* (core, agent, given, listener) {
   const { limits } = core
   const parsed = yield* parseRunRequest(given)
   if (Buffer.byteLength(parsed.task) > limits.maxTaskBytes) return yield* tooLarge("task", limits.maxTaskBytes)
   const request: RecordedRequest = { ...parsed, budget: parsed.budget && tightestBudget(parsed.budget) }
+  const repeatOr = (refusal: StartError) =>
+    openJournal(core, request).pipe(
+      Effect.catchTag("RunNotFound", () => Effect.fail(refusal)),
+      Effect.flatMap((earlier) => repeatOf(agent, earlier, request, listener))
+    )
   // A request can only tighten the budget, so the default cap counts as the agent's.
   const budget = { maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }
   const run = { request, budget: tightestBudget(budget, request.budget) }
   const provider = yield* currentProvider
-  yield* admitProvider(core, provider, { ...run, agent })
+  const admitted = yield* Effect.either(admitProvider(core, provider, { ...run, agent }))
+  // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
+  if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)
 
   const journal = yield* emptyJournal(core, request)
   journal.onCommitted = listener?.onEvents
@@ -109,27 +131,18 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
     kind: "run.started",
     data: { ...run, agent: name, instructions, tools, manifest: provider.manifest }
   })
-  if (Buffer.byteLength(body) > limits.maxEventBytes) return yield* tooLarge("request", limits.maxEventBytes)
+  if (Buffer.byteLength(body) > limits.maxEventBytes) return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
   journal.stageBody(body)
 
   const result = yield* Effect.tap(journal.append("owner"), (result) =>
     result === "appended" ? drive({ agent, provider, journal, onDelta: listener?.onDelta }) : Effect.void
   )
   if (result === "appended") return yield* typedOutcome(agent, journal)
-
-  const { runId, sessionId = "" } = request
-  const earlier = yield* Effect.catchTag(openJournal(core, request), "RunNotFound", () =>
-    Effect.fail(
-      result === "session_busy"
-        ? new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
-        : busy(journal)
-    )
+  if (result !== "session_busy") return yield* repeatOr(busy(journal))
+  const { sessionId = "" } = request
+  return yield* repeatOr(
+    new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
   )
-  const recorded = earlier.state.started
-  if (recorded.agent !== name || canonicalJson(recorded.request) !== canonicalJson(request)) {
-    return yield* new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
-  }
-  return yield* Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
 })
 
 /** Claims a stored run if `claim` stages a takeover, drives it, and gives the outcome either way. */

@@ -96,6 +96,16 @@ it.effect("a cost cap with no known price refuses to start", () =>
   }).pipe(inMemory())
 )
 
+it.effect("a repeated request gets its outcome, even from a provider that could not have run it", () =>
+  Effect.gen(function* () {
+    const run = Harness.run(makeDesk().agent({ budget: { maxCostUsd: 1 } }), request)
+    const first = yield* Effect.provide(run, FakeProvider.layer([{ text: "Hi" }], { model: { id: "gpt-4o-mini" } }))
+    const again = yield* Effect.provide(run, FakeProvider.layer([], { model: { id: "homemade-7" } }))
+    expect(first.status).toBe("succeeded")
+    expect(again).toEqual(first)
+  }).pipe(inMemory())
+)
+
 it.effect.each([
   ["ten", (600 * 10 + 400 * 1 + 100 * 10) / 1e6],
   ["gpt-4o-mini", (600 * 0.15 + 400 * 0.075 + 100 * 0.6) / 1e6]

@@ -2,9 +2,10 @@ import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs"
 import { dirname, extname } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { describeError } from "../../contract/describe.js"
 import type { Eval, EvalCase, Report } from "../../eval/index.js"
 import { type App, Provider } from "../../index.js"
-import { ExitCode, reasonOf, setupError, usageError } from "../exit.js"
+import { ExitCode, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { readable } from "../output/escape.js"
 import type { Screen } from "../output/Screen.js"
@@ -41,7 +42,10 @@ const reportFile: Value<{ readonly path: string; readonly format: Report.Format 
 }
 
 const writing = (path: string, write: () => void) =>
-  Effect.try({ try: write, catch: (error) => setupError(`${path} cannot be written: ${reasonOf(error)}. Check --out`) })
+  Effect.try({
+    try: write,
+    catch: (error) => setupError(`${path} cannot be written: ${describeError(error)}. Check --out`)
+  })
 
 const prepareFolder = (path: string) =>
   writing(path, () => {

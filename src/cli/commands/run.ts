@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
+import { describeError } from "../../contract/describe.js"
 import { Driver } from "../Driver.js"
-import { reasonOf, usageError } from "../exit.js"
+import { usageError } from "../exit.js"
 import { Host, type Source } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { argument, dollars, duration, option, repeated, text, type Value, whole } from "../parse/params.js"
@@ -27,7 +28,7 @@ const taskOf = Effect.fnUntraced(function* (given: string) {
   const { stdin } = yield* Host
   const task = yield* Effect.tryPromise({
     try: async () => (given === "-" ? readTask(stdin) : given),
-    catch: (error) => usageError(`The task could not be read from standard input: ${reasonOf(error)}`)
+    catch: (error) => usageError(`The task could not be read from standard input: ${describeError(error)}`)
   })
   return task.trim() === "" ? yield* usageError("The task is empty. Say what the agent should do") : task
 })

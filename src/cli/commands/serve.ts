@@ -3,8 +3,9 @@ import * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { describeError } from "../../contract/describe.js"
 import { App, Dispatcher } from "../../index.js"
-import { reasonOf, setupError } from "../exit.js"
+import { setupError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, text, whole } from "../parse/params.js"
@@ -20,7 +21,7 @@ const explainAuthenticator = (error: unknown): string =>
   ConfigError.isConfigError(error) && ConfigError.isMissingData(error) && error.path[0] === "HARNESS_API_KEYS"
     ? "The server needs an authenticator. Make a key with `effect-harness keys create` and give --keys, " +
       "or set HARNESS_API_KEYS or HARNESS_JWT_ISSUER"
-    : `The authenticator could not be set up: ${reasonOf(error)}`
+    : `The authenticator could not be set up: ${describeError(error)}`
 
 const authenticatorOf = Effect.fnUntraced(function* (app: App.App, keyFile: string | undefined) {
   const { ApiKeys, Authenticator } = yield* loadHttp

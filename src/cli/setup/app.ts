@@ -7,8 +7,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
+import { describeError } from "../../contract/describe.js"
 import { App } from "../../index.js"
-import { type CliError, reasonOf, setupError, usageError } from "../exit.js"
+import { type CliError, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { setting } from "./settings.js"
 
@@ -38,7 +39,7 @@ export const loadApp: (given: string | undefined) => Effect.Effect<App.App | und
     const { importModule } = yield* Host
     const exports = yield* Effect.tryPromise({
       try: () => importModule(path),
-      catch: (error) => setupError(`The app ${name} could not be loaded: ${reasonOf(error)}`)
+      catch: (error) => setupError(`The app ${name} could not be loaded: ${describeError(error)}`)
     })
     return yield* App.fromModule(exports)
   })

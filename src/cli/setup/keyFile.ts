@@ -1,7 +1,8 @@
 import { appendFileSync, existsSync, readFileSync } from "node:fs"
 import * as Effect from "effect/Effect"
+import { describeError } from "../../contract/describe.js"
 import type { ApiKeys } from "../../http/index.js"
-import { type CliError, reasonOf, setupError } from "../exit.js"
+import { type CliError, setupError } from "../exit.js"
 
 // One entry a line, so that adding a key is an append, and revoking one is deleting a line.
 const entriesIn = (text: string): Array<ApiKeys.Entry> =>
@@ -16,7 +17,7 @@ const entriesIn = (text: string): Array<ApiKeys.Entry> =>
   })
 
 const using = <A>(path: string, use: () => A): Effect.Effect<A, CliError> =>
-  Effect.try({ try: use, catch: (error) => setupError(`The key file ${path} cannot be used: ${reasonOf(error)}`) })
+  Effect.try({ try: use, catch: (error) => setupError(`The key file ${path} cannot be used: ${describeError(error)}`) })
 
 /** `ApiKeys.layer` checks the entries. */
 export const readKeyFile = (path: string): Effect.Effect<ReadonlyArray<ApiKeys.Entry>, CliError> =>

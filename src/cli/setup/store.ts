@@ -6,8 +6,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
+import { describeError } from "../../contract/describe.js"
 import { type App, Harness, type RunStore } from "../../index.js"
-import { reasonOf, setupError, usageError } from "../exit.js"
+import { setupError, usageError } from "../exit.js"
 import { setting } from "./settings.js"
 
 export interface Source {
@@ -35,7 +36,7 @@ const storeOf = Effect.fnUntraced(function* ({ db: given, app, create }: Source)
   const db = yield* setting(given, "HARNESS_DB")
   if (db === undefined && app?.store) {
     return Layer.catchAllCause(app.store, (cause) =>
-      Layer.fail(setupError(`The app's store could not be opened: ${reasonOf(Cause.squash(cause))}`))
+      Layer.fail(setupError(`The app's store could not be opened: ${describeError(Cause.squash(cause))}`))
     )
   }
   if (db === undefined || !isPostgresUrl(db)) return yield* sqlite(db ?? "runs.db", create)

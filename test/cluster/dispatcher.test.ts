@@ -76,7 +76,7 @@ it("refuses a start with the very errors of the local dispatcher", async () => {
           start({ runId, task: "x".repeat(101) }),
           start({ runId: "nul\0" }),
           start({ runId, budget: { maxSteps: -1 } }),
-          start({ runId, budget: { maxCostUsd: 1 } })
+          start({ runId: `${runId}-unpriced`, budget: { maxCostUsd: 1 } })
         ],
         Effect.flip
       )

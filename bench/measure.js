@@ -24,8 +24,9 @@ const perUnit = ({ measure, job }, { cpuMicros, wallMicros }) => {
   return (measure === "wall" ? wallMicros : cpuMicros) / (measure === "delta" ? steps * job.deltas : steps)
 }
 
-/** The heap with every run waiting on the server, less the heap of the same process before any ran. */
+/** The heap with every run waiting on the server, less the heap of the same process, warm and idle. */
 const heapPerRun = async (server, worker, { crowd }) => {
+  await worker.ask("warm")
   const idle = await worker.ask("heap")
   const round = worker.ask("round")
   await Promise.race([server.crowded(), round])

@@ -37,7 +37,14 @@ let files = 0
 /** `profileTo` names a folder for a CPU profile. */
 export const startWorker = async (server, { module, transport, durable }, job, profileTo) => {
   const filename = durable ? join(home, `${files++}.db`) : undefined
-  const setup = { module, transport, filename, job, baseURL: baseUrlOf(server.port, job) }
+  const setup = {
+    module,
+    transport,
+    filename,
+    job,
+    baseURL: baseUrlOf(server.port, job),
+    unheldURL: baseUrlOf(server.port, { ...job, crowd: 0 })
+  }
   const child = spawn(
     "worker.js",
     [JSON.stringify(setup)],

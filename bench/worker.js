@@ -13,7 +13,7 @@ const lookup = async ({ id }) => {
 const { prepare } = await import(`./contestants/${module}.js`)
 const converse = await prepare({ ...setup, lookup })
 
-const conversation = async () => {
+const conversation = async (converse) => {
   const nextTurn = converse()
   for (let turn = 0; turn < job.turns; turn++) {
     let text = ""
@@ -28,7 +28,7 @@ const round = async () => {
   lookups = 0
   let started = 0
   const lane = async () => {
-    while (started++ < job.runs) await conversation()
+    while (started++ < job.runs) await conversation(converse)
   }
   await Promise.all(Array.from({ length: job.concurrency }, lane))
   if (lookups !== job.runs * job.turns * (job.steps - 1)) throw new Error(`${module} made ${lookups} tool calls`)
@@ -40,6 +40,18 @@ const commands = {
     await round()
     const { user, system } = process.cpuUsage(cpu)
     return { cpuMicros: user + system, wallMicros: (performance.now() - wall) * 1_000 }
+  },
+  // A few runs against a server that holds none back, so that loaded and compiled code is not counted as theirs.
+  warm: async () => {
+    const unheld = await prepare({
+      ...setup,
+      baseURL: setup.unheldURL,
+      filename: filename && `${filename}.warm`,
+      lookup
+    })
+    for (let run = 0; run < 100; run++) await conversation(unheld)
+    await unheld.close?.()
+    return null
   },
   heap: () => {
     for (let pass = 0; pass < 3; pass++) globalThis.gc()

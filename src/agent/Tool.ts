@@ -76,10 +76,10 @@ const lifted =
       }
       const result = asEffect(
         handler(input, {
-          ...context,
           get signal() {
             return aborter().signal
-          }
+          },
+          ...context
         })
       )
       return Effect.onInterrupt(result, () => Effect.sync(() => aborter().abort()))

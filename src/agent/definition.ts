@@ -33,7 +33,13 @@ export const asEffect = <A, R>(
 ): Effect.Effect<A, unknown, R> =>
   Effect.isEffect(result)
     ? (result as Effect.Effect<A, unknown, R>)
-    : Effect.tryPromise({ try: async () => result as A, catch: (error) => error })
+    : // As `Effect.tryPromise`, without the finalizer that it sets up even where there is nothing to cancel.
+      Effect.async((resume) => {
+        Promise.resolve(result as A).then(
+          (value) => resume(Effect.succeed(value)),
+          (error) => resume(Effect.fail(error))
+        )
+      })
 
 /** A value that fits its schema, and its normal JSON form: defaults filled in, unknown keys gone. */
 export interface Checked<A> {
@@ -42,13 +48,19 @@ export interface Checked<A> {
 }
 
 /** A Schema with no effects answers at once, as an Either. Any other might never answer. */
-const bounded = <A, E>(parsing: Effect.Effect<A, E>): Effect.Effect<A, E | string> =>
-  Either.isEither(parsing)
-    ? parsing
-    : Effect.timeoutFail(Effect.disconnect(parsing), {
-        duration: "30 seconds",
-        onTimeout: () => "checking it took over 30 seconds"
-      })
+const whenParsed = <A, E, B, E2>(
+  parsing: Effect.Effect<A, E>,
+  onFailure: (issue: E | string) => Effect.Effect<B, E2>,
+  onSuccess: (value: A) => Effect.Effect<B, E2>
+): Effect.Effect<B, E2> => {
+  if (Either.isEither(parsing))
+    return Either.match(parsing as Either.Either<A, E>, { onLeft: onFailure, onRight: onSuccess })
+  const bounded = Effect.timeoutFail(Effect.disconnect(parsing), {
+    duration: "30 seconds",
+    onTimeout: () => "checking it took over 30 seconds"
+  })
+  return Effect.matchEffect(bounded, { onFailure, onSuccess })
+}
 
 /** A Schema's transform need not have an inverse. Where it has none, the JSON that was given is the only true form. */
 export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): ((json: Json) => Effect.Effect<Checked<A>, string>) => {
@@ -66,14 +78,15 @@ export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): ((json: Json) => E
       // Decoded from a copy, so that whoever gets the value cannot change the record.
       const given = JSON.stringify(json)
       if (given.includes('"__proto__":')) return Effect.fail("it has a key named __proto__")
-      return Effect.matchEffect(bounded(decode(JSON.parse(given))), {
-        onFailure: (issue) =>
-          Effect.fail(describeError(typeof issue === "string" ? issue : ParseResult.parseError(issue))),
-        onSuccess: (value) =>
-          Effect.match(bounded(normalForm(value, given)), {
-            onFailure: () => ({ value, json }),
-            onSuccess: (json) => ({ value, json })
-          })
-      })
+      return whenParsed(
+        decode(JSON.parse(given)),
+        (issue) => Effect.fail(describeError(typeof issue === "string" ? issue : ParseResult.parseError(issue))),
+        (value) =>
+          whenParsed(
+            normalForm(value, given),
+            () => Effect.succeed({ value, json }),
+            (json) => Effect.succeed({ value, json })
+          )
+      )
     }).pipe(Effect.catchAllDefect((defect) => Effect.fail(describeError(defect))))
 }

@@ -54,7 +54,7 @@ export const judge = <R>(
   const ruling = (answer: unknown): Ruling =>
     Either.match(decodeDecision(answer), {
       onLeft: broken,
-      onRight: (decision) => ({ ...decision, reason: decision.reason && clip(decision.reason), rule: call.tool })
+      onRight: (decision) => ({ rule: call.tool, ...decision, reason: decision.reason && clip(decision.reason) })
     })
   return Effect.suspend(() => {
     const answer = typeof rule === "function" ? rule(call) : rule

@@ -1,15 +1,12 @@
-import * as Channel from "effect/Channel"
-import * as Chunk from "effect/Chunk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
-import * as Stream from "effect/Stream"
+import type * as Stream from "effect/Stream"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { ProviderEvent } from "../contract/ProviderEvent.js"
 import { pendingOf } from "../lifecycle/pending.js"
 import type { Events, Host, Proceed, Results, Suspend } from "../provider/Provider.js"
+import { withPull } from "../provider/produced.js"
 import { type Activation, commit, type Halt, overLimit, Stop } from "./Activation.js"
 import { pendingIdFor } from "./calls.js"
 import { recordReport } from "./execute.js"
@@ -23,19 +20,27 @@ const suspend: Suspend = { _tag: "Suspend" }
 
 /** Answers by the sequence number of their proposal. Either side may come first. */
 class Answers<A> {
-  readonly #waiting = new Map<number, Deferred.Deferred<A>>()
+  readonly #given = new Map<number, Effect.Effect<A>>()
+  readonly #waiting = new Map<number, (answer: Effect.Effect<A>) => void>()
 
-  #slot(sequence: number): Deferred.Deferred<A> {
-    const slot = this.#waiting.get(sequence) ?? Deferred.unsafeMake<A>(FiberId.none)
-    // The second of the two sides removes it.
-    if (!this.#waiting.delete(sequence)) this.#waiting.set(sequence, slot)
-    return slot
-  }
-
-  readonly take = (sequence: number): Effect.Effect<A> => Effect.suspend(() => Deferred.await(this.#slot(sequence)))
+  readonly take = (sequence: number): Effect.Effect<A> =>
+    Effect.async((resume) => {
+      this.#waiting.set(sequence, resume)
+      this.#match(sequence)
+    })
 
   give(sequence: number, answer: A): void {
-    Deferred.unsafeDone(this.#slot(sequence), Effect.succeed(answer))
+    this.#given.set(sequence, Effect.succeed(answer))
+    this.#match(sequence)
+  }
+
+  #match(sequence: number): void {
+    const answer = this.#given.get(sequence)
+    const resume = this.#waiting.get(sequence)
+    if (answer === undefined || resume === undefined) return
+    this.#given.delete(sequence)
+    this.#waiting.delete(sequence)
+    resume(answer)
   }
 }
 
@@ -53,22 +58,16 @@ export class Exchange<R> {
     this.#protocol = new Protocol(activation.journal.key.runId, activation.limits)
   }
 
-  /** Gives the terminal event, once the stream has ended. */
+  /** Gives the terminal event, once the stream has ended. After a failure the calling fiber must end. */
   consume(events: Events): Effect.Effect<Terminal, Halt | Stream.Stream.Error<Events>, R> {
     this.activation.waitingSince = this.activation.journal.now()
-    // Pulling takes half the CPU of `Stream.runForEachChunk`, which runs a second channel on a fiber of its own.
-    return Effect.scopedWith((scope) =>
-      Effect.flatMap(Channel.toPullIn(Stream.toChannel(events), scope), (pull) => {
-        const next: Effect.Effect<Terminal, Halt | Stream.Stream.Error<Events>, R> = Effect.flatMap(pull, (pulled) =>
-          Either.isLeft(pulled)
-            ? this.#terminal()
-            : Effect.flatMap(this.#receive(Chunk.toReadonlyArray(pulled.right).values()), () => next)
-        )
-        return next
-      })
-    ).pipe(
-      Effect.ensuring(Effect.suspend(() => (this.#lingerTimer ? Fiber.interruptFork(this.#lingerTimer) : Effect.void)))
-    )
+    const consumed = withPull(events, (pull) => {
+      const next: Effect.Effect<Terminal, Halt | Stream.Stream.Error<Events>, R> = Effect.flatMap(pull, (elements) =>
+        elements ? this.#receive(elements.values(), next) : this.#terminal()
+      )
+      return next
+    })
+    return Effect.tap(consumed, () => this.#lingerTimer && Fiber.interruptFork(this.#lingerTimer))
   }
 
   #terminal(): Effect.Effect<Terminal, Stop> {
@@ -78,18 +77,18 @@ export class Exchange<R> {
   }
 
   /** Deltas are handled in a plain loop, since an Effect for each would cost more than all the rest. */
-  #receive(elements: Iterator<unknown>): Effect.Effect<void, Halt, R> {
+  #receive<A, E>(elements: Iterator<unknown>, then: Effect.Effect<A, E, R>): Effect.Effect<A, E | Halt, R> {
     for (let next = elements.next(); !next.done; next = elements.next()) {
       if (!isDelta(next.value)) {
         const event = this.#protocol.event(next.value)
         if (event instanceof Stop) return Effect.fail(event)
-        return Effect.flatMap(this.#handle(event), () => this.#receive(elements))
+        return Effect.flatMap(this.#handle(event), () => this.#receive(elements, then))
       }
       const stop = this.#protocol.delta(next.value)
       if (stop) return Effect.fail(stop)
       this.activation.onDelta?.(next.value)
     }
-    return Effect.void
+    return then
   }
 
   #handle(event: ProviderEvent): Effect.Effect<unknown, Halt, R> {
@@ -155,12 +154,11 @@ export class Exchange<R> {
     if (pendingOf(journal.state).length > 0) return Effect.succeed(suspend)
     if (!event.data.nested) closeForgottenCalls(journal)
     this.#protocol.newStep()
-    return Effect.flatMap(permitFor(this.activation, event.data), (draft) =>
-      this.#record({ ...draft, extensions: event.extensions }, event).pipe(
-        Effect.zipRight(commit(this.activation)),
-        Effect.as<Proceed>({ _tag: "Proceed", step: draft.data.step, maxOutputTokens: draft.data.maxOutputTokens })
-      )
-    )
+    return Effect.flatMap(permitFor(this.activation, event.data), ({ kind, data }) => {
+      const stop = recordFromProvider(this.activation, { kind, data, extensions: event.extensions }, event)
+      const permit: Proceed = { _tag: "Proceed", step: data.step, maxOutputTokens: data.maxOutputTokens }
+      return stop ? Effect.fail(stop) : Effect.as(commit(this.activation), permit)
+    })
   }
 
   #gate(event: EventOf<"tools.proposed">): Effect.Effect<Results | Suspend, Halt, R> {
@@ -204,11 +202,7 @@ export const oversized = <R>({ limits }: Activation<R>, body: string): Stop | un
     : undefined
 
 /** Stages an event that a provider caused, or says why the run has to stop instead. */
-export const recordFromProvider = <R>(
-  activation: Activation<R>,
-  draft: Draft,
-  cause: ProviderEvent
-): Stop | undefined => {
+const recordFromProvider = <R>(activation: Activation<R>, draft: Draft, cause: ProviderEvent): Stop | undefined => {
   const body = activation.journal.encode(draft)
   const tooLarge = oversized(activation, body)
   if (tooLarge) return tooLarge

@@ -33,14 +33,19 @@ export class Ownership {
       if (this.#busy) return Effect.zipRight(this.#free.await, attempt)
       this.#busy = true
       this.#free.unsafeClose()
-      return Effect.flatMap(Effect.exit(Effect.suspend(operation)), (exit) => {
-        if (Exit.isFailure(exit)) this.#failure = Option.getOrUndefined(Cause.failureOption(exit.cause))
-        this.#busy = false
-        this.#free.unsafeOpen()
-        return exit
+      return Effect.matchCauseEffect(Effect.suspend(operation), {
+        onSuccess: () => this.#release(Exit.void),
+        onFailure: (cause) => this.#release(Exit.failCause(cause))
       })
     })
     return Effect.uninterruptible(attempt)
+  }
+
+  #release(exit: Exit.Exit<void, OwnerError>): Exit.Exit<void, OwnerError> {
+    if (Exit.isFailure(exit)) this.#failure = Option.getOrUndefined(Cause.failureOption(exit.cause))
+    this.#busy = false
+    this.#free.unsafeOpen()
+    return exit
   }
 
   #lost(why: string): Effect.Effect<never, OwnershipLost> {

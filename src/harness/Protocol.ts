@@ -35,9 +35,8 @@ export const violated = (reason: LifecycleViolation["reason"], message: string, 
   })
 
 export const isDelta = (element: unknown): element is Delta =>
-  Predicate.hasProperty(element, "kind") &&
+  Predicate.isRecord(element) &&
   (element.kind === "text.delta" || element.kind === "reasoning.delta") &&
-  Predicate.hasProperty(element, "text") &&
   typeof element.text === "string"
 
 const decode = Schema.decodeUnknownEither(ProviderEvent)

@@ -26,6 +26,10 @@ const annotate = (span: Tracer.Span | undefined, attributes: Attributes): void =
   for (const name in attributes) if (attributes[name] !== undefined) span?.attribute(name, attributes[name])
 }
 
+/** For the whole of a new fiber's work: unlike `Effect.withParentSpan`, it does not pay to put the old span back. */
+export const underSpan = <A, E, R>(span: Tracer.Span, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.flatMap(FiberRef.update(FiberRef.currentContext, Context.add(Tracer.ParentSpan, span)), () => work)
+
 /** Turns what one activation commits into spans and metrics, under OpenTelemetry's GenAI conventions. */
 export class Telemetry {
   /** By step number or call id. */
@@ -47,7 +51,8 @@ export class Telemetry {
     }
     this.#run = { span, labels, startedAt: journal.now() }
     this.#usageBefore = state.usage
-    annotate(span, { ...labels, ...runAttributes(state) })
+    annotate(span, labels)
+    annotate(span, runAttributes(state))
     if (journal.core.captureContent) annotate(span, requestContent(state))
   }
 
@@ -56,7 +61,7 @@ export class Telemetry {
     const operation = this.#open.get(callId)
     if (operation?.span === undefined) return work
     // Concurrent reads are recorded together, so their events do not tell when each one ended.
-    return Effect.map(Effect.provideService(work, Tracer.ParentSpan, operation.span), (result) => {
+    return Effect.map(underSpan(operation.span, work), (result) => {
       operation.endedAt = this.journal.now()
       return result
     })
@@ -122,7 +127,7 @@ export class Telemetry {
     const { span, labels, startedAt, endedAt = at } = operation
     if (errorType) span?.attribute("error.type", errorType)
     span?.end(nanos(endedAt), errorType ? Exit.fail(errorType) : Exit.void)
-    metrics.operationDuration((endedAt - startedAt) / 1_000, { ...labels, "error.type": errorType }, this.ambient)
+    metrics.operationDuration((endedAt - startedAt) / 1_000, { "error.type": errorType, ...labels }, this.ambient)
   }
 
   #startStep(event: EventOf<"model.started">): void {
@@ -141,8 +146,8 @@ export class Telemetry {
     if (kind !== "model.deferred" && data.usage && labels) {
       annotate(span, usageAttributes(data.usage))
       annotate(span, { "effect_harness.cost_usd": data.costUsd, "effect_harness.usage.estimated": data.estimated })
-      metrics.tokenUsage(data.usage.inputTokens, { ...labels, "gen_ai.token.type": "input" }, this.ambient)
-      metrics.tokenUsage(data.usage.outputTokens, { ...labels, "gen_ai.token.type": "output" }, this.ambient)
+      metrics.tokenUsage(data.usage.inputTokens, { "gen_ai.token.type": "input", ...labels }, this.ambient)
+      metrics.tokenUsage(data.usage.outputTokens, { "gen_ai.token.type": "output", ...labels }, this.ambient)
       if (data.costUsd) metrics.cost(data.costUsd, labels, this.ambient)
     }
     this.#end(data.step, Date.parse(occurredAt), kind === "model.failed" ? data.error.reason : undefined)

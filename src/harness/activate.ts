@@ -119,7 +119,7 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   const budget = { maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }
   const run = { request, budget: tightestBudget(budget, request.budget) }
   const provider = yield* currentProvider
-  const admitted = yield* Effect.either(admitProvider(core, provider, { ...run, agent }))
+  const admitted = yield* Effect.either(admitProvider(core, provider, { agent, ...run }))
   // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
   if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)
 
@@ -129,7 +129,7 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   const { name, instructions } = agent
   const body = journal.encode({
     kind: "run.started",
-    data: { ...run, agent: name, instructions, tools, manifest: provider.manifest }
+    data: { request, budget: run.budget, agent: name, instructions, tools, manifest: provider.manifest }
   })
   if (Buffer.byteLength(body) > limits.maxEventBytes) return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
   journal.stageBody(body)

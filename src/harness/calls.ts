@@ -34,7 +34,7 @@ export const idempotencyKeyFor = (journal: Journal, callId: string): string => d
 
 export const contextFor = (journal: Journal, callId: string): Tool.Context => {
   const { idempotencyKey = idempotencyKeyFor(journal, callId), approval } = callOf(journal, callId)
-  return { ...requesterOf(journal), callId, idempotencyKey, approvedBy: approval?.approver?.actorId }
+  return { callId, idempotencyKey, approvedBy: approval?.approver?.actorId, ...requesterOf(journal) }
 }
 
 /** Binds the tenant, the run and the subject, and differs each time that the same thing is asked again. */

@@ -51,11 +51,11 @@ const examine: <R>(
     // A rule gets copies, so that it cannot change what runs or what has been spent.
     const { value: input } = typeof rule === "function" ? yield* checkInput(activation, call, checked.json) : checked
     const usage = { ...journal.state.usage, unanswered: { ...journal.state.usage.unanswered } }
-    const facts = { ...requesterOf(journal), tool: call.tool, effect: effectOf(agent, call), input, usage }
+    const facts = { tool: call.tool, effect: effectOf(agent, call), input, usage, ...requesterOf(journal) }
     // The response is paid for, and a cancellation or crash during a slow rule must not lose it.
     const saveSoon = Effect.suspend(() => Effect.delay(Effect.ignore(ownership.commit()), SLOW_RULE_MILLIS))
     const ruling = yield* judge(rule, facts, limits.ruleTimeout, saveSoon)
-    return { ...checked, ruling: call.nested && !call.approval ? withinSubagent(ruling, journal) : ruling }
+    return { ruling: call.nested && !call.approval ? withinSubagent(ruling, journal) : ruling, ...checked }
   }
 )
 

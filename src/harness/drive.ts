@@ -16,7 +16,7 @@ import { stageEnding } from "./calls.js"
 import { converse } from "./converse.js"
 import { exitWithin } from "./execute.js"
 import { type OwnerError, Ownership } from "./Ownership.js"
-import { startTelemetry } from "./Telemetry.js"
+import { startTelemetry, underSpan } from "./Telemetry.js"
 
 const noticeOthers = <R>({ ownership, journal }: Activation<R>): Effect.Effect<void, Halt> =>
   Effect.flatMap(ownership.catchUp(), () => unlessCancelled(journal))
@@ -115,7 +115,6 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
           if (!isClosing && journal.state.length > journal.appendingUpTo) inBackground(commit(activation))
         }
         const activation: Activation<R> = {
-          ...driver,
           telemetry,
           ownership,
           limits,
@@ -123,16 +122,15 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
           commitSoon: () => void setImmediate(commitStaged),
           claimed: new Set(),
           promptTokens: 0,
-          waitingSince: undefined
+          waitingSince: undefined,
+          ...driver
         }
 
         yield* store.watch(journal.key, (length) => {
           // Anything else is one of this owner's own appends, or makes the next of them conflict.
           if (length > journal.appendingUpTo || length === 0) inBackground(noticeOthers(activation))
         })
-        const work = yield* Effect.forkDaemon(
-          haltOnFailure(Effect.withParentSpan(converse(activation), telemetry.span))
-        )
+        const work = yield* Effect.forkDaemon(haltOnFailure(underSpan(telemetry.span, converse(activation))))
         const timer = yield* Effect.forkDaemon(haltOnFailure(keepTime(activation)))
 
         const halt = yield* Effect.exit(restore(Effect.flip(Deferred.await(halted))))

@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
 import type { Agent } from "../agent/Agent.js"
 import * as Tool from "../agent/Tool.js"
 import { clip, describeError } from "../contract/describe.js"
@@ -134,20 +135,26 @@ export const runWrite = <R>(
       if (settles) finish(journal, write.call, result)
       else if (!repeat) markUncertain(journal, write.call, result.reason)
     }
-    const awaitEnd = (fiber: Fiber.RuntimeFiber<unknown, unknown>) =>
-      restore(awaitResult(fiber, write, limits)).pipe(
-        Effect.onInterrupt(() =>
-          Effect.map(exitWithin(fiber, limits.writeGrace), (exit) =>
-            record(
+    const awaitEnd = (fiber: Fiber.RuntimeFiber<unknown, unknown>) => {
+      const settle = (result: ToolResult, repeat: boolean): void => {
+        if (fiber.unsafePoll() === null) fiber.unsafeInterruptAsFork(FiberId.none)
+        record(result, repeat)
+      }
+      return Effect.matchCauseEffect(restore(awaitResult(fiber, write, limits)), {
+        onSuccess: (result) => Effect.sync(() => settle(result, mayRepeat)),
+        onFailure: (interruption) =>
+          Effect.flatMap(exitWithin(fiber, limits.writeGrace), (exit) => {
+            settle(
               resultOf(exit, limits, "it was still running when the run was stopped"),
               write.effect === "idempotent"
             )
-          )
-        ),
-        Effect.onExit((exit) => (Exit.isSuccess(exit) ? Effect.sync(() => record(exit.value, mayRepeat)) : Effect.void))
-      )
+            return Effect.failCause(interruption)
+          })
+      })
+    }
     stageStart(journal, write)
-    return Effect.andThen(commit(activation), detached(invoke(activation, write), awaitEnd))
+    const start = Effect.forkDaemon(Effect.interruptible(invoke(activation, write)))
+    return Effect.flatMap(Effect.zipRight(commit(activation), start), awaitEnd)
   })
 
 /** Asks the tool whether an uncertain write took effect, and stages the result if it did. */

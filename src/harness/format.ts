@@ -20,8 +20,10 @@ const isoOf = (at: number): string => {
 /** The event in a body that this process has just written. Live events go this way too, so replay cannot differ. */
 export const eventIn = (body: string, runId: string, sequence: number): AgentEvent => {
   const { kind, at, data, extensions } = JSON.parse(body)
-  const event = { runId, sequence, kind, occurredAt: isoOf(at), data }
-  return extensions === undefined ? event : Object.assign(event, { extensions })
+  const occurredAt = isoOf(at)
+  return extensions === undefined
+    ? { runId, sequence, kind, occurredAt, data }
+    : { runId, sequence, kind, occurredAt, data, extensions }
 }
 
 const validate = Schema.validateEither(AgentEvent)

@@ -116,10 +116,8 @@ export const gate: <R>(
 ) {
   const { agent, journal } = activation
   const isOwnRead = (call: Call): boolean => !call.native && effectOf(agent, call) === "read"
-  yield* gateReads(
-    activation,
-    callIds.filter((callId) => isOwnRead(callOf(journal, callId)))
-  )
+  const reads = callIds.filter((callId) => isOwnRead(callOf(journal, callId)))
+  if (reads.length > 0) yield* gateReads(activation, reads)
 
   const natives: Array<Cleared<R>> = []
   // A native write may have turned uncertain since its own batch.

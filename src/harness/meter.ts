@@ -53,13 +53,15 @@ export const chargeFor = (
   const { extensions } = event
   const model = step?.model ?? (event.kind === "model.completed" ? event.data.model : undefined)
   return Effect.map(journal.core.tariffOf(model), (tariff) => {
-    const priced = (counted: ReturnType<typeof completeUsage>) => ({
-      ...counted,
-      costUsd: tariff?.(counted.usage, journal.now())
+    const priced = ({ usage, estimated }: ReturnType<typeof completeUsage>) => ({
+      usage,
+      estimated,
+      costUsd: tariff?.(usage, journal.now())
     })
     if (event.kind === "model.completed") {
-      const counted = priced(completeUsage(event.data.usage, promptTokens, event.data.output))
-      return { kind: event.kind, data: { ...event.data, ...counted, settledBy }, extensions }
+      const { step, output, finishReason, usage, model } = event.data
+      const counted = priced(completeUsage(usage, promptTokens, output))
+      return { kind: event.kind, data: { step, output, finishReason, model, ...counted, settledBy }, extensions }
     }
     const { usage } = event.data.error
     return {

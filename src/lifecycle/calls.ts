@@ -24,7 +24,13 @@ export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): C
       return "a tool was proposed from a response that was cut off"
     }
   }
-  const call: Call = { ...data, stage: { _tag: "Proposed" }, attempts: 0 }
+  const call: Call = {
+    stage: { _tag: "Proposed" },
+    attempts: 0,
+    idempotencyKey: undefined,
+    normalInput: undefined,
+    ...data
+  }
   return { calls: [...state.calls, call], callCount: state.callCount + 1 }
 }
 
@@ -105,7 +111,10 @@ export const advanceCall = (state: State, event: CallEvent): Change => {
   if (call === undefined) return `there is no open call ${event.data.callId}`
   const next = advance(call, event, isInDoubt(state, call.callId))
   if (next === undefined) return `call ${call.callId} is in stage ${call.stage._tag}`
-  const change = { calls: state.calls.with(index, next), doubts: doubtsAfter(state, call, event) }
   const firstStart = event.kind === "tool.started" && call.attempts === 0
-  return firstStart ? { ...change, usage: { ...state.usage, toolCalls: state.usage.toolCalls + 1 } } : change
+  return {
+    calls: state.calls.with(index, next),
+    doubts: doubtsAfter(state, call, event),
+    usage: firstStart ? { ...state.usage, toolCalls: state.usage.toolCalls + 1 } : state.usage
+  }
 }

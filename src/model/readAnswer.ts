@@ -55,6 +55,6 @@ export const readAnswer = (answer: unknown, step: number): Either.Either<Reply |
   const shallow = Array.isArray(answer.output) ? { ...answer, output: answer.output.map(withoutDeepInput) } : answer
   return Either.mapBoth(decodeCandidate(shallow), {
     onLeft: invalidResponse,
-    onRight: (candidate) => ({ ...normalised(candidate, step), type: "reply" })
+    onRight: (candidate) => ({ type: "reply", ...normalised(candidate, step) })
   })
 }

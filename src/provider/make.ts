@@ -6,7 +6,7 @@ import type { Extension } from "../contract/Extension.js"
 import type { Json } from "../contract/Json.js"
 import type { Delta, ProposedCall } from "../contract/Message.js"
 import { type ModelError, type ProviderError, toModelFailure } from "../contract/ModelError.js"
-import type { ModelRequest, ProviderDraft } from "../contract/ProviderEvent.js"
+import type { ModelRequest, ProviderDraft, ProviderEvent } from "../contract/ProviderEvent.js"
 import type { Events, Host, Input, Proceed, Results, Service, Suspend } from "./Provider.js"
 import { produced } from "./produced.js"
 
@@ -64,8 +64,8 @@ export const make = ({ manifest, models, run }: Options): Service => {
     produced(({ offer }) => {
       const { runId } = input.request
       let next = 0
-      const send = (draft: ProviderDraft): number => {
-        offer({ ...draft, runId, sequence: next })
+      const send = ({ kind, data, extensions }: ProviderDraft): number => {
+        offer({ runId, sequence: next, kind, data, ...(extensions && { extensions }) } as ProviderEvent)
         return next++
       }
       const link: Link = {

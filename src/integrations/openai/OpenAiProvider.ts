@@ -62,7 +62,7 @@ export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapt
     secrets,
     send: (body, call, { signal }) =>
       client.chat.completions
-        .create({ ...usage, ...sdkRequest(body, call), stream }, { signal, maxRetries: 0 })
+        .create(Object.assign({}, usage, sdkRequest(body, call), { stream }), { signal, maxRetries: 0 })
         .asResponse()
   })
 }

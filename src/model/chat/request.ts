@@ -101,8 +101,8 @@ export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall)
     if (instructions !== "") messages.unshift({ role: "system", content: instructions })
     const maxTokens = call.model?.controls?.maxOutputTokens ?? options.defaultMaxOutputTokens
     return {
-      ...modelFields(call),
       messages,
+      ...modelFields(call),
       ...toolsField(call.tools, options.nativeTools, (name, description, parameters) => ({
         type: "function" as const,
         function: { name, description, parameters }

@@ -94,7 +94,7 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
         tool_calls: calls.calls(),
         extra_content: extraContent
       }
-      return { id, model, usage, choices: [{ ...finish, message }] }
+      return { id, model, usage, choices: [Object.assign({}, finish, { message })] }
     }
   }
 }

@@ -30,6 +30,9 @@ interface Translation<Item> {
   readonly previous: Translation<Item> | undefined
   readonly items: ReadonlyArray<Item>
   readonly calls: ReadonlyArray<{ readonly part: ToolCallPart; readonly id: string }>
+  /** The ids of all calls up to here are the first `idCount` of these. Later translations add to the same set. */
+  readonly ids: Set<string>
+  readonly idCount: number
 }
 
 export const nativeState = <A>(definition: Definition<A>, carrier: Carrier): A | undefined =>
@@ -50,6 +53,12 @@ const toWireCall = (part: ToolCallPart, id: string): WireCall => ({
   input: isJsonObject(part.input) ? part.input : {}
 })
 
+/** The ids that a history has used. They are copied only where it branches, so a step's cost does not grow. */
+const idsAfter = <Item>(previous: Translation<Item> | undefined): Set<string> =>
+  previous !== undefined && previous.ids.size === previous.idCount
+    ? previous.ids
+    : new Set([...(previous?.ids ?? [])].slice(0, previous?.idCount))
+
 /** Translates a conversation, leaving out system messages. Each message is translated once, however long the run. */
 export const historyTranslator = <Item>(
   rules: HistoryRules<Item>
@@ -60,17 +69,16 @@ export const historyTranslator = <Item>(
     message: Exclude<Message, { role: "system" }>,
     previous: Translation<Item> | undefined,
     taken: Set<string>
-  ): Translation<Item> => {
+  ): Pick<Translation<Item>, "calls" | "items"> => {
     switch (message.role) {
       case "user":
-        return { previous, calls: [], items: rules.user(message) }
+        return { calls: [], items: rules.user(message) }
       case "assistant": {
         const calls = message.content
           .filter((part) => part.type === "tool-call")
           .map((part) => ({ part, id: claimId(part.id, rules.idPattern, taken) }))
         const ids = new Map(calls.map(({ part, id }) => [part, id]))
         return {
-          previous,
           calls,
           items: rules.assistant(message, (part) => toWireCall(part, ids.get(part) ?? part.id))
         }
@@ -81,23 +89,23 @@ export const historyTranslator = <Item>(
           const call = calls[index]?.part.id === id ? calls[index] : calls.find(({ part }) => part.id === id)
           return { id: call?.id ?? id, result, call: call?.part }
         })
-        return { previous, calls: [], items: rules.results(results) }
+        return { calls: [], items: rules.results(results) }
       }
     }
   }
 
   return (prompt) => {
     const items: Array<Item> = []
-    const taken = new Set<string>()
     let previous: Translation<Item> | undefined
     for (const message of prompt) {
       if (message.role === "system") continue
       let translation = cache.get(message)
       if (translation === undefined || translation.previous !== previous) {
-        translation = translate(message, previous, taken)
+        const ids = idsAfter(previous)
+        const { calls, items } = translate(message, previous, ids)
+        translation = { previous, calls, items, ids, idCount: ids.size }
         cache.set(message, translation)
       }
-      for (const { id } of translation.calls) taken.add(id)
       for (const item of translation.items) items.push(item)
       previous = translation
     }

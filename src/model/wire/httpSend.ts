@@ -42,7 +42,7 @@ export const httpSend = <Body extends { model?: string }>(options: HttpSendOptio
 
   const send: Send<Body> = async (body, call, { signal }) => {
     const { request } = await client
-    const text = JSON.stringify({ ...sdkRequest(body, call), ...fields })
+    const text = JSON.stringify(Object.assign(sdkRequest(body, call), fields))
     signal.throwIfAborted()
     return new Promise((resolve, reject) => {
       const abort = () => outgoing.destroy(signal.reason)

@@ -21,7 +21,7 @@ export const sdkRequest = <Body extends { model?: string }>(body: Body, call: Mo
     const configured = config[field]
     if (configured !== undefined && sharedFields.includes(field)) merged[field] = merge(configured, translated)
   }
-  return { ...config, ...body, ...merged, model }
+  return Object.assign({}, config, body, merged, { model })
 }
 
 /** The key and URL for an SDK's constructor. Given an empty URL, an SDK would send the key to its own vendor. */

@@ -10,8 +10,8 @@ const { values, positionals } = parseArgs({
   options: {
     only: { type: "string", multiple: true },
     "no-peers": { type: "boolean" },
-    rounds: { type: "string", default: "5" },
-    "warm-ups": { type: "string", default: "3" },
+    rounds: { type: "string", default: "9" },
+    "warm-ups": { type: "string", default: "10" },
     profile: { type: "string" },
     write: { type: "boolean" }
   }
@@ -43,7 +43,9 @@ const rows = []
 for (const id of chosen) {
   const workload = all[id]
   const results =
-    id === "import" ? measureImport(options) : await measure(server, workload, entrants(workload), options)
+    id === "import"
+      ? measureImport(options)
+      : await measure(server, workload, entrants(workload), { ...options, ...workload.repeats })
   rows.push({ id, ...workload, results })
   console.log(lineFor(rows.at(-1)))
 }

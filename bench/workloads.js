@@ -11,9 +11,12 @@ export const contestants = {
 
 /**
  * `measure` is "step" or "delta" for CPU, "wall" for time per step, "heap" or "bytes". With `durable`, we are on SQLite.
- * `once` names contestants that get no warm-up and one round, since a round takes them minutes.
+ * `repeats` overrides the numbers of warm-ups and rounds. `once` names contestants that get no warm-up and one
+ * round, since a round takes them minutes.
  */
 const workload = (title, measure, job, more = {}) => ({ title, measure, job: { ...defaultJob, ...job }, ...more })
+
+const few = { warmUps: 3, rounds: 5 }
 
 export const workloads = {
   loop: workload("CPU per step, 10-step loop", "step", { runs: 40 }, { target: 1.4 }),
@@ -23,13 +26,29 @@ export const workloads = {
     { runs: 100, concurrency: 50 },
     { target: 2, durable: true }
   ),
-  burst: workload("CPU per delta, burst of 20,000", "delta", { steps: 1, deltas: 20_000, runs: 2 }, { target: 0.5 }),
-  paced: workload("CPU per delta, 2 ms apart", "delta", { steps: 1, deltas: 1_000, gapMillis: 2 }, { target: 1.2 }),
+  cold: workload(
+    "CPU per step, first 400 steps of a process",
+    "step",
+    { runs: 40 },
+    { repeats: { warmUps: 0, rounds: 1 } }
+  ),
+  burst: workload(
+    "CPU per delta, burst of 20,000",
+    "delta",
+    { steps: 1, deltas: 20_000, runs: 2 },
+    { target: 0.5, repeats: few }
+  ),
+  paced: workload(
+    "CPU per delta, 2 ms apart",
+    "delta",
+    { steps: 1, deltas: 1_000, gapMillis: 2 },
+    { target: 1.2, repeats: few }
+  ),
   long: workload(
     "CPU per step, 500-step run",
     "step",
     { steps: 500 },
-    { target: 1.4, once: ["LangGraph", "@openai/agents"] }
+    { target: 1.4, repeats: { warmUps: 6, rounds: 5 }, once: ["LangGraph", "@openai/agents"] }
   ),
   heap: workload(
     "Heap per live run, 1,000 in flight",
@@ -44,11 +63,13 @@ export const workloads = {
 const tenfold = (what, measure, small, large, more = {}) => ({
   [`${what}-1x`]: workload(`${small[what].toLocaleString("en")} ${what}`, measure, small, {
     ...more,
-    withoutPeers: true
+    withoutPeers: true,
+    repeats: { warmUps: 6, rounds: 5 }
   }),
   [`${what}-10x`]: workload(`${large[what].toLocaleString("en")} ${what}`, measure, large, {
     ...more,
-    withoutPeers: true
+    withoutPeers: true,
+    repeats: { warmUps: 6, rounds: 5 }
   })
 })
 

@@ -1,3 +1,3 @@
-export { type App, fromModule } from "./app/App.js"
+export type { App } from "./app/App.js"
 export { Catalogue, layer, type SelectError, type Selection } from "./app/Catalogue.js"
 export { InvalidApp, NotInApp, ProviderUnavailable } from "./app/errors.js"

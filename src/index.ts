@@ -8,7 +8,6 @@ export { AuditRecord } from "./contract/AuditRecord.js"
 export { Budget, StopReason } from "./contract/Budget.js"
 export { type Capability, CapabilityManifest } from "./contract/Capability.js"
 export { Checkpoint } from "./contract/Checkpoint.js"
-export { EvalCase, Score } from "./contract/Evaluator.js"
 export * as Extension from "./contract/Extension.js"
 export {
   AgentMismatch,

@@ -8,12 +8,11 @@ export const Extensions = Schema.optional(Schema.Array(Extension))
 export const TextPart = Schema.Struct({ type: Schema.Literal("text"), text: Schema.String, extensions: Extensions })
 export type TextPart = typeof TextPart.Type
 
-export const ReasoningPart = Schema.Struct({
+const ReasoningPart = Schema.Struct({
   type: Schema.Literal("reasoning"),
   text: Schema.String,
   extensions: Extensions
 })
-export type ReasoningPart = typeof ReasoningPart.Type
 
 export const RefusalPart = Schema.Struct({
   type: Schema.Literal("refusal"),
@@ -84,8 +83,7 @@ export const ToolResultPart = Schema.Struct({
 })
 export type ToolResultPart = typeof ToolResultPart.Type
 
-export const SystemMessage = Schema.Struct({ role: Schema.Literal("system"), content: Schema.String })
-export type SystemMessage = typeof SystemMessage.Type
+const SystemMessage = Schema.Struct({ role: Schema.Literal("system"), content: Schema.String })
 
 export const UserMessage = Schema.Struct({
   role: Schema.Literal("user"),
@@ -104,8 +102,7 @@ export const AssistantMessage = Schema.Struct({
 export type AssistantMessage = typeof AssistantMessage.Type
 
 /** One result for each call of the assistant message before it, in the order of the calls. */
-export const ToolMessage = Schema.Struct({ role: Schema.Literal("tool"), content: Schema.Array(ToolResultPart) })
-export type ToolMessage = typeof ToolMessage.Type
+const ToolMessage = Schema.Struct({ role: Schema.Literal("tool"), content: Schema.Array(ToolResultPart) })
 
 export const Message = Schema.Union(SystemMessage, UserMessage, AssistantMessage, ToolMessage)
 export type Message = typeof Message.Type

@@ -21,12 +21,11 @@ export const UncertainEffect = Schema.Struct({
 })
 export type UncertainEffect = typeof UncertainEffect.Type
 
-export const DeferredModel = Schema.Struct({
+const DeferredModel = Schema.Struct({
   kind: Schema.Literal("deferred_model"),
   ...entry,
   reference: Schema.optional(Json)
 })
-export type DeferredModel = typeof DeferredModel.Type
 
 export const Pending = Schema.Union(PendingApproval, UncertainEffect, DeferredModel)
 export type Pending = typeof Pending.Type

@@ -54,8 +54,7 @@ export const make: (
   return { version: 1, agent, createdAt, passed: verdicts.every(({ passed }) => passed), verdicts, scorecards }
 })
 
-export const formats = ["terminal", "markdown", "json", "junit", "html"] as const
-export type Format = (typeof formats)[number]
+export type Format = "terminal" | "markdown" | "json" | "junit" | "html"
 
 // JSON leaves some characters that a terminal acts on, and `<` would be markup in a page's script tag.
 const json = (report: Report): string => `${visible(JSON.stringify(report, null, 2)).replaceAll("<", "\\u003c")}\n`

@@ -9,6 +9,7 @@ import * as TestClock from "effect/TestClock"
 import { App, Harness, Provider, RunStore } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { describe, expect } from "vitest"
+import { fromModule } from "../../src/app/App.js"
 import { makeWorld, script } from "./world.js"
 
 const { agent, app } = makeWorld()
@@ -126,5 +127,5 @@ it.each([
   [{ ...app, store: "runs.db" }, /`store`, which is not a Layer/],
   [{ ...app, harness: Harness.layer }, /Harness.Options/]
 ])("says what is wrong with a module (%#)", (exports, message) => {
-  expect(Effect.runSync(Effect.flip(App.fromModule(exports))).message).toMatch(message)
+  expect(Effect.runSync(Effect.flip(fromModule(exports))).message).toMatch(message)
 })

@@ -5,7 +5,9 @@ import { hostileReport, scorecard, tryCase } from "./support.js"
 
 const report = await hostileReport()
 
-it.each(Report.formats)("writes no character that acts on a terminal or breaks XML into %s", (format) => {
+const formats = ["terminal", "markdown", "json", "junit", "html"] as const
+
+it.each(formats)("writes no character that acts on a terminal or breaks XML into %s", (format) => {
   expect(Report.render(report, format)).not.toMatch(/(?![\n\t])[\p{Cc}\p{Cs}\p{Cf}]/u)
 })
 

@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
+import { fromModule } from "../../app/App.js"
 import { describeError } from "../../contract/describe.js"
 import { App } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
@@ -41,7 +42,7 @@ export const loadApp: (given: string | undefined) => Effect.Effect<App.App | und
       try: () => importModule(path),
       catch: (error) => setupError(`The app ${name} could not be loaded: ${describeError(error)}`)
     })
-    return yield* App.fromModule(exports)
+    return yield* fromModule(exports)
   })
 
 export const demandApp = (given: string | undefined): Effect.Effect<App.App, LoadError, Host> =>

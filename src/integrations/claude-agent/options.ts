@@ -63,7 +63,7 @@ const demand = (holds: boolean, fault: string): void => {
   if (!holds) throw new Error(fault)
 }
 
-export const hasSubagents = ({ subagents = {} }: Settings): boolean => Object.keys(subagents).length > 0
+const hasSubagents = ({ subagents = {} }: Settings): boolean => Object.keys(subagents).length > 0
 
 export const builtInToolsOf = (settings: Settings): Array<string> => [
   ...new Set([...(settings.builtInTools ?? []), ...(hasSubagents(settings) ? [AGENT_TOOL] : [])])

@@ -29,6 +29,8 @@ const unknown = [
   ...(values.only ?? []).filter((name) => !(name in contestants))
 ]
 if (unknown.length > 0) throw new Error(`There is no workload or contestant named ${unknown.join(", ")}`)
+if (values.write && (positionals.length > 0 || values.only || values["no-peers"]))
+  throw new Error("--write replaces every figure in the docs, so it needs all workloads and contestants")
 
 const entrants = (workload) =>
   (values.only ?? Object.keys(contestants)).filter((name) => {

@@ -28,10 +28,12 @@ const agent = Agent.make("soak", {
 })
 
 const pause = (request) => Harness.run(agent, { ...request, roles: ["new"] })
+const inSession = (request, turn) =>
+  Harness.run(agent, { ...request, runId: `${request.runId}-${turn}`, sessionId: request.runId })
 
 /** Each way that a run can go, and the status that it must end in. */
 const courses = [
-  ["succeeded", (request) => Harness.run(agent, { ...request, sessionId: request.runId })],
+  ["succeeded", (request) => Effect.zipRight(inSession(request, "first"), inSession(request, "second"))],
   ["limited", (request) => Harness.run(agent, { ...request, budget: { maxSteps: 1 } })],
   ["waiting_for_approval", pause],
   ["cancelled", (request) => Effect.zipRight(pause(request), Harness.cancel(request))],

@@ -7,11 +7,13 @@ import type * as RunStore from "../store/RunStore.js"
 import type { Chain } from "./chain.js"
 import type { PriceList } from "./prices.js"
 import type { ResolvedLimits } from "./settings.js"
+import type { VerifiedRuns } from "./VerifiedRuns.js"
 
 /** What every operation of one harness shares. */
 export interface Core {
   readonly store: RunStore.Service
   readonly chain: Chain
+  readonly verified: VerifiedRuns
   readonly limits: ResolvedLimits
   readonly tariffOf: PriceList
   readonly captureContent?: boolean | undefined

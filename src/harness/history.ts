@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { DataOf } from "../contract/AgentEvent.js"
 import type { Carrier } from "../contract/Extension.js"
 import type { JournalCorrupt } from "../contract/errors.js"
@@ -6,8 +7,10 @@ import type { Message } from "../contract/Message.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { State } from "../lifecycle/State.js"
 import { transcriptOf } from "../lifecycle/transcript.js"
+import type { StoredRun } from "../store/RunStore.js"
 import { corrupt } from "./chain.js"
 import { Journal } from "./Journal.js"
+import type { VerifiedRun } from "./VerifiedRuns.js"
 
 export interface History {
   readonly messages: ReadonlyArray<Message>
@@ -22,30 +25,42 @@ const wasRefused = ({ phase, lastResponse }: State): boolean =>
   phase.error._tag === "ModelError" &&
   (phase.error.reason === "invalid_request" || phase.error.reason === "context_length")
 
+const verifyEarlier = (
+  { core, key: { tenantId }, clock }: Journal,
+  stored: StoredRun
+): Either.Either<VerifiedRun, JournalCorrupt> => {
+  const storedText = JSON.stringify([tenantId, stored])
+  const known = core.verified.get(storedText)
+  if (known) return Either.right(known)
+  const earlier = new Journal(core, { tenantId, runId: stored.row.runId }, clock)
+  const broken = earlier.absorb(stored)
+  if (broken) return Either.left(broken)
+  const run = { state: earlier.state, transcript: transcriptOf(earlier.events) }
+  core.verified.add(storedText, run)
+  return Either.right(run)
+}
+
 /** What was said in the session before this run, from verified journals. */
-export const historyOf = ({
-  core,
-  key,
-  clock,
-  state
-}: Journal): Effect.Effect<History, StoreError | JournalCorrupt> => {
+export const historyOf = (journal: Journal): Effect.Effect<History, StoreError | JournalCorrupt> => {
+  const { core, key } = journal
   const { tenantId, runId: before } = key
-  const { sessionId } = state.started.request
+  const { sessionId } = journal.state.started.request
   const limit = core.limits.maxSessionRuns
   if (sessionId === undefined || limit === 0) return Effect.succeed({ messages: [], previous: undefined })
   return Effect.flatMap(core.store.loadSession({ tenantId, sessionId, before, limit }), (runs) => {
     const messages: Array<Message> = []
     let previous: State | undefined
     for (const stored of runs) {
-      const earlier = new Journal(core, { tenantId, runId: stored.row.runId }, clock)
-      const broken = earlier.absorb(stored)
-      if (broken) return Effect.fail(broken)
-      if (earlier.state.started.request.sessionId !== sessionId) {
-        return Effect.fail(corrupt(earlier.key, 0, "tampered", `it was moved into session ${sessionId}`))
+      const earlier = verifyEarlier(journal, stored)
+      if (Either.isLeft(earlier)) return Effect.fail(earlier.left)
+      const { state, transcript } = earlier.right
+      if (state.started.request.sessionId !== sessionId) {
+        const moved = { tenantId, runId: stored.row.runId }
+        return Effect.fail(corrupt(moved, 0, "tampered", `it was moved into session ${sessionId}`))
       }
-      if (wasRefused(earlier.state)) continue
-      previous = earlier.state
-      for (const message of transcriptOf(earlier.events)) messages.push(message)
+      if (wasRefused(state)) continue
+      previous = state
+      for (const message of transcript) messages.push(message)
     }
     return Effect.succeed({ messages, previous })
   })

@@ -15,6 +15,7 @@ import { inbox, inspect, list } from "./queries.js"
 import { audit, remove, verify } from "./records.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
+import { VerifiedRuns } from "./VerifiedRuns.js"
 
 export const serviceOf = (core: Core): Service => ({
   run: (agent, request) => start(core, agent, request),
@@ -45,7 +46,7 @@ export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStor
   }))
   return Layer.effect(
     Harness,
-    Effect.map(RunStore, (store) => serviceOf({ ...settings, store }))
+    Effect.map(RunStore, (store) => serviceOf({ ...settings, store, verified: new VerifiedRuns() }))
   )
 }
 

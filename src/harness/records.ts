@@ -40,4 +40,6 @@ export const verify: (core: Core, given: VerifyRequest) => Effect.Effect<Head, R
 )
 
 export const remove = (core: Core, given: RemoveRequest): Effect.Effect<number, InvalidRequest | StoreError> =>
-  Effect.flatMap(parseRemoveRequest(given), (removal) => core.store.remove(removal))
+  Effect.flatMap(parseRemoveRequest(given), (removal) =>
+    Effect.tap(core.store.remove(removal), (count) => count > 0 && core.verified.clear())
+  )

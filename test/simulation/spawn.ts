@@ -4,6 +4,7 @@ import { Chain } from "../../src/harness/chain.js"
 import { serviceOf } from "../../src/harness/layer.js"
 import { makePriceList } from "../../src/harness/prices.js"
 import { resolveLimits } from "../../src/harness/settings.js"
+import { VerifiedRuns } from "../../src/harness/VerifiedRuns.js"
 import { modelProvider } from "../../src/model/layerModel.js"
 import { agentFor, modelOf } from "./agent.js"
 import { LEASE, makeProcess, Process } from "./Process.js"
@@ -16,7 +17,7 @@ const settings = { limits: resolveLimits({ lease: LEASE }), chain: new Chain({})
 const expectedErrors = ["StoreError", "OwnershipLost", "RunBusy", "RunNotFound", "DecisionRefused"]
 
 /** What `Harness.layer` gives. Building Layers for each of a hundred thousand processes would take most of the time. */
-export const harnessOver = (store: RunStore.Service) => serviceOf({ ...settings, store })
+export const harnessOver = (store: RunStore.Service) => serviceOf({ ...settings, store, verified: new VerifiedRuns() })
 
 /** Starts processes, each with the code of one deployment. */
 export const spawner = (world: World) => {

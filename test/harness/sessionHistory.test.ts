@@ -1,0 +1,92 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Agent, Harness, Provider, RunStore } from "effect-harness"
+import { type VerifiedRun, VerifiedRuns } from "../../src/harness/VerifiedRuns.js"
+import { inMemory, sam, through, withStatus } from "./desk.js"
+
+const agent = Agent.make("echo", { instructions: "" })
+
+/** Answers with everything that the user has said so far. */
+const echo = Provider.layerModel(async ({ prompt }) =>
+  prompt
+    .flatMap((message) => (message.role === "user" ? message.content : []))
+    .map((part) => (part.type === "text" ? part.text : ""))
+    .join(" ")
+)
+
+const turn = (task: string, who = sam) =>
+  Effect.map(
+    Harness.run(agent, { ...who, runId: task, sessionId: "s", task }),
+    (outcome) => withStatus("succeeded", outcome).output
+  )
+
+type Runs = ReadonlyArray<RunStore.StoredRun>
+
+/** Two turns, so that the first run has been verified, and then a third while the store shows other runs. */
+const afterChange = (change: (runs: Runs) => Runs) => {
+  let show = (runs: Runs) => runs
+  return Effect.gen(function* () {
+    yield* turn("one")
+    expect(yield* turn("two")).toBe("one two")
+    show = change
+    return yield* turn("three")
+  }).pipe(
+    through((store) => ({
+      loadSession: (query) => Effect.map(store.loadSession(query), (runs) => show(runs))
+    })),
+    Effect.provide(echo),
+    inMemory()
+  )
+}
+
+describe("a run that an earlier turn has verified", () => {
+  it.effect("is in the next prompt", () =>
+    Effect.map(
+      afterChange((runs) => runs),
+      (answer) => expect(answer).toBe("one two three")
+    )
+  )
+
+  it.effect("leaves the prompt when another process deletes it", () =>
+    Effect.map(
+      afterChange((runs) => runs.slice(1)),
+      (answer) => expect(answer).toBe("two three")
+    )
+  )
+
+  it.effect.each<(run: RunStore.StoredRun) => RunStore.StoredRun>([
+    ({ row, entries }) => ({ row, entries: entries.map((e) => ({ ...e, body: e.body.replace("one", "won") })) }),
+    ({ row, entries }) => ({ row, entries: entries.slice(0, -1) }),
+    ({ row, entries }) => ({ row: { ...row, seal: "" }, entries })
+  ])("is refused once it is edited (%#)", (edit) =>
+    Effect.map(Effect.flip(afterChange((runs) => runs.map(edit))), (error) =>
+      expect(error).toMatchObject({ _tag: "JournalCorrupt", runId: "one" })
+    )
+  )
+
+  it.effect("is refused when it is shown to another tenant", () =>
+    Effect.gen(function* () {
+      const store = yield* RunStore.RunStore
+      const leaking = through(() => ({
+        loadSession: (query) => store.loadSession({ ...query, ...sam, before: "two" })
+      }))
+      const rival = { ...sam, tenantId: "globex" }
+      const error = yield* leaking(
+        Effect.all([turn("one"), turn("two")]).pipe(Effect.zipRight(Effect.flip(turn("three", rival))))
+      )
+      expect(error).toMatchObject({ _tag: "JournalCorrupt", runId: "one" })
+    }).pipe(Effect.provide(echo), inMemory())
+  )
+})
+
+it("keeps the most recently used runs within its size, and no huge one", () => {
+  const verified = new VerifiedRuns(100)
+  const run = {} as VerifiedRun
+  const texts = Array.from({ length: 12 }, (_, n) => String(n).padStart(10))
+  for (const text of texts) {
+    verified.add(text, run)
+    verified.get(texts[0] as string)
+  }
+  verified.add("x".repeat(11), run)
+  expect([...texts, "x".repeat(11)].filter((text) => !verified.get(text))).toEqual([texts[1], texts[2], "x".repeat(11)])
+})

@@ -1,7 +1,7 @@
 import OpenAI from "openai"
 import { API_KEY, DESCRIPTION, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
 
-/** The least that the bare SDK allows: nothing is checked, limited or stored. */
+/** The loop that one would write over the bare SDK: nothing is checked, limited or stored. */
 export const prepare = ({ job, baseURL, lookup }) => {
   const client = new OpenAI({ baseURL, apiKey: API_KEY, maxRetries: 0 })
   const parameters = {

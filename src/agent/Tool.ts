@@ -76,10 +76,11 @@ const lifted =
       }
       const result = asEffect(
         handler(input, {
+          // First, since a tool that calls another hands on a context with its own signal.
+          ...context,
           get signal() {
             return aborter().signal
-          },
-          ...context
+          }
         })
       )
       return Effect.onInterrupt(result, () => Effect.sync(() => aborter().abort()))

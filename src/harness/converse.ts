@@ -101,7 +101,7 @@ export const converse: <R>(activation: Activation<R>) => Effect.Effect<never, Ha
     noteMigration(activation, history, starting)
 
     const { previous } = history
-    const continues = previous?.phase._tag === "Succeeded" && previous.manifest.provider === provider.manifest.provider
+    const continues = previous?.succeeded && previous.manifest.provider === provider.manifest.provider
     let previousReference = continues ? previous.reference : undefined
     let checkpoint = starting ? undefined : checkpointOf(activation)
     while (true) {

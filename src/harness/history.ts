@@ -10,12 +10,19 @@ import { transcriptOf } from "../lifecycle/transcript.js"
 import type { StoredRun } from "../store/RunStore.js"
 import { corrupt } from "./chain.js"
 import { Journal } from "./Journal.js"
-import type { VerifiedRun } from "./VerifiedRuns.js"
+
+/** What a session's later turns need from a run. It is plain JSON. */
+interface EarlierRun extends Pick<State, "manifest" | "reference"> {
+  readonly sessionId: string | undefined
+  readonly succeeded: boolean
+  readonly refused: boolean
+  readonly transcript: ReadonlyArray<Message>
+}
 
 export interface History {
   readonly messages: ReadonlyArray<Message>
   /** The session's run before this one. */
-  readonly previous: State | undefined
+  readonly previous: EarlierRun | undefined
 }
 
 /** A request that the model refused outright would otherwise be refused again in every later run of its session. */
@@ -28,15 +35,23 @@ const wasRefused = ({ phase, lastResponse }: State): boolean =>
 const verifyEarlier = (
   { core, key: { tenantId }, clock }: Journal,
   stored: StoredRun
-): Either.Either<VerifiedRun, JournalCorrupt> => {
+): Either.Either<EarlierRun, JournalCorrupt> => {
   const storedText = JSON.stringify([tenantId, stored])
   const known = core.verified.get(storedText)
-  if (known) return Either.right(known)
+  if (known) return Either.right(JSON.parse(known))
   const earlier = new Journal(core, { tenantId, runId: stored.row.runId }, clock)
   const broken = earlier.absorb(stored)
   if (broken) return Either.left(broken)
-  const run = { state: earlier.state, transcript: transcriptOf(earlier.events) }
-  core.verified.add(storedText, run)
+  const { state, events } = earlier
+  const run: EarlierRun = {
+    manifest: state.manifest,
+    reference: state.reference,
+    sessionId: state.started.request.sessionId,
+    succeeded: state.phase._tag === "Succeeded",
+    refused: wasRefused(state),
+    transcript: transcriptOf(events)
+  }
+  core.verified.add(storedText, JSON.stringify(run))
   return Either.right(run)
 }
 
@@ -49,18 +64,18 @@ export const historyOf = (journal: Journal): Effect.Effect<History, StoreError |
   if (sessionId === undefined || limit === 0) return Effect.succeed({ messages: [], previous: undefined })
   return Effect.flatMap(core.store.loadSession({ tenantId, sessionId, before, limit }), (runs) => {
     const messages: Array<Message> = []
-    let previous: State | undefined
+    let previous: EarlierRun | undefined
     for (const stored of runs) {
       const earlier = verifyEarlier(journal, stored)
       if (Either.isLeft(earlier)) return Effect.fail(earlier.left)
-      const { state, transcript } = earlier.right
-      if (state.started.request.sessionId !== sessionId) {
+      const run = earlier.right
+      if (run.sessionId !== sessionId) {
         const moved = { tenantId, runId: stored.row.runId }
         return Effect.fail(corrupt(moved, 0, "tampered", `it was moved into session ${sessionId}`))
       }
-      if (wasRefused(state)) continue
-      previous = state
-      for (const message of transcript) messages.push(message)
+      if (run.refused) continue
+      previous = run
+      for (const message of run.transcript) messages.push(message)
     }
     return Effect.succeed({ messages, previous })
   })

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Agent, Harness, Provider, RunStore } from "effect-harness"
-import { type VerifiedRun, VerifiedRuns } from "../../src/harness/VerifiedRuns.js"
+import { VerifiedRuns } from "../../src/harness/VerifiedRuns.js"
 import { inMemory, sam, through, withStatus } from "./desk.js"
 
 const agent = Agent.make("echo", { instructions: "" })
@@ -64,6 +64,18 @@ describe("a run that an earlier turn has verified", () => {
     )
   )
 
+  it.effect("is not changed by an adapter that edits its prompt", () => {
+    const editing = Provider.layerModel(async ({ prompt }) => {
+      const first = prompt.find((message) => message.role === "user")?.content[0] as { text: string }
+      first.text += "!"
+      return first.text
+    })
+    return Effect.map(
+      Effect.forEach(["one", "two", "three", "four"], (task) => turn(task)),
+      (answers) => expect(answers).toEqual(["one!", "one!", "one!", "one!"])
+    ).pipe(Effect.provide(editing), inMemory())
+  })
+
   it.effect("is refused when it is shown to another tenant", () =>
     Effect.gen(function* () {
       const store = yield* RunStore.RunStore
@@ -81,12 +93,11 @@ describe("a run that an earlier turn has verified", () => {
 
 it("keeps the most recently used runs within its size, and no huge one", () => {
   const verified = new VerifiedRuns(100)
-  const run = {} as VerifiedRun
-  const texts = Array.from({ length: 12 }, (_, n) => String(n).padStart(10))
+  const texts = Array.from({ length: 12 }, (_, n) => String(n).padStart(6))
   for (const text of texts) {
-    verified.add(text, run)
+    verified.add(text, "read")
     verified.get(texts[0] as string)
   }
-  verified.add("x".repeat(11), run)
+  verified.add("x".repeat(11), "read")
   expect([...texts, "x".repeat(11)].filter((text) => !verified.get(text))).toEqual([texts[1], texts[2], "x".repeat(11)])
 })

@@ -104,6 +104,20 @@ it.effect("cancelling an abandoned run does not charge the time for which it lay
   }).pipe(Effect.provide(FakeProvider.layer([{ hang: true }])), inMemory())
 )
 
+it.effect("a tool that another tool calls gets a signal of its own", () =>
+  Effect.gen(function* () {
+    const signals: Array<AbortSignal> = []
+    const options = { description: "", input: Schema.Struct({}), effect: "read" } as const
+    const inner = Tool.make("inner", { ...options, run: (_, { signal }) => new Promise(() => signals.push(signal)) })
+    const outer = Tool.make("pay", {
+      ...options,
+      run: (input, context) => Effect.as(Effect.timeoutOption(inner.run(input, context), 1_000), "gave up")
+    })
+    yield* elapsing(1_001)(Harness.run(Agent.make("desk", { instructions: "", tools: [outer] }), request))
+    expect(signals.map(({ aborted }) => aborted)).toEqual([true])
+  }).pipe(paying({}), inMemory())
+)
+
 it.effect("a tool that returns a Promise is told of its timeout through the signal", () =>
   Effect.gen(function* () {
     const signals: Array<AbortSignal> = []

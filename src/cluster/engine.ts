@@ -7,7 +7,6 @@ import * as Sharding from "@effect/cluster/Sharding"
 import * as ShardingConfig from "@effect/cluster/ShardingConfig"
 import { SocketServer } from "@effect/platform/SocketServer"
 import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
-import * as NodeSocketServer from "@effect/platform-node/NodeSocketServer"
 import * as RpcSerialization from "@effect/rpc/RpcSerialization"
 import * as RpcServer from "@effect/rpc/RpcServer"
 import type { SqlClient } from "@effect/sql/SqlClient"
@@ -15,21 +14,15 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type { StoreError } from "../contract/StoreError.js"
-import { ListenError } from "./errors.js"
+import type { ListenError } from "./errors.js"
 import type { Settings } from "./settings.js"
-import { describeFault, layerSql, layerStorage } from "./storage.js"
+import { layerSocket } from "./socket.js"
+import { layerSql, layerStorage } from "./storage.js"
 
 /** Every runner must agree on this, so changing it breaks a rolling restart. */
 const SHARDS = 128
 /** Twice the largest request that a harness takes by default. */
 const MAX_MESSAGE_BYTES = 64 * 1024 * 1024
-
-const layerSocket = ({ listenHost: host, port }: Settings): Layer.Layer<SocketServer, ListenError> =>
-  Layer.mapError(
-    NodeSocketServer.layer({ host, port }),
-    (error) =>
-      new ListenError({ message: `Could not listen for runners on ${host}, port ${port}: ${describeFault(error)}` })
-  )
 
 const layerShardingConfig = ({ host, failoverAfter }: Settings) =>
   Layer.unwrapEffect(

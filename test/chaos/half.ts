@@ -13,8 +13,9 @@ const rareKinds = [
 /** The schedules are split over two files, so that two cores share them. CHAOS_SEED explores others. */
 export const half = (offset: number) => {
   const firstSeed = Number(process.env.CHAOS_SEED ?? 1) + offset
-  it(`5,000 schedules from seed ${firstSeed} keep every invariant`, async () => {
-    const { failures, eventKinds } = await explore({ firstSeed, schedules: 5_000 })
+  const schedules = Number(process.env.CHAOS_SCHEDULES ?? 10_000) / 2
+  it(`${schedules} schedules from seed ${firstSeed} keep every invariant`, async () => {
+    const { failures, eventKinds } = await explore({ firstSeed, schedules })
     expect(failures).toEqual([])
     expect([...eventKinds]).toEqual(expect.arrayContaining(rareKinds))
   }, 1_200_000)

@@ -25,7 +25,12 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: slowSuites.map((name) => `test/${name}/**`) }
+        test: {
+          name: "unit",
+          unstubEnvs: true,
+          include: ["test/**/*.test.ts"],
+          exclude: slowSuites.map((name) => `test/${name}/**`)
+        }
       },
       ...slowSuites.map((name) => ({
         extends: true as const,

@@ -10,13 +10,17 @@ const rareKinds = [
   "effect.settled"
 ]
 
+const fullRun = 10_000
+const total = Number(process.env.CHAOS_SCHEDULES ?? fullRun)
+
 /** The schedules are split over two files, so that two cores share them. CHAOS_SEED explores others. */
 export const half = (offset: number) => {
   const firstSeed = Number(process.env.CHAOS_SEED ?? 1) + offset
-  const schedules = Number(process.env.CHAOS_SCHEDULES ?? 10_000) / 2
+  const schedules = total / 2
   it(`${schedules} schedules from seed ${firstSeed} keep every invariant`, async () => {
     const { failures, eventKinds } = await explore({ firstSeed, schedules })
     expect(failures).toEqual([])
-    expect([...eventKinds]).toEqual(expect.arrayContaining(rareKinds))
+    // A short run has too few scenarios to meet every rare kind.
+    expect([...eventKinds]).toEqual(expect.arrayContaining(total < fullRun ? ["run.recovered"] : rareKinds))
   }, 1_200_000)
 }

@@ -12,7 +12,7 @@ import { Agent, Harness, RunStore, type StoreError, Tool } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider } from "effect-harness/testing"
-import { Chain } from "../src/harness/chain.js"
+import { Chain } from "../src/harness/journal/chain.js"
 import { startPostgres } from "../test/support/postgres.js"
 
 const few = 1_000

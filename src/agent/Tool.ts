@@ -2,10 +2,11 @@ import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import { EffectClass, type ToolSpec } from "../contract/Tool.js"
-import { asEffect, type Checked, checkedBy, defining, demand, millisOf } from "./definition.js"
+import { asEffect, type Checked, checkedBy } from "./definition.js"
 import { compileJsonSchema, jsonSchemaOf, withObjectRoot } from "./jsonSchema.js"
 
 /** Whom a call is for: always the run's original requester, whoever approved or resumed it. */

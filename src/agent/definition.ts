@@ -1,31 +1,9 @@
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
-import * as Schema from "effect/Schema"
-import { DurationInput } from "../contract/Budget.js"
+import type * as Schema from "effect/Schema"
 import { describeError } from "../contract/describe.js"
-import { InvalidDefinition } from "../contract/errors.js"
 import type { Json } from "../contract/Json.js"
-
-/** Names the thing being defined in whatever goes wrong while defining it. */
-export const defining = <A>(what: string, define: () => A): A => {
-  try {
-    return define()
-  } catch (error) {
-    throw new InvalidDefinition({ message: `${what}: ${describeError(error)}` })
-  }
-}
-
-export function demand(holds: boolean, fault: string): asserts holds {
-  if (!holds) throw new Error(fault)
-}
-
-/** `Duration` alone reads NaN and negative numbers as zero. */
-export const millisOf = (name: string, duration: unknown): number => {
-  demand(Schema.is(DurationInput)(duration), `${name} must be milliseconds, a Duration, or text such as "2 minutes"`)
-  return Duration.toMillis(duration)
-}
 
 /** What user code returned, as an Effect. */
 export const asEffect = <A, R>(

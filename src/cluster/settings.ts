@@ -1,6 +1,6 @@
 import * as Duration from "effect/Duration"
-import { demand } from "../agent/definition.js"
-import { type Options as DispatcherOptions, resolveOptions } from "../app/local.js"
+import { type Options as DispatcherOptions, resolveOptions } from "../app/dispatcher/local.js"
+import { demand } from "../contract/checks.js"
 import type { Options as HarnessOptions } from "../harness/settings.js"
 import type { Options as StoreOptions } from "../store/PostgresStore.js"
 

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { RunNotFound } from "../contract/errors.js"
 import type { RunKey, RunStatus } from "../contract/Identity.js"
-import * as Harness from "../Harness.js"
+import * as Harness from "../harness/index.js"
 import { RunStore } from "../store/RunStore.js"
 import type { Recording } from "./replay/Recording.js"
 

@@ -8,10 +8,10 @@ import type { Delta } from "../contract/Message.js"
 import type { RunFailure } from "../contract/RunFailure.js"
 import { isFinal } from "../lifecycle/State.js"
 import type * as Provider from "../provider/Provider.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 import type { OwnerError, Ownership } from "./Ownership.js"
 import type { ResolvedLimits } from "./settings.js"
-import type { Telemetry } from "./Telemetry.js"
+import type { Telemetry } from "./telemetry/Telemetry.js"
 
 export type Ending = Draft<"run.paused" | "run.completed" | "run.failed" | "run.cancelled" | "run.limited">
 

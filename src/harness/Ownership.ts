@@ -6,7 +6,7 @@ import { type JournalCorrupt, OwnershipLost } from "../contract/errors.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { isFinal } from "../lifecycle/State.js"
 import { isBystanderEvent } from "../lifecycle/transition.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 
 export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
 
@@ -57,7 +57,7 @@ export class Ownership {
   #rebase(): Effect.Effect<void, OwnerError> {
     const { journal } = this
     const known = journal.committedLength
-    return Effect.flatMap(journal.core.store.load(journal.key, known), (stored): Effect.Effect<void, OwnerError> => {
+    return Effect.flatMap(journal.env.store.load(journal.key, known), (stored): Effect.Effect<void, OwnerError> => {
       if (stored === undefined) return this.#lost("was deleted")
       const staged = journal.unstage()
       const broken = journal.absorb(stored)
@@ -87,7 +87,7 @@ export class Ownership {
   renew(millis: number): Effect.Effect<boolean> {
     const { journal } = this
     return Effect.suspend(() =>
-      journal.core.store.renewLease(journal.key, this.#owner, Math.ceil(journal.now() + millis))
+      journal.env.store.renewLease(journal.key, this.#owner, Math.ceil(journal.now() + millis))
     ).pipe(Effect.orElseSucceed(() => true))
   }
 }

@@ -13,7 +13,7 @@ import type { RunRequest } from "../contract/RunRequest.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { Provider } from "../provider/Provider.js"
-import type { Cancelling } from "./answers.js"
+import type { Cancelling } from "./operations/answers.js"
 
 /** The operations, each needing `Self` besides what it names. */
 export interface Operations<Self> {

@@ -6,7 +6,7 @@ import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { digest } from "../lifecycle/ids.js"
 import { type Call, isInDoubt, isWriting } from "../lifecycle/State.js"
 import type { Ending } from "./Activation.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 import type { ResolvedLimits } from "./settings.js"
 
 export const callOf = (journal: Journal, callId: string): Call => {

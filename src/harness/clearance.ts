@@ -12,7 +12,7 @@ import { type Call, inputOf, isWriting } from "../lifecycle/State.js"
 import { type Activation, limited, type Stop } from "./Activation.js"
 import { callOf, effectOf, finish, markUncertain, pendingIdFor, requesterOf, toolFor } from "./calls.js"
 import type { Cleared } from "./execute.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 
 const LAST_INSTANT = 8.64e15
 const SLOW_RULE_MILLIS = 100

@@ -16,7 +16,7 @@ import { stageEnding } from "./calls.js"
 import { converse } from "./converse.js"
 import { exitWithin } from "./execute.js"
 import { type OwnerError, Ownership } from "./Ownership.js"
-import { startTelemetry, underSpan } from "./Telemetry.js"
+import { startTelemetry, underSpan } from "./telemetry/Telemetry.js"
 
 const noticeOthers = <R>({ ownership, journal }: Activation<R>): Effect.Effect<void, Halt> =>
   Effect.flatMap(ownership.catchUp(), () => unlessCancelled(journal))
@@ -100,7 +100,7 @@ export const drive = <R>(driver: Driver<R>): Effect.Effect<void, OwnerError, R> 
     Effect.uninterruptibleMask((restore) =>
       Effect.gen(function* () {
         const { journal } = driver
-        const { limits, store } = journal.core
+        const { limits, store } = journal.env
         const halted = Deferred.unsafeMake<never, Halt>(FiberId.none)
         const ownership = new Ownership(journal)
         const telemetry = yield* startTelemetry(journal)

@@ -11,7 +11,7 @@ import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { type Call, inputOf } from "../lifecycle/State.js"
 import { type Activation, commit, type Halt } from "./Activation.js"
 import { callOf, completedWith, contextFor, finish, idempotencyKeyFor, markUncertain, toolFor } from "./calls.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 import type { ResolvedLimits } from "./settings.js"
 
 /** A call that policy has cleared, with its decoded input. A native call has no tool here. */
@@ -165,7 +165,7 @@ export const reconcile = <R>(
 ): Effect.Effect<void, never, R> => {
   const call = callOf(journal, callId)
   const tool = toolFor(agent, call)
-  const { limits } = journal.core
+  const { limits } = journal.env
   if (call.stage._tag !== "Uncertain" || !tool?.reconcile) return Effect.void
   const { pendingId } = call.stage
   const ask = tool.reconcile.bind(tool)
@@ -191,7 +191,7 @@ export const reconcileAll = <R>(agent: Agent<unknown, R>, journal: Journal): Eff
 
 /** Stages what a provider says became of a native call. */
 export const recordReport = (journal: Journal, call: Call, result: ToolResult): void => {
-  if (result.status === "completed") finish(journal, call, completedWith(result.output, journal.core.limits))
+  if (result.status === "completed") finish(journal, call, completedWith(result.output, journal.env.limits))
   else if (result.status !== "uncertain") finish(journal, call, { ...result, reason: clip(result.reason) })
   else if (call.effect === "read") finish(journal, call, { status: "failed", reason: clip(result.reason) })
   else markUncertain(journal, call, result.reason)

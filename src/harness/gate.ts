@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { clip } from "../contract/describe.js"
+import { textTokens } from "../contract/estimate.js"
 import { canonicalJson, isJson } from "../contract/Json.js"
 import type { ProposedCall } from "../contract/Message.js"
 import type { LifecycleViolation } from "../contract/RunFailure.js"
@@ -12,9 +13,8 @@ import type { Results, Suspend } from "../provider/Provider.js"
 import { type Activation, commit, type Halt, limited } from "./Activation.js"
 import { callOf, effectOf, finish } from "./calls.js"
 import { clear } from "./clearance.js"
-import { textTokens } from "./estimate.js"
 import { type Cleared, reconcile, runReads, runWrite, stageStart } from "./execute.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 import type { ResolvedLimits } from "./settings.js"
 
 const MAX_NAME_LENGTH = 256

@@ -3,37 +3,37 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { defining } from "../agent/definition.js"
+import { defining } from "../contract/checks.js"
 import { RunStore } from "../store/RunStore.js"
-import { recover, resume, start } from "./activate.js"
-import { cancel, decide, settle } from "./answers.js"
-import type { Core } from "./Core.js"
-import { Chain } from "./chain.js"
-import { awaitDecisions, events, streamOf } from "./follow.js"
+import type { Environment } from "./Environment.js"
+import { Chain } from "./journal/chain.js"
+import { VerifiedRuns } from "./journal/VerifiedRuns.js"
+import { recover, resume, start } from "./operations/activate.js"
+import { cancel, decide, settle } from "./operations/answers.js"
+import { awaitDecisions, events, streamOf } from "./operations/follow.js"
+import { inbox, inspect, list } from "./operations/queries.js"
+import { audit, remove, verify } from "./operations/records.js"
 import { makePriceList } from "./prices.js"
-import { inbox, inspect, list } from "./queries.js"
-import { audit, remove, verify } from "./records.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
-import { VerifiedRuns } from "./VerifiedRuns.js"
 
-export const serviceOf = (core: Core): Service => ({
-  run: (agent, request) => start(core, agent, request),
-  stream: (agent, request) => streamOf((listener) => start(core, agent, request, listener)),
-  resume: (agent, request) => resume(core, agent, request),
-  resumeStream: (agent, request) => streamOf((listener) => resume(core, agent, request, listener)),
-  recover: (agent, request) => recover(core, agent, request),
-  decide: (request) => decide(core, request),
-  settle: (request) => settle(core, request),
-  cancel: (request) => cancel(core, request),
-  awaitDecisions: (request) => awaitDecisions(core, request),
-  events: (request) => events(core, request),
-  inspect: (key) => inspect(core, key),
-  list: (request) => list(core, request),
-  inbox: (request) => inbox(core, request),
-  audit: (key) => audit(core, key),
-  verify: (request) => verify(core, request),
-  remove: (request) => remove(core, request)
+export const serviceOf = (env: Environment): Service => ({
+  run: (agent, request) => start(env, agent, request),
+  stream: (agent, request) => streamOf((listener) => start(env, agent, request, listener)),
+  resume: (agent, request) => resume(env, agent, request),
+  resumeStream: (agent, request) => streamOf((listener) => resume(env, agent, request, listener)),
+  recover: (agent, request) => recover(env, agent, request),
+  decide: (request) => decide(env, request),
+  settle: (request) => settle(env, request),
+  cancel: (request) => cancel(env, request),
+  awaitDecisions: (request) => awaitDecisions(env, request),
+  events: (request) => events(env, request),
+  inspect: (key) => inspect(env, key),
+  list: (request) => list(env, request),
+  inbox: (request) => inbox(env, request),
+  audit: (key) => audit(env, key),
+  verify: (request) => verify(env, request),
+  remove: (request) => remove(env, request)
 })
 
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */

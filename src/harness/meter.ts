@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { Draft } from "../contract/AgentEvent.js"
+import { completeUsage } from "../contract/estimate.js"
 import type { ModelRequest, ProviderDraft } from "../contract/ProviderEvent.js"
 import { outputCap, stopBeforeModel } from "../lifecycle/budget.js"
 import { type Activation, failed, limited, type Stop } from "./Activation.js"
-import { completeUsage } from "./estimate.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 import { noTokens } from "./prices.js"
 
 export const noPriceFor = (model: string | undefined): string =>
@@ -17,7 +17,7 @@ export const permitFor = <R>(
   { journal, promptTokens }: Activation<R>,
   { model, origin, nested, maxOutputTokens: requested }: ModelRequest
 ): Effect.Effect<Draft<"model.started">, Stop> =>
-  Effect.flatMap(journal.core.tariffOf(model), (tariff) => {
+  Effect.flatMap(journal.env.tariffOf(model), (tariff) => {
     const { usage, started, manifest } = journal.state
     const stopReason = stopBeforeModel(started.budget, usage)
     if (stopReason) return Effect.fail(limited(stopReason))
@@ -52,7 +52,7 @@ export const chargeFor = (
   const promptTokens = step?.estimate.inputTokens ?? 0
   const { extensions } = event
   const model = step?.model ?? (event.kind === "model.completed" ? event.data.model : undefined)
-  return Effect.map(journal.core.tariffOf(model), (tariff) => {
+  return Effect.map(journal.env.tariffOf(model), (tariff) => {
     const priced = ({ usage, estimated }: ReturnType<typeof completeUsage>) => ({
       usage,
       estimated,

@@ -3,7 +3,7 @@ import type { DataOf } from "../contract/AgentEvent.js"
 import { expiryOf, pendingOf } from "../lifecycle/pending.js"
 import { overLimit } from "./Activation.js"
 import { effectOf, markUncertain, stageEnding, toolFor } from "./calls.js"
-import type { Journal } from "./Journal.js"
+import type { Journal } from "./journal/Journal.js"
 
 export const closeExpired = (journal: Journal): void => {
   for (const entry of pendingOf(journal.state)) {
@@ -26,7 +26,7 @@ export const stageRecovery = <R>(
   journal: Journal,
   data: DataOf<"run.recovered">
 ): boolean => {
-  const { limits } = journal.core
+  const { limits } = journal.env
   const hopeless = !data.forced && fruitlessRecoveries(journal) >= limits.maxRecoveries
   journal.stage({ kind: "run.recovered", data })
   if (hopeless) {

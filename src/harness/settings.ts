@@ -1,6 +1,6 @@
 import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
-import { millisOf } from "../agent/definition.js"
+import { millisOf } from "../contract/checks.js"
 import { MAX_JSON_DEPTH } from "../contract/Json.js"
 import type { Price } from "./prices.js"
 

@@ -1,7 +1,7 @@
 import type { ConfigError } from "effect/ConfigError"
 import * as Layer from "effect/Layer"
-import { defining } from "../agent/definition.js"
 import { Authenticator } from "../app/Authenticator.js"
+import { defining } from "../contract/checks.js"
 import { config, type Entry, make } from "./auth/apiKeys.js"
 
 export { type Entry, type Grant, mint } from "./auth/apiKeys.js"

@@ -7,10 +7,10 @@ import type * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import type { Capability } from "../contract/Capability.js"
 import type { Delta } from "../contract/Message.js"
+import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
 import { ModelError } from "../contract/ModelError.js"
-import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "./ModelAdapter.js"
-import { classifyFailure } from "./wire/errors.js"
+import { classifyFailure } from "../wire/errors.js"
 
 /** The model's settings, and anything that its profile should say differently. */
 export interface Options {

@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Tracer from "effect/Tracer"
 import type { CapabilityManifest } from "../contract/Capability.js"
+import type { ModelAdapter } from "../contract/ModelAdapter.js"
 import { make } from "../provider/make.js"
 import { Provider, type Service } from "../provider/Provider.js"
 import { loop } from "./loop.js"
 import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
-import type { ModelAdapter } from "./ModelAdapter.js"
 
 /** Any of the models may answer a step, so the provider can promise only what they all can do. */
 const manifestOf = <R>(model: Model<R>): CapabilityManifest => {

@@ -1,15 +1,15 @@
 import * as Effect from "effect/Effect"
 import { type AssistantMessage, isCutOff, type OutputPart, type ToolResultPart, textOf } from "../contract/Message.js"
+import { approved } from "../contract/ModelAdapter.js"
 import { ModelError } from "../contract/ModelError.js"
 import type { ToolResult } from "../contract/Tool.js"
 import type { Ending, Link } from "../provider/make.js"
 import type { Input } from "../provider/Provider.js"
+import { nativeState } from "../wire/history.js"
+import { echo } from "../wire/WireExtensions.js"
 import { type Answered, attempt, attemptOnce, type Conversation } from "./attempt.js"
 import { History } from "./History.js"
 import { type Model, only, type Single, singles } from "./Model.js"
-import { approved } from "./ModelAdapter.js"
-import { nativeState } from "./wire/history.js"
-import { echo } from "./wire/WireExtensions.js"
 
 const MAX_PAUSES = 8
 

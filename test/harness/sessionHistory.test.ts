@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Agent, Harness, Provider, RunStore } from "effect-harness"
-import { VerifiedRuns } from "../../src/harness/VerifiedRuns.js"
+import { VerifiedRuns } from "../../src/harness/journal/VerifiedRuns.js"
 import { inMemory, sam, through, withStatus } from "./desk.js"
 
 const agent = Agent.make("echo", { instructions: "" })

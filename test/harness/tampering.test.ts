@@ -6,7 +6,7 @@ import { ConfigProvider, Effect, Layer, Redacted } from "effect"
 import { Audit, Harness, RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
 import Database from "libsql"
-import { Chain } from "../../src/harness/chain.js"
+import { Chain } from "../../src/harness/journal/chain.js"
 import { approve, calling, inMemory, key, makeDesk, paused, refund, request, through } from "./desk.js"
 
 type Stored = RunStore.StoredRun

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest"
 import type { Message } from "../../src/contract/Message.js"
-import { historyTranslator } from "../../src/model/wire/history.js"
+import { historyTranslator } from "../../src/wire/history.js"
 
 const calling = (id: string): Message => ({
   role: "assistant",

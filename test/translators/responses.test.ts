@@ -2,7 +2,7 @@ import { Effect, Option } from "effect"
 import { readBackgroundResponse, responsesAdapter, WireExtensions } from "effect-harness/model/adapters"
 import { describe, expect, it } from "vitest"
 import { textOf } from "../../src/contract/Message.js"
-import { approved } from "../../src/model/ModelAdapter.js"
+import { approved } from "../../src/contract/ModelAdapter.js"
 import { answered, ask, failure, hello, lookup, read, replayed, requestFor, resultsFor, sse, user } from "./support.js"
 
 const api = "responses"

@@ -5,7 +5,7 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import OpenAI from "openai"
 import { describe, expect, it } from "vitest"
-import { vendorAt } from "../../src/model/chat/vendors.js"
+import { vendorAt } from "../../src/wire/chat/vendors.js"
 import { type Api, apis, ask, failure, hello, okBodies } from "./support.js"
 
 const baseURL = "http://127.0.0.1:9"

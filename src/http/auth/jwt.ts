@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as jose from "jose"
-import { demand } from "../../agent/definition.js"
 import {
   AuthenticatorUnavailable,
   Permission,
@@ -12,6 +11,7 @@ import {
   type Service,
   Unauthenticated
 } from "../../app/Authenticator.js"
+import { demand } from "../../contract/checks.js"
 import { describeError } from "../../contract/describe.js"
 import { Id } from "../../contract/Identity.js"
 

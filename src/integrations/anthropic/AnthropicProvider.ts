@@ -4,11 +4,11 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import type { ModelSettings } from "../../contract/ModelAdapter.js"
 import { type AnthropicOptions, anthropicAdapter, type WireAdapter } from "../../model/adapters.js"
 import { layerModel } from "../../model/layerModel.js"
-import type { ModelSettings } from "../../model/ModelAdapter.js"
-import { connectionConfig, sdkRequest } from "../../model/wire/sdk.js"
 import type { Provider } from "../../provider/Provider.js"
+import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
 
 export interface AdapterOptions extends Omit<AnthropicOptions, "send"> {
   /** True by default. */

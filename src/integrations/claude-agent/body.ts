@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../contract/Json.js"
 import type { OutputPart } from "../../contract/Message.js"
-import { callIdPattern } from "../../model/anthropic/messages.js"
-import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
+import { callIdPattern } from "../../wire/anthropic/messages.js"
+import { asCount, asObject, asObjects, asText } from "../../wire/fields.js"
 import { FILLER } from "./session.js"
 
 const MIN_THINKING_TOKENS = 1_024

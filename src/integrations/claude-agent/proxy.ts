@@ -7,7 +7,7 @@ import * as Mailbox from "effect/Mailbox"
 import type * as Scope from "effect/Scope"
 import type { JsonObject } from "../../contract/Json.js"
 import { ProviderError } from "../../contract/ModelError.js"
-import { asObject, parseJson } from "../../model/wire/fields.js"
+import { asObject, parseJson } from "../../wire/fields.js"
 
 export interface Reply {
   readonly status: number

@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../contract/Json.js"
 import type { OutputPart } from "../../contract/Message.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
-import { messagesTranslator } from "../../model/anthropic/messages.js"
-import { verbatim } from "../../model/wire/fields.js"
+import { messagesTranslator } from "../../wire/anthropic/messages.js"
+import { verbatim } from "../../wire/fields.js"
 import type { Reply } from "./proxy.js"
 
 const blockEvents = (block: JsonObject, index: number): Array<JsonObject> => {

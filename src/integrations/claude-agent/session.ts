@@ -5,7 +5,7 @@ import * as FiberId from "effect/FiberId"
 import type { Extension } from "../../contract/Extension.js"
 import { isJson, isJsonObject, type JsonObject } from "../../contract/Json.js"
 import type { Message } from "../../contract/Message.js"
-import { messagesTranslator } from "../../model/anthropic/messages.js"
+import { messagesTranslator } from "../../wire/anthropic/messages.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 
 /**

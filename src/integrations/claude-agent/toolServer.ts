@@ -2,7 +2,7 @@ import type { McpSdkServerConfigWithInstance } from "@anthropic-ai/claude-agent-
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js"
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js"
 import { toolResultText } from "../../contract/Tool.js"
-import { objectRoot } from "../../model/wire/jsonSchema.js"
+import { objectRoot } from "../../wire/jsonSchema.js"
 import { type Calls, RESULT_KEY } from "./Calls.js"
 import { HARNESS_SERVER } from "./options.js"
 

@@ -2,7 +2,7 @@ import * as AiError from "@effect/ai/AiError"
 import * as Either from "effect/Either"
 import { isJson, type Json } from "../../contract/Json.js"
 import type { ModelError } from "../../contract/ModelError.js"
-import { classifyFailure, modelError, ServerFault } from "../../model/wire/errors.js"
+import { classifyFailure, modelError, ServerFault } from "../../wire/errors.js"
 
 const fromResponse = ({ reason, response, body, description }: AiError.HttpResponseError): ModelError => {
   if (reason !== "StatusCode") return modelError("invalid_response", description ?? "The response could not be read")

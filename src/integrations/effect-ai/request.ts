@@ -4,10 +4,10 @@ import * as Toolkit from "@effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Attachment, OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
+import type { ModelCall } from "../../contract/ModelAdapter.js"
 import { type ToolSpec, toolResultText } from "../../contract/Tool.js"
-import type { ModelCall } from "../../model/ModelAdapter.js"
-import { historyTranslator, nativeState, type WireCall, type WireResult } from "../../model/wire/history.js"
-import { instructionsOf } from "../../model/wire/input.js"
+import { historyTranslator, nativeState, type WireCall, type WireResult } from "../../wire/history.js"
+import { instructionsOf } from "../../wire/input.js"
 import { Metadata } from "./metadata.js"
 
 const userPart = (part: TextPart | Attachment): Prompt.UserMessagePart => {

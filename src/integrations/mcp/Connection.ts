@@ -6,7 +6,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { describeError } from "../../contract/describe.js"
-import { redact, withoutSecrets } from "../../model/wire/redact.js"
+import { redact, withoutSecrets } from "../../wire/redact.js"
 import { McpError } from "./McpError.js"
 import { labelOf, type Server, secretsOf, transportTo } from "./Server.js"
 

@@ -5,9 +5,9 @@ import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import type { Extension } from "../../contract/Extension.js"
 import type { Delta } from "../../contract/Message.js"
-import { claimId } from "../../model/wire/history.js"
 import type { Link } from "../../provider/make.js"
 import type { Input } from "../../provider/Provider.js"
+import { claimId } from "../../wire/history.js"
 import type { Options } from "./Options.js"
 
 /** One start or resume of a run: how the SDK's callbacks reach the harness. Subagents share it. */

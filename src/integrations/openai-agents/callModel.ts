@@ -10,11 +10,11 @@ import {
 import { isJsonObject, type JsonObject } from "../../contract/Json.js"
 import { type Delta, type FinishReason, isCutOff } from "../../contract/Message.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
-import { finishOf, gaveUp } from "../../model/chat/finish.js"
-import { MIN_OUTPUT_TOKENS } from "../../model/responses/request.js"
-import { modelError, ServerFault } from "../../model/wire/errors.js"
-import { asCount, asObject, asObjects, asText } from "../../model/wire/fields.js"
-import { reportedUsage } from "../../model/wire/output.js"
+import { finishOf, gaveUp } from "../../wire/chat/finish.js"
+import { modelError, ServerFault } from "../../wire/errors.js"
+import { asCount, asObject, asObjects, asText } from "../../wire/fields.js"
+import { reportedUsage } from "../../wire/output.js"
+import { MIN_OUTPUT_TOKENS } from "../../wire/responses/request.js"
 
 /** One answer of a native model. */
 export interface Answer {

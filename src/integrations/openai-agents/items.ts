@@ -2,8 +2,8 @@ import { type AgentInputItem, type AgentOutputItem, protocol, type UserMessageIt
 import { isJsonObject, type JsonObject } from "../../contract/Json.js"
 import type { OutputPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
 import { type ToolResult, toolResultText } from "../../contract/Tool.js"
-import { nativeState } from "../../model/wire/history.js"
-import { filenameOf, inlineTextOf, urlOf } from "../../model/wire/input.js"
+import { nativeState } from "../../wire/history.js"
+import { filenameOf, inlineTextOf, urlOf } from "../../wire/input.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 
 const keptBy = (part: OutputPart): JsonObject => nativeState(Extensions.item, part) ?? {}

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import OpenAI, { type APIError, type ClientOptions } from "openai"
+import type { ModelSettings } from "../../contract/ModelAdapter.js"
 import {
   type ChatCompletionsOptions,
   chatCompletionsAdapter,
@@ -11,11 +12,10 @@ import {
   responsesAdapter,
   type WireAdapter
 } from "../../model/adapters.js"
-import { vendorAt, vendorRules } from "../../model/chat/vendors.js"
 import { layerModel } from "../../model/layerModel.js"
-import type { ModelSettings } from "../../model/ModelAdapter.js"
-import { connectionConfig, sdkRequest } from "../../model/wire/sdk.js"
 import type { Provider } from "../../provider/Provider.js"
+import { vendorAt, vendorRules } from "../../wire/chat/vendors.js"
+import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
 
 export type AdapterOptions = {
   /** True by default. */

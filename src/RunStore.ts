@@ -1,2 +1,0 @@
-export { layerMemory } from "./store/memory.js"
-export * from "./store/RunStore.js"

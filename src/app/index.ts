@@ -1,0 +1,3 @@
+export type { App } from "./App.js"
+export { Catalogue, layer, type SelectError, type Selection } from "./Catalogue.js"
+export { InvalidApp, NotInApp, ProviderUnavailable } from "./errors.js"

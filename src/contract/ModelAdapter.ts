@@ -1,0 +1,55 @@
+import type { Capability } from "./Capability.js"
+import type { JsonObject } from "./Json.js"
+import type { Delta, Message } from "./Message.js"
+import type { DeferredOutcome, ModelCandidate } from "./ModelCandidate.js"
+import type { ToolResult, ToolSpec } from "./Tool.js"
+
+export interface ModelSettings {
+  readonly id?: string | undefined
+  readonly controls?:
+    | { readonly maxOutputTokens?: number | undefined; readonly temperature?: number | undefined }
+    | undefined
+  /** Extra request fields, for the host to spread into its request. The library never reads them. */
+  readonly config?: JsonObject | undefined
+}
+
+export interface ModelCall {
+  readonly model?: ModelSettings | undefined
+  /**
+   * The system message, then the conversation. Every call has its result, and another provider's native state is
+   * already removed. A message is the same object from one step to the next, so its translation can be cached.
+   */
+  readonly prompt: ReadonlyArray<Message>
+  readonly tools: ReadonlyArray<ToolSpec>
+  readonly sessionId?: string | undefined
+  /** JSON Schema with an object at the root. */
+  readonly outputSchema?: JsonObject | undefined
+}
+
+export interface ModelContext {
+  readonly signal: AbortSignal
+  /** Takes text and reasoning as they arrive. */
+  readonly onDeltas?: ((deltas: ReadonlyArray<Delta>) => void) | undefined
+}
+
+/** What an adapter says about itself. It becomes the provider's manifest. */
+export interface ModelProfile {
+  readonly provider: string
+  readonly adapterVersion: string
+  readonly capabilities: ReadonlyArray<Capability>
+  readonly extensions: Readonly<Record<string, number>>
+  /** The cap that the adapter sends when a call names none. */
+  readonly defaultMaxOutputTokens?: number | undefined
+}
+
+/** One model call. It rejects with a `ModelError`; anything else that it throws is turned into one. */
+export interface ModelAdapter {
+  (call: ModelCall, context: ModelContext): Promise<ModelCandidate | string | DeferredOutcome>
+  readonly profile?: ModelProfile | undefined
+}
+
+/**
+ * The result of a hosted call that may run now: the server runs it on reading this. It is known by identity, so a
+ * recorded result, which may already have run, is never taken for it.
+ */
+export const approved: ToolResult = { status: "completed", output: "Approved" }

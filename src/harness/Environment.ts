@@ -1,0 +1,15 @@
+import type * as RunStore from "../store/RunStore.js"
+import type { Chain } from "./journal/chain.js"
+import type { VerifiedRuns } from "./journal/VerifiedRuns.js"
+import type { PriceList } from "./prices.js"
+import type { ResolvedLimits } from "./settings.js"
+
+/** What every operation of one harness shares. */
+export interface Environment {
+  readonly store: RunStore.Service
+  readonly chain: Chain
+  readonly verified: VerifiedRuns
+  readonly limits: ResolvedLimits
+  readonly tariffOf: PriceList
+  readonly captureContent?: boolean | undefined
+}

@@ -1,0 +1,229 @@
+import type * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { AgentEvent, Draft } from "../../contract/AgentEvent.js"
+import { type JournalCorrupt, RunNotFound } from "../../contract/errors.js"
+import type { RunKey } from "../../contract/Identity.js"
+import type { LifecycleViolation } from "../../contract/RunFailure.js"
+import type { Head, RunOutcome } from "../../contract/RunOutcome.js"
+import type { StoreError } from "../../contract/StoreError.js"
+import { outcomeOf } from "../../lifecycle/outcome.js"
+import { pendingOf, unblockedAt } from "../../lifecycle/pending.js"
+import { initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
+import { transition } from "../../lifecycle/transition.js"
+import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
+import type { Environment } from "../Environment.js"
+import { corrupt } from "./chain.js"
+import { decodeBody, encodeBody, eventIn } from "./format.js"
+
+export const runNotFound = ({ runId }: RunKey): RunNotFound => new RunNotFound({ message: `There is no run ${runId}` })
+
+const started = (state: State | Unstarted): State => {
+  if (state._tag === "Unstarted") throw new Error("The journal is empty")
+  return state
+}
+
+/** One process's view of a run: the verified entries, then events that are staged and not yet durable. */
+export class Journal {
+  /** Committed events, then staged ones. */
+  readonly events: Array<AgentEvent> = []
+  /** Told of events once they are durable, whoever wrote them. It gets copies, so it cannot change what runs. */
+  onCommitted: ((events: ReadonlyArray<AgentEvent>) => void) | undefined
+  /** Told of each event that this process has made durable. */
+  onAppended: ((event: AgentEvent) => void) | undefined
+  /** The length that this process's last append gave, or will give, the journal. */
+  appendingUpTo = 0
+  #state: State | Unstarted
+  #committedState: State | Unstarted
+  #stagedBodies: Array<string> = []
+  #firstHash = ""
+  #last: Entry | undefined
+  #row: RunRow | undefined
+
+  constructor(
+    readonly env: Environment,
+    readonly key: RunKey,
+    readonly clock: Clock.Clock
+  ) {
+    this.#state = this.#committedState = initial(key.runId)
+  }
+
+  /** With staged events applied. */
+  get state(): State {
+    return started(this.#state)
+  }
+
+  get committedState(): State {
+    return started(this.#committedState)
+  }
+
+  get row(): RunRow {
+    if (this.#row === undefined) throw new Error("The journal is empty")
+    return this.#row
+  }
+
+  get committedLength(): number {
+    return this.#committedState.length
+  }
+
+  get head(): Head {
+    return { sequence: this.committedLength - 1, hash: this.#last?.hash ?? "" }
+  }
+
+  /** Tells this run from every other, even from a deleted one of the same id. */
+  get identity(): string {
+    return this.#firstHash
+  }
+
+  get hasLiveOwner(): boolean {
+    return this.state.phase._tag === "Running" && (this.row.dueAt ?? 0) > this.now()
+  }
+
+  get outcome(): RunOutcome | undefined {
+    return outcomeOf(this.state, this.events, this.head)
+  }
+
+  now(): number {
+    return this.clock.unsafeCurrentTimeMillis()
+  }
+
+  encode(draft: Draft): string {
+    return encodeBody(draft, this.now())
+  }
+
+  /** Why the machine would refuse an event, without staging it. */
+  faultIn(draft: Draft): LifecycleViolation | undefined {
+    const next = transition(this.#state, eventIn(this.encode(draft), this.key.runId, this.#state.length))
+    return Either.isLeft(next) ? next.left : undefined
+  }
+
+  stageBody(body: string): LifecycleViolation | undefined {
+    const event = eventIn(body, this.key.runId, this.#state.length)
+    const next = transition(this.#state, event)
+    if (Either.isLeft(next)) return next.left
+    this.#state = next.right
+    this.events.push(event)
+    this.#stagedBodies.push(body)
+    return undefined
+  }
+
+  /** For the harness's own events, which it has made sure are allowed. */
+  stage(draft: Draft): void {
+    const violation = this.stageBody(this.encode(draft))
+    if (violation) throw violation
+  }
+
+  /** Drops what is staged, and gives it back. */
+  unstage(): ReadonlyArray<string> {
+    const bodies = this.#stagedBodies
+    this.#stagedBodies = []
+    this.#state = this.#committedState
+    this.events.length = this.committedLength
+    return bodies
+  }
+
+  /** Verifies and folds stored entries that follow the committed ones. Nothing may be staged. */
+  absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
+    const broken = this.env.chain.verify(this.key, this.#last, entries, row)
+    if (broken) return broken
+    for (const { body, sequence } of entries) {
+      const event = decodeBody(body, this.key.runId, sequence)
+      if (Either.isLeft(event)) return corrupt(this.key, sequence, "invalid_event", event.left)
+      const next = transition(this.#state, event.right)
+      if (Either.isLeft(next)) return corrupt(this.key, sequence, "invalid_event", next.left.message)
+      this.#state = next.right
+      this.events.push(event.right)
+    }
+    this.#advance(this.state, entries, row)
+    return undefined
+  }
+
+  #advance(state: State, entries: ReadonlyArray<Entry>, row: RunRow): void {
+    this.#committedState = state
+    this.#firstHash ||= entries[0]?.hash ?? ""
+    const last = entries.at(-1)
+    if (last) this.#last = { ...last, body: "" }
+    this.#row = row
+    if (last) this.onCommitted?.(entries.map(({ body, sequence }) => eventIn(body, this.key.runId, sequence)))
+  }
+
+  /** Drops what is staged, and reads what others have written. */
+  refresh(): Effect.Effect<void, RunNotFound | StoreError | JournalCorrupt> {
+    return Effect.flatMap(this.env.store.load(this.key, this.committedLength), (stored) => {
+      this.unstage()
+      const failure = stored === undefined ? runNotFound(this.key) : this.absorb(stored)
+      return failure ? Effect.fail(failure) : Effect.void
+    })
+  }
+
+  #dueAt(state: State, now: number, asOwner: boolean): number | null {
+    if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.env.limits.lease) : this.row.dueAt
+    if (state.phase._tag !== "Paused") return null
+    // A write may land late, so its `reconcile` is worth asking again.
+    if (state.calls.some(({ stage }) => stage._tag === "Uncertain")) return now
+    const at = Math.max(now, unblockedAt(state))
+    return Number.isFinite(at) ? at : null
+  }
+
+  /** Tries once to make the staged events durable. More may be staged meanwhile; appends must not overlap. */
+  append(role: "owner" | "bystander"): Effect.Effect<AppendResult, StoreError> {
+    return Effect.suspend(() => {
+      const { state, key, committedLength: expected } = this
+      const { chain, store } = this.env
+      let last = this.#last
+      const entries = this.#stagedBodies.map((body) => {
+        last = chain.link(key, last, body)
+        return last
+      })
+      if (last === undefined || entries.length === 0) return Effect.succeed("appended")
+      const now = this.now()
+      this.appendingUpTo = state.length
+      const row: RunRow = {
+        tenantId: key.tenantId,
+        runId: key.runId,
+        agent: state.started.agent,
+        actorId: state.started.request.actorId,
+        sessionId: state.started.request.sessionId ?? null,
+        status: statusOf(state),
+        length: state.length,
+        seal: chain.seal(key, last),
+        pending: pendingOf(state).length,
+        createdAt: this.#row?.createdAt ?? now,
+        updatedAt: now,
+        owner: state.phase._tag === "Running" ? state.phase.owner : null,
+        dueAt: this.#dueAt(state, now, role === "owner")
+      }
+      return Effect.map(store.append({ row, expected, entries }), (result) => {
+        if (result === "appended") {
+          this.#stagedBodies.splice(0, entries.length)
+          this.#advance(state, entries, row)
+          if (this.onAppended) this.events.slice(expected, state.length).forEach(this.onAppended)
+        }
+        return result
+      })
+    })
+  }
+}
+
+export const emptyJournal = (env: Environment, { tenantId, runId }: RunKey): Effect.Effect<Journal> =>
+  Effect.map(Effect.clock, (clock) => new Journal(env, { tenantId, runId }, clock))
+
+export const openJournal = (
+  env: Environment,
+  key: RunKey
+): Effect.Effect<Journal, RunNotFound | StoreError | JournalCorrupt> =>
+  Effect.tap(emptyJournal(env, key), (journal) => journal.refresh())
+
+/** Stages what `change` decides and appends it. If someone else wrote first, it decides again on what they wrote. */
+export const amend = <A, E, R>(
+  journal: Journal,
+  role: (result: A) => "owner" | "bystander",
+  change: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | RunNotFound | StoreError | JournalCorrupt, R> =>
+  Effect.gen(function* () {
+    while (true) {
+      const result = yield* change
+      if ((yield* journal.append(role(result))) === "appended") return result
+      yield* journal.refresh()
+    }
+  })

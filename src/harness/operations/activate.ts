@@ -1,0 +1,210 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import type { Agent } from "../../agent/Agent.js"
+import type { AgentEvent, RecordedRequest } from "../../contract/AgentEvent.js"
+import { tightestBudget } from "../../contract/Budget.js"
+import { CapabilityManifest } from "../../contract/Capability.js"
+import { RecoverRequest, ResumeRequest } from "../../contract/Commands.js"
+import { requestParser } from "../../contract/checks.js"
+import { describeParseError } from "../../contract/describe.js"
+import {
+  AgentMismatch,
+  InvalidRequest,
+  MigrationRequired,
+  type ResumeError,
+  RunBusy,
+  RunConflict,
+  RunNotFound,
+  SessionBusy,
+  type StartError
+} from "../../contract/errors.js"
+import { canonicalJson } from "../../contract/Json.js"
+import type { Delta } from "../../contract/Message.js"
+import type { RunOutcome } from "../../contract/RunOutcome.js"
+import { RunRequest } from "../../contract/RunRequest.js"
+import { parseCheckpointId } from "../../lifecycle/ids.js"
+import { unblockedAt } from "../../lifecycle/pending.js"
+import { Provider } from "../../provider/Provider.js"
+import { drive } from "../drive.js"
+import type { Environment } from "../Environment.js"
+import { reconcileAll } from "../execute.js"
+import { amend, emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
+import { closeExpired, stageRecovery } from "../recovery.js"
+import { admitProvider } from "./admission.js"
+
+/** Told of a run's events once they are durable, and of its deltas. Neither may block. */
+export interface Listener {
+  readonly onEvents: (events: ReadonlyArray<AgentEvent>) => void
+  readonly onDelta: (delta: Delta) => void
+}
+
+export type Activate<Request, E> = <Output, R>(
+  env: Environment,
+  agent: Agent<Output, R>,
+  request: Request,
+  listener?: Listener
+) => Effect.Effect<RunOutcome<Output>, E, R | Provider>
+
+const parseRunRequest = requestParser(RunRequest)
+const parseResumeRequest = requestParser(ResumeRequest)
+const parseRecoverRequest = requestParser(RecoverRequest)
+const validateManifest = Schema.validateEither(CapabilityManifest)
+
+const validManifests = new WeakSet<CapabilityManifest>()
+
+// A manifest is stored, so a wrong one would make the journal unreadable.
+const currentProvider = Effect.flatMap(Provider, (provider) => {
+  const { manifest } = provider
+  const checked = validManifests.has(manifest) ? Either.right(manifest) : validateManifest(manifest)
+  if (Either.isLeft(checked)) {
+    return new InvalidRequest({ message: `The provider's manifest is not valid: ${describeParseError(checked.left)}` })
+  }
+  validManifests.add(manifest)
+  return Effect.succeed(provider)
+})
+
+const busy = ({ key: { runId } }: Journal): RunBusy =>
+  new RunBusy({ runId, message: `Run ${runId} is running. If its owner is gone, recover it once its lease has lapsed` })
+
+const mismatch = ({ key: { runId } }: Journal, why: string): AgentMismatch =>
+  new AgentMismatch({ runId, message: `Run ${runId} ${why}` })
+
+const checkAgent = (journal: Journal, name: string): Effect.Effect<void, AgentMismatch> => {
+  const { agent } = journal.state.started
+  return agent === name ? Effect.void : Effect.fail(mismatch(journal, `belongs to agent ${agent}, not ${name}`))
+}
+
+const typedOutcome = <Output, R>(
+  agent: Agent<Output, R>,
+  journal: Journal
+): Effect.Effect<RunOutcome<Output>, RunBusy | AgentMismatch> => {
+  const { outcome } = journal
+  if (outcome === undefined) return Effect.fail(busy(journal))
+  if (outcome.status !== "succeeded") return Effect.succeed(outcome)
+  return Effect.mapBoth(agent.output.decode(outcome.output), {
+    onFailure: (fault) => mismatch(journal, `has an output that the agent's schema no longer takes: ${fault}`),
+    onSuccess: (output) => ({ ...outcome, output })
+  })
+}
+
+const tooLarge = (what: string, limit: number): InvalidRequest =>
+  new InvalidRequest({ message: `The ${what} is larger than the limit of ${limit} bytes` })
+
+/** What a repeated request gets: the outcome of the run that it started before. */
+const repeatOf = <Output, R>(
+  agent: Agent<Output, R>,
+  earlier: Journal,
+  request: RecordedRequest,
+  listener: Listener | undefined
+): Effect.Effect<RunOutcome<Output>, RunConflict | RunBusy | AgentMismatch> => {
+  const { runId } = request
+  const recorded = earlier.state.started
+  if (recorded.agent !== agent.name || canonicalJson(recorded.request) !== canonicalJson(request)) {
+    return new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
+  }
+  return Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
+}
+
+export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(function* (env, agent, given, listener) {
+  const { limits } = env
+  const parsed = yield* parseRunRequest(given)
+  if (Buffer.byteLength(parsed.task) > limits.maxTaskBytes) return yield* tooLarge("task", limits.maxTaskBytes)
+  const request: RecordedRequest = { ...parsed, budget: parsed.budget && tightestBudget(parsed.budget) }
+  const repeatOr = (refusal: StartError) =>
+    openJournal(env, request).pipe(
+      Effect.catchTag("RunNotFound", () => Effect.fail(refusal)),
+      Effect.flatMap((earlier) => repeatOf(agent, earlier, request, listener))
+    )
+  // A request can only tighten the budget, so the default cap counts as the agent's.
+  const budget = { maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }
+  const run = { request, budget: tightestBudget(budget, request.budget) }
+  const provider = yield* currentProvider
+  const admitted = yield* Effect.either(admitProvider(env, provider, { agent, ...run }))
+  // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
+  if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)
+
+  const journal = yield* emptyJournal(env, request)
+  journal.onCommitted = listener?.onEvents
+  const tools = Array.from(agent.tools.values(), (tool) => tool.spec)
+  const { name, instructions } = agent
+  const body = journal.encode({
+    kind: "run.started",
+    data: { request, budget: run.budget, agent: name, instructions, tools, manifest: provider.manifest }
+  })
+  if (Buffer.byteLength(body) > limits.maxEventBytes) return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
+  journal.stageBody(body)
+
+  const result = yield* Effect.tap(journal.append("owner"), (result) =>
+    result === "appended" ? drive({ agent, provider, journal, onDelta: listener?.onDelta }) : Effect.void
+  )
+  if (result === "appended") return yield* typedOutcome(agent, journal)
+  if (result !== "session_busy") return yield* repeatOr(busy(journal))
+  const { sessionId = "" } = request
+  return yield* repeatOr(
+    new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
+  )
+})
+
+/** Claims a stored run if `claim` stages a takeover, drives it, and gives the outcome either way. */
+const takeOver = <Output, R, E>(
+  agent: Agent<Output, R>,
+  journal: Journal,
+  options: { readonly migrate?: boolean | undefined; readonly listener: Listener | undefined },
+  claim: Effect.Effect<boolean, E, R>
+): Effect.Effect<RunOutcome<Output>, E | ResumeError, R | Provider> =>
+  Effect.gen(function* () {
+    yield* checkAgent(journal, agent.name)
+    const provider = yield* currentProvider
+    const admit = Effect.suspend((): Effect.Effect<void, ResumeError> => {
+      const { manifest, started } = journal.state
+      const [from, to] = [manifest.provider, provider.manifest.provider]
+      if (from === to || options.migrate)
+        return admitProvider(journal.env, provider, { ...started, agent }, from !== to)
+      const message = `Run ${journal.key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
+      return Effect.fail(new MigrationRequired({ from, to, message }))
+    })
+    journal.onCommitted = options.listener?.onEvents
+    const admitted = Effect.tap(claim, (claimed) => (claimed ? admit : Effect.void))
+    if (yield* amend(journal, (claimed) => (claimed ? "owner" : "bystander"), admitted)) {
+      yield* drive({ agent, provider, journal, onDelta: options.listener?.onDelta })
+    }
+    return yield* typedOutcome(agent, journal)
+  })
+
+export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(function* (env, agent, given, listener) {
+  const { tenantId, actorId, checkpointId, migrate } = yield* parseResumeRequest(given)
+  const unknown = () => new RunNotFound({ message: "There is no such checkpoint" })
+  const place = parseCheckpointId(tenantId, checkpointId)
+  if (place === undefined) return yield* unknown()
+  const journal = yield* Effect.catchTag(openJournal(env, place.key), "RunNotFound", unknown)
+  if (journal.events[place.sequence]?.kind !== "run.paused") return yield* unknown()
+
+  const claim = Effect.gen(function* () {
+    const { phase } = journal.state
+    if (phase._tag !== "Paused" || phase.sequence !== place.sequence) return false
+    yield* reconcileAll(agent, journal)
+    if (unblockedAt(journal.state) > journal.now()) return false
+    journal.stage({ kind: "run.resumed", data: { actorId } })
+    closeExpired(journal)
+    return true
+  })
+  const known = journal.events.length
+  const outcome = yield* takeOver(agent, journal, { migrate, listener }, claim)
+  // Where this call had nothing to do, a listener is shown what has happened since the checkpoint.
+  if (journal.events.length === known) listener?.onEvents(journal.events.slice(place.sequence))
+  return outcome
+})
+
+export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
+  function* (env, agent, given, listener) {
+    const { actorId, force = false, migrate, ...key } = yield* parseRecoverRequest(given)
+    const journal = yield* openJournal(env, key)
+    const claim = Effect.suspend(() => {
+      if (journal.state.phase._tag !== "Running") return Effect.succeed(false)
+      if (!force && journal.hasLiveOwner) return Effect.fail(busy(journal))
+      return Effect.succeed(stageRecovery(agent, journal, { actorId, forced: force }))
+    })
+    return yield* takeOver(agent, journal, { migrate, listener }, claim)
+  }
+)

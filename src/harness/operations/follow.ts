@@ -1,0 +1,91 @@
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { AgentEvent } from "../../contract/AgentEvent.js"
+import { AwaitRequest, EventsRequest } from "../../contract/Commands.js"
+import { requestParser } from "../../contract/checks.js"
+import { type ReadError, RunNotFound } from "../../contract/errors.js"
+import type { RunKey } from "../../contract/Identity.js"
+import type { Delta } from "../../contract/Message.js"
+import { parseCheckpointId } from "../../lifecycle/ids.js"
+import { unblockedAt } from "../../lifecycle/pending.js"
+import { isFinal } from "../../lifecycle/State.js"
+import { produced } from "../../provider/produced.js"
+import type { Environment } from "../Environment.js"
+import { openJournal } from "../journal/Journal.js"
+import type { Listener } from "./activate.js"
+
+/** A consumer that is this far behind gets no more deltas until it has caught up. */
+const MAX_BACKLOG = 65_536
+// A timer cannot be set much further ahead than this.
+const LONGEST_SLEEP = 7 * 24 * 3_600_000
+
+const parseEventsRequest = requestParser(EventsRequest)
+const parseAwaitRequest = requestParser(AwaitRequest)
+
+/** Gives an Effect that waits until the run has changed since it last returned. */
+const changesOf = (env: Environment, key: RunKey): Effect.Effect<Effect.Effect<void>, never, Scope.Scope> => {
+  const changed = Effect.unsafeMakeLatch(false)
+  return Effect.as(
+    env.store.watch(key, () => changed.unsafeOpen()),
+    Effect.zipRight(changed.await, changed.close)
+  )
+}
+
+export const events = (env: Environment, given: EventsRequest): Stream.Stream<AgentEvent, ReadError> =>
+  Stream.unwrapScoped(
+    Effect.gen(function* () {
+      const { after = -1, follow, ...key } = yield* parseEventsRequest(given)
+      const nextChange = follow ? yield* changesOf(env, key) : undefined
+      const journal = yield* openJournal(env, key)
+      let shown = after + 1
+      const unshown = (): Chunk.Chunk<AgentEvent> => {
+        const fresh = journal.events.slice(shown)
+        shown += fresh.length
+        return Chunk.unsafeFromArray(fresh)
+      }
+      const later = Effect.suspend(() =>
+        nextChange === undefined || isFinal(journal.state)
+          ? Effect.fail(Option.none<ReadError>())
+          : nextChange.pipe(
+              Effect.andThen(() => journal.refresh()),
+              Effect.mapBoth({ onFailure: Option.some<ReadError>, onSuccess: unshown })
+            )
+      )
+      return Stream.concat(Stream.fromChunk(unshown()), Stream.repeatEffectChunkOption(later))
+    })
+  )
+
+export const awaitDecisions = (env: Environment, given: AwaitRequest): Effect.Effect<void, ReadError> =>
+  Effect.scoped(
+    Effect.gen(function* () {
+      const request = yield* parseAwaitRequest(given)
+      const key = "runId" in request ? request : parseCheckpointId(request.tenantId, request.checkpointId)?.key
+      if (key === undefined) return yield* new RunNotFound({ message: "There is no such checkpoint" })
+      const nextChange = yield* changesOf(env, key)
+      const journal = yield* openJournal(env, key)
+      // A quick approver may have answered and resumed, and the run may already wait for something else.
+      const asked = journal.state.phase
+      const samePause = () => asked._tag !== "Paused" || journal.state.phase === asked
+      while (samePause() && unblockedAt(journal.state) > journal.now()) {
+        const untilExpiry = Math.min(unblockedAt(journal.state) - journal.now(), LONGEST_SLEEP)
+        yield* Effect.raceFirst(nextChange, Effect.sleep(untilExpiry))
+        yield* journal.refresh()
+      }
+    })
+  )
+
+/** A run as a Stream. The run never waits for its consumer, and is interrupted when the Stream is dropped. */
+export const streamOf = <E, R>(
+  run: (listener: Listener) => Effect.Effect<unknown, E, R>
+): Stream.Stream<AgentEvent | Delta, E, R> =>
+  produced(({ offer, backlog }) =>
+    run({
+      onEvents: (committed) => committed.forEach(offer),
+      onDelta: (delta) => {
+        if (backlog() < MAX_BACKLOG) offer(delta)
+      }
+    })
+  )

@@ -1,0 +1,38 @@
+import type { DataOf } from "../../contract/AgentEvent.js"
+import type { OutputPart } from "../../contract/Message.js"
+import type { TokenUsage } from "../../contract/Usage.js"
+import type { State } from "../../lifecycle/State.js"
+
+export type Attributes = Readonly<Record<string, unknown>>
+
+export const runAttributes = ({ started: { request, agent } }: State): Attributes => ({
+  "gen_ai.agent.name": agent,
+  "gen_ai.conversation.id": request.sessionId,
+  "effect_harness.tenant.id": request.tenantId,
+  "effect_harness.run.id": request.runId
+})
+
+export const usageAttributes = (usage: TokenUsage): Attributes => ({
+  "gen_ai.usage.input_tokens": usage.inputTokens,
+  "gen_ai.usage.output_tokens": usage.outputTokens,
+  "gen_ai.usage.cache_read.input_tokens": usage.cachedInputTokens || undefined,
+  "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens || undefined,
+  "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens || undefined
+})
+
+export const requestContent = ({ started: { instructions, request } }: State): Attributes => ({
+  "gen_ai.system_instructions": JSON.stringify([{ type: "text", content: instructions }]),
+  "gen_ai.input.messages": JSON.stringify([{ role: "user", parts: [{ type: "text", content: request.task }] }])
+})
+
+const partsOf = (part: OutputPart): Array<object> => {
+  if (part.type === "native") return []
+  if (part.type === "tool-call") return [{ type: "tool_call", id: part.id, name: part.name, arguments: part.input }]
+  return [{ type: part.type === "reasoning" ? "reasoning" : "text", content: part.text }]
+}
+
+export const responseContent = ({ output, finishReason }: DataOf<"model.completed">): Attributes => ({
+  "gen_ai.output.messages": JSON.stringify([
+    { role: "assistant", parts: output.flatMap(partsOf), finish_reason: finishReason }
+  ])
+})

@@ -1,0 +1,2 @@
+export { layerMemory } from "./memory.js"
+export * from "./RunStore.js"

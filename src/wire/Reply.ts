@@ -1,0 +1,75 @@
+import type { Json, JsonObject } from "../contract/Json.js"
+import type { Delta } from "../contract/Message.js"
+import type { ModelContext } from "../contract/ModelAdapter.js"
+import { modelError, ServerFault } from "./errors.js"
+import { asObject } from "./fields.js"
+import type { Assembler, WireFormat } from "./WireFormat.js"
+
+/** One answer as it arrives: a whole body, or the events of a stream. */
+export class Reply {
+  /** The events so far, when they are being kept. */
+  readonly events: Array<JsonObject> | undefined
+  private readonly assembler: Assembler
+  private whole: JsonObject | undefined
+  private deltas: Array<Delta> = []
+  private sawDoneMarker = false
+
+  constructor(
+    format: WireFormat<never>,
+    private readonly onDeltas: ModelContext["onDeltas"],
+    keepEvents: boolean
+  ) {
+    this.events = keepEvents ? [] : undefined
+    this.assembler = format.assemble((kind, text) => {
+      if (onDeltas !== undefined && text !== "") this.deltas.push({ kind, text })
+    })
+  }
+
+  get closed(): boolean {
+    return this.sawDoneMarker || this.assembler.progress() === "closed"
+  }
+
+  close(): void {
+    this.sawDoneMarker = true
+  }
+
+  takeBody(body: Json | undefined): void {
+    this.whole = asObject(body)
+    if (this.whole === undefined) {
+      if (Array.isArray(body) && asObject(body[0])?.error) throw new ServerFault(body)
+      throw modelError("invalid_response", "The response is not a JSON object")
+    }
+    if (isError(this.whole)) throw new ServerFault(body)
+  }
+
+  takeEvent(data: Json | undefined): void {
+    const event = asObject(data)
+    if (event === undefined || this.closed) return
+    this.events?.push(event)
+    // An error can share its event with the usage, so the assembler sees it first.
+    this.assembler.push(event)
+    if (isError(event)) throw new ServerFault(event)
+  }
+
+  /** Hands over the deltas of the events taken since the last flush, as one batch. */
+  flush(): void {
+    if (this.deltas.length === 0) return
+    const batch = this.deltas
+    this.deltas = []
+    this.onDeltas?.(batch)
+  }
+
+  /** What has arrived, complete or not. */
+  partialBody(): JsonObject {
+    return this.whole ?? this.assembler.body()
+  }
+
+  body(): JsonObject {
+    if (this.whole === undefined && this.assembler.progress() === "open") {
+      throw modelError("truncated", "The stream ended before the model had finished")
+    }
+    return this.partialBody()
+  }
+}
+
+const isError = (body: JsonObject): boolean => Boolean(body.error) || body.type === "error" || body.object === "error"

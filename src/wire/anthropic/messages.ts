@@ -1,0 +1,118 @@
+import type { Attachment, Message, OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
+import { toolResultText } from "../../contract/Tool.js"
+import { modelError } from "../errors.js"
+import { verbatim } from "../fields.js"
+import { historyTranslator, nativeState, type WireCall } from "../history.js"
+import { inlineTextOf } from "../input.js"
+import * as WireExtensions from "../WireExtensions.js"
+import type { AnthropicAssistantBlock, AnthropicMessage, AnthropicUserBlock, ImageMediaType } from "./body.js"
+
+export const callIdPattern: RegExp = /^[\w-]{1,64}$/
+
+const imageTypes: ReadonlyArray<ImageMediaType> = ["image/jpeg", "image/png", "image/gif", "image/webp"]
+
+const sourceOf = <MediaType extends string>(attachment: Attachment, accepted: ReadonlyArray<MediaType>) => {
+  const { url, data = "", mediaType } = attachment
+  if (url !== undefined) return { type: "url", url } as const
+  const media_type = accepted.find((type) => type === mediaType)
+  if (media_type !== undefined) return { type: "base64", media_type, data } as const
+  throw modelError("invalid_request", `Messages takes no ${attachment.type} of type ${mediaType}`)
+}
+
+/** The server refuses a text block that is empty or blank. */
+const textBlocks = (text: string): Array<{ type: "text"; text: string }> =>
+  text.trim() === "" ? [] : [{ type: "text", text }]
+
+const userBlocks = (part: TextPart | Attachment): Array<AnthropicUserBlock> => {
+  if (part.type === "text") return textBlocks(part.text)
+  if (part.type === "image") return [{ type: "image", source: sourceOf(part, imageTypes) }]
+  const text = inlineTextOf(part)
+  if (text !== undefined) return textBlocks(text)
+  const source = sourceOf(part, ["application/pdf"] as const)
+  return [{ type: "document", source, ...(part.filename && { title: part.filename }) }]
+}
+
+const assistantBlocks = (
+  part: OutputPart,
+  wireCall: (part: ToolCallPart) => WireCall
+): Array<AnthropicAssistantBlock> => {
+  switch (part.type) {
+    case "text":
+    case "refusal": {
+      const citations = nativeState(WireExtensions.citations, part)
+      return textBlocks(part.text).map((block) => ({ ...block, ...(citations && { citations }) }))
+    }
+    case "reasoning": {
+      const state = nativeState(WireExtensions.anthropicThinking, part)
+      if (state === undefined) return []
+      if ("redacted" in state) return [{ type: "redacted_thinking", data: state.redacted }]
+      return [{ type: "thinking", thinking: part.text, signature: state.signature }]
+    }
+    case "tool-call":
+      return [{ ...nativeState(WireExtensions.echo, part), type: "tool_use", ...wireCall(part) }]
+    case "native":
+      return WireExtensions.hosted.readAll(part).map(verbatim<AnthropicAssistantBlock>)
+  }
+}
+
+/** The server refuses an assistant message that is empty or ends in thinking. */
+const assistantTurn = (blocks: Array<AnthropicAssistantBlock>): Array<AnthropicMessage> => {
+  const end = blocks.findLastIndex(({ type }) => type !== "thinking" && type !== "redacted_thinking")
+  return end < 0 ? [] : [{ role: "assistant", content: blocks.slice(0, end + 1) }]
+}
+
+const userTurn = (content: Array<AnthropicUserBlock>): Array<AnthropicMessage> =>
+  content.length === 0 ? [] : [{ role: "user", content }]
+
+const hasNative = (message: Message): boolean =>
+  message.role === "assistant" && message.content.some((part) => part.type === "native")
+
+/** A hosted call may stay unanswered only in the turn that is still going on. An abandoned one must go. */
+const dropAbandonedCalls = (messages: Array<AnthropicMessage>): Array<AnthropicMessage> => {
+  const answered = new Set<unknown>()
+  for (const { content } of messages) {
+    for (const block of content) if ("tool_use_id" in block) answered.add(block.tool_use_id)
+  }
+  const isAbandoned = (block: { readonly type: string; readonly id?: string }) =>
+    block.type.endsWith("_tool_use") && !answered.has(block.id)
+  const turnStart = messages.findLastIndex(
+    ({ role, content }) => role === "user" && content.some((block) => block.type !== "tool_result")
+  )
+  return messages.flatMap((message, index) =>
+    message.role === "assistant" && index < turnStart && message.content.some(isAbandoned)
+      ? assistantTurn(message.content.filter((block) => !isAbandoned(block)))
+      : [message]
+  )
+}
+
+/** Joins neighbours of one role: results and the text after them, or a paused turn and the rest of it. */
+const alternate = (messages: ReadonlyArray<AnthropicMessage>): Array<AnthropicMessage> => {
+  const turns: Array<AnthropicMessage> = []
+  for (const message of messages) {
+    const last = turns.at(-1)
+    if (last?.role === "user" && message.role === "user") {
+      turns[turns.length - 1] = { role: "user", content: [...last.content, ...message.content] }
+    } else if (last?.role === "assistant" && message.role === "assistant") {
+      turns[turns.length - 1] = { role: "assistant", content: [...last.content, ...message.content] }
+    } else turns.push(message)
+  }
+  return turns
+}
+
+export const messagesTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) => {
+  const history = historyTranslator<AnthropicMessage>({
+    idPattern: callIdPattern,
+    user: ({ content }) => userTurn(content.flatMap(userBlocks)),
+    assistant: ({ content }, wireCall) => assistantTurn(content.flatMap((part) => assistantBlocks(part, wireCall))),
+    results: (results) =>
+      userTurn(
+        results.map(({ id, result }) => ({
+          type: "tool_result",
+          tool_use_id: id,
+          content: toolResultText(result),
+          ...(result.status !== "completed" && { is_error: true })
+        }))
+      )
+  })
+  return (prompt) => alternate(prompt.some(hasNative) ? dropAbandonedCalls(history(prompt)) : history(prompt))
+}

@@ -1,0 +1,60 @@
+import type { Json, JsonObject } from "../../contract/Json.js"
+import { asObject, asText, parseJson } from "../fields.js"
+
+interface Call {
+  id: string
+  name: string
+  arguments: string
+  extraContent: Json | undefined
+}
+
+export interface CallAssembler {
+  readonly take: (fragment: JsonObject) => void
+  readonly calls: () => Array<JsonObject>
+}
+
+/** Joins the fragments of streamed calls. `index` may be absent or always 0, and `id` empty or repeated. */
+export const callAssembler = (): CallAssembler => {
+  const calls: Array<Call> = []
+  const atIndex = new Map<Json, Call>()
+  const withId = new Map<string, Call>()
+
+  const take = (fragment: JsonObject) => {
+    const { name: givenName, arguments: given } = asObject(fragment.function) ?? {}
+    const id = asText(fragment.id) ?? ""
+    const name = asText(givenName) ?? ""
+    const text = typeof given === "string" ? given : asObject(given) ? JSON.stringify(given) : ""
+    const index = fragment.index ?? null
+
+    let call = index === null ? calls.at(-1) : atIndex.get(index)
+    if (call !== undefined && id !== "" && call.id !== "" && call.id !== id) call = withId.get(`${index} ${id}`)
+    // With no new id to go by, another name marks the next call. So does a fresh object after complete arguments.
+    if (call !== undefined && name !== "" && call.name !== "" && call.name !== name) call = undefined
+    if (call !== undefined && name !== "" && text.startsWith("{") && parseJson(call.arguments) !== undefined) {
+      if (id !== "" && call.name === name && call.arguments === text) return
+      call = undefined
+    }
+    if (call === undefined) {
+      call = { id, name, arguments: "", extraContent: undefined }
+      calls.push(call)
+    }
+    atIndex.set(index, call)
+    if (id !== "") withId.set(`${index} ${id}`, call)
+    call.id ||= id
+    call.name ||= name
+    call.arguments += text
+    call.extraContent ??= fragment.extra_content
+  }
+
+  return {
+    take,
+    calls: () =>
+      calls
+        .filter((call) => call.id !== "" || call.name !== "" || call.arguments !== "")
+        .map((call) => ({
+          id: call.id,
+          function: { name: call.name, arguments: call.arguments },
+          extra_content: call.extraContent
+        }))
+  }
+}

@@ -1,0 +1,30 @@
+import type { JsonObject } from "../../contract/Json.js"
+import type { FinishReason } from "../../contract/Message.js"
+import type { ModelError } from "../../contract/ModelError.js"
+import { modelError } from "../errors.js"
+import { asText } from "../fields.js"
+
+/** "error" is a server saying that it gave up part way. */
+type Ending = FinishReason | "error"
+
+const endings: ReadonlyArray<readonly [RegExp, Ending]> = [
+  [/^(?:stop|eos|end_turn|tool_calls|function_call)$/i, "stop"],
+  [/^(?:length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i, "length"],
+  // Gemini names the filter, after a colon or alone.
+  [/^(?:content_filter(?::.*)?|safety|recitation|prohibited_content|sensitive)$/i, "content-filter"],
+  [/^refusal$/i, "refusal"],
+  [/^(?:error|network_error|abort|insufficient_system_resource)$/i, "error"]
+]
+
+const endingOf = (raw = "stop"): Ending => endings.find(([pattern]) => pattern.test(raw))?.[1] ?? "other"
+
+export const finishOf = (choice: JsonObject): { readonly raw: string | undefined; readonly reason: Ending } => {
+  const raw = asText(choice.finish_reason)
+  const reason = endingOf(raw)
+  // OpenRouter can label a cut-off "tool_calls".
+  const native = asText(choice.native_finish_reason)
+  return reason !== "error" && endingOf(native) === "length" ? { raw: native, reason: "length" } : { raw, reason }
+}
+
+export const gaveUp = (raw: string | undefined): ModelError =>
+  modelError("server", `The server gave up on the response: ${raw}`)

@@ -1,0 +1,107 @@
+import type { AssistantMessage, Attachment, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
+import type { ModelCall } from "../../contract/ModelAdapter.js"
+import { toolResultText } from "../../contract/Tool.js"
+import { modelError } from "../errors.js"
+import { historyTranslator, nativeState, type WireCall } from "../history.js"
+import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
+import { openAiOutputFormat } from "../jsonSchema.js"
+import type { WireOptions } from "../makeAdapter.js"
+import * as WireExtensions from "../WireExtensions.js"
+import type { ChatAssistantMessage, ChatCompletionsBody, ChatContentPart, ChatMessage, ChatToolCall } from "./body.js"
+import { type VendorRules, vendorRules } from "./vendors.js"
+
+export interface ChatCompletionsOptions extends WireOptions<ChatCompletionsBody> {
+  /** Sends the session id as `prompt_cache_key`. */
+  readonly promptCaching?: boolean | undefined
+}
+
+const contentPart = (part: TextPart | Attachment): ChatContentPart => {
+  if (part.type === "text") return { type: "text", text: part.text }
+  if (part.type === "image") return { type: "image_url", image_url: { url: urlOf(part) } }
+  if (part.url !== undefined) throw modelError("invalid_request", "Chat Completions takes a file as data, not by URL")
+  const text = inlineTextOf(part)
+  if (text !== undefined) return { type: "text", text }
+  return { type: "file", file: { filename: filenameOf(part), file_data: urlOf(part) } }
+}
+
+const userMessage = (message: UserMessage): ChatMessage => {
+  const parts = message.content.map(contentPart).filter((part) => part.type !== "text" || part.text !== "")
+  // Plain text is the one form that every server takes.
+  const isPlain = parts.every((part) => part.type === "text")
+  return { role: "user", content: isPlain ? parts.map((part) => part.text).join("\n\n") : parts }
+}
+
+const assistantMessages = (
+  message: AssistantMessage,
+  wireCall: (part: ToolCallPart) => WireCall,
+  { foreignCallSignature }: VendorRules
+): Array<ChatMessage> => {
+  let text = ""
+  const calls: Array<ChatToolCall> = []
+  const reasoning: Pick<ChatAssistantMessage, "reasoning_content" | "reasoning_details"> = {}
+  for (const part of message.content) {
+    if (part.type === "text" || part.type === "refusal") text += part.text
+    if (part.type === "tool-call") {
+      const { id, name, input } = wireCall(part)
+      const echo = nativeState(WireExtensions.echo, part)
+      calls.push({ ...echo, id, type: "function", function: { name, arguments: JSON.stringify(input) } })
+    }
+    if (part.type === "reasoning") {
+      const state = nativeState(WireExtensions.chatReasoning, part)
+      if (state?.inReasoningContent) reasoning.reasoning_content = part.text
+      if (state?.details) reasoning.reasoning_details = [...state.details]
+    }
+  }
+  const echo = nativeState(WireExtensions.echo, message)
+  const [firstCall] = calls
+  if (firstCall === undefined) {
+    const { reasoning_content: _, ...signed } = reasoning
+    return text === "" ? [] : [{ ...echo, role: "assistant", content: text, ...signed }]
+  }
+  if (foreignCallSignature) firstCall.extra_content ??= { google: { thought_signature: foreignCallSignature } }
+  return [{ ...echo, role: "assistant", content: text || null, tool_calls: calls, ...reasoning }]
+}
+
+/** A server that gives `reasoning_content` may demand it on every message with calls, whoever wrote that message. */
+const fillReasoningContent = (messages: Array<ChatMessage>, always: boolean | undefined): Array<ChatMessage> =>
+  always || messages.some((message) => "reasoning_content" in message)
+    ? messages.map((message) =>
+        "tool_calls" in message && message.reasoning_content === undefined
+          ? { ...message, reasoning_content: "" }
+          : message
+      )
+    : messages
+
+export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall) => ChatCompletionsBody) => {
+  const rules = vendorRules(options.vendor)
+  const history = historyTranslator<ChatMessage>({
+    idPattern: rules.idPattern,
+    user: (message) => [userMessage(message)],
+    assistant: (message, wireCall) => assistantMessages(message, wireCall, rules),
+    results: (results) =>
+      results.map(({ id, result }) => ({ role: "tool", tool_call_id: id, content: toolResultText(result) }))
+  })
+  const takesSchema = ({ tools }: ModelCall) =>
+    options.structuredOutput === undefined
+      ? rules.outputSchema === "always" || (rules.outputSchema === "without-tools" && tools.length === 0)
+      : options.structuredOutput === "native"
+
+  return (call) => {
+    const schema = takesSchema(call) ? call.outputSchema : undefined
+    const instructions = instructionsOf(call, schema ? undefined : call.outputSchema)
+    const messages = fillReasoningContent(history(call.prompt), rules.needsReasoningContent)
+    if (instructions !== "") messages.unshift({ role: "system", content: instructions })
+    const maxTokens = call.model?.controls?.maxOutputTokens ?? options.defaultMaxOutputTokens
+    return {
+      messages,
+      ...modelFields(call),
+      ...toolsField(call.tools, options.nativeTools, (name, description, parameters) => ({
+        type: "function" as const,
+        function: { name, description, parameters }
+      })),
+      ...(schema && { response_format: { type: "json_schema", json_schema: openAiOutputFormat(schema) } }),
+      ...(maxTokens !== undefined && { [rules.maxTokensField]: maxTokens }),
+      ...cacheKeyField(call, options.promptCaching)
+    }
+  }
+}

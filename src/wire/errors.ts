@@ -1,0 +1,202 @@
+import * as Predicate from "effect/Predicate"
+import type * as Redacted from "effect/Redacted"
+import { isJson, type Json, type JsonObject } from "../contract/Json.js"
+import { ModelError, type ModelErrorReason, toModelFailure } from "../contract/ModelError.js"
+import type { ReportedUsage } from "../contract/Usage.js"
+import { asCount, asObject, asObjects, asText } from "./fields.js"
+import { openingWords, redact, withoutSecrets } from "./redact.js"
+import * as WireExtensions from "./WireExtensions.js"
+
+export interface HeaderReader {
+  get(name: string): string | null
+}
+
+/** What is known about a call at the moment it fails. */
+export interface Circumstances {
+  readonly secrets: ReadonlyArray<Redacted.Redacted>
+  readonly headers?: HeaderReader | undefined
+  readonly requestId?: string | undefined
+  readonly usage?: ReportedUsage | undefined
+}
+
+/** An error as a server worded it, not yet classified. The SDKs' own errors have these two fields as well. */
+export class ServerFault {
+  constructor(
+    readonly error: Json | undefined,
+    readonly status?: number
+  ) {}
+}
+
+const passing: ReadonlySet<ModelErrorReason> = new Set([
+  "rate_limit",
+  "overloaded",
+  "server",
+  "network",
+  "timeout",
+  "truncated",
+  "invalid_response"
+])
+
+export const modelError = (reason: ModelErrorReason, message: string): ModelError =>
+  new ModelError({ reason, message, retryable: passing.has(reason) })
+
+export const requestIdOf = (headers: HeaderReader | undefined): string | undefined =>
+  headers?.get("x-request-id") ?? headers?.get("request-id") ?? undefined
+
+const retryAfterOf = (headers: HeaderReader | undefined, error: JsonObject): number | undefined => {
+  const after = headers?.get("retry-after") ?? ""
+  const googleDelay = asObjects(error.details).find((detail) => asText(detail.retryDelay))?.retryDelay
+  const millis = [
+    Number.parseFloat(headers?.get("retry-after-ms") ?? ""),
+    /^-?[\d.]+$/.test(after) ? Number(after) * 1_000 : Date.parse(after) - Date.now(),
+    Number.parseFloat(asText(googleDelay) ?? "") * 1_000
+  ].find(Number.isFinite)
+  return millis === undefined ? undefined : Math.max(0, Math.ceil(millis))
+}
+
+/** Flattens every known shape of error body into one object, inner fields over outer ones. */
+const flatten = (body: Json | undefined): JsonObject => {
+  if (typeof body === "string") return { message: body }
+  const outer = asObject(body) ?? asObjects(body)[0] ?? {}
+  return { ...outer, ...(typeof outer.error === "string" ? { message: outer.error } : asObject(outer.error)) }
+}
+
+const messageOf = (error: JsonObject): string | undefined => {
+  const said = error.message ?? error.detail
+  const message = typeof said === "object" && said !== null ? JSON.stringify(said) : asText(said)
+  // OpenRouter keeps the words of the provider behind it apart.
+  const upstream = asText(asObject(error.metadata)?.raw)
+  return upstream === undefined ? message : `${message ?? "Upstream error"}: ${upstream}`
+}
+
+const MAX_CLASSIFIED_LENGTH = 2_000
+
+const badKey =
+  /(?:incorrect|invalid|missing) (?:x-)?api[-_ ]?key|api key (?:is )?(?:not valid|invalid|expired)|valid api key/i
+const noCredit = /credit balance is too low|insufficient (?:balance|credits)/i
+const overflow = [
+  /(?:prompt|input) (?:is )?too long|maximum (?:context|prompt|model) length/i,
+  /(?:exceed(?:s|ed)?|(?:greater|longer) than) (?:the )?(?:\S+ ){0,2}context (?:window|size|length|limit)/i,
+  /input token count.{0,40}exceeds|exceeded model token limit/i
+]
+
+const reasonByName: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
+  [/insufficient_quota|billing/, "quota"],
+  [/context_length_exceeded|exceed_context_size|too_many_prompt_tokens/, "context_length"],
+  [/authentication|invalid_api_key|permission|unauthenticated/, "auth"],
+  [/overloaded/, "overloaded"],
+  [/rate_limit|resource_exhausted|too_many_requests/, "rate_limit"],
+  [/content_filter|content_policy/, "content_filter"]
+]
+
+const reasonByStatus: Readonly<Record<number, ModelErrorReason>> = {
+  401: "auth",
+  402: "quota",
+  403: "auth",
+  408: "timeout",
+  409: "server",
+  429: "rate_limit",
+  503: "overloaded",
+  504: "timeout",
+  529: "overloaded"
+}
+
+/** For a body that came with no status, as parsed JSON does, and names no kind of error. */
+const reasonByWords: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
+  [/unauthori[sz]ed|not authenticated/i, "auth"],
+  [/rate.?limit|too many requests/i, "rate_limit"],
+  [/overloaded/i, "overloaded"],
+  [/not found|does not exist|\brequired\b/i, "invalid_request"]
+]
+
+const classify = (names: string, message: string, status: number | undefined): ModelErrorReason => {
+  const named = reasonByName.find(([pattern]) => pattern.test(names))?.[1]
+  if (named !== undefined) return named
+  if (status !== 429) {
+    if (overflow.some((phrase) => phrase.test(message))) return "context_length"
+    if (badKey.test(message)) return "auth"
+    if (noCredit.test(message)) return "quota"
+  }
+  if (status !== undefined) return reasonByStatus[status] ?? (status >= 500 ? "server" : "invalid_request")
+  if (/timeout/.test(names)) return "timeout"
+  if (/invalid|not_found|too_large|tool_use_failed/.test(names)) return "invalid_request"
+  if (/server|internal|api_error/.test(names)) return "server"
+  return reasonByWords.find(([pattern]) => pattern.test(message))?.[1] ?? "server"
+}
+
+const asErrorStatus = (value: Json | undefined): number | undefined => {
+  const status = asCount(typeof value === "string" ? Number(value) : value)
+  return status !== undefined && status >= 300 && status < 600 ? status : undefined
+}
+
+const fromBody = (body: Json | undefined, httpStatus: number | undefined, known: Circumstances): ModelError => {
+  const error = flatten(body)
+  const clean = (value: Json | undefined) =>
+    typeof value === "string" || typeof value === "number" ? redact(String(value), known.secrets) : undefined
+  const info = { code: clean(error.code), type: clean(error.type), failedGeneration: clean(error.failed_generation) }
+  // An error inside a 200 may name the status that it would have had.
+  const status = asErrorStatus(httpStatus) ?? asErrorStatus(error.status_code) ?? asErrorStatus(error.code)
+  const said = messageOf(error) ?? ""
+  const message = clean(said) || `The server reported an error${status ? ` (status ${status})` : ""}`
+  // The server's own words decide, since redaction may have taken some of them out.
+  const names = [error.code, error.type, error.status].map(asText).join(" ").toLowerCase()
+  const reason = classify(names, said.slice(0, MAX_CLASSIFIED_LENGTH), status)
+  const neverFits = reason === "rate_limit" && /request too large/i.test(said)
+  const quotedId = withoutSecrets(asText(error.request_id) ?? "", known.secrets)
+  return new ModelError({
+    reason,
+    message: reason === "auth" && status !== 403 ? openingWords(message) : message,
+    retryable: (passing.has(reason) && !neverFits) || error.code === "tool_use_failed",
+    retryAfterMillis: retryAfterOf(known.headers, error),
+    requestId: known.requestId ?? requestIdOf(known.headers) ?? asText(quotedId),
+    status,
+    usage: known.usage,
+    extensions: Object.values(info).some(Boolean) ? [WireExtensions.error.make(info)] : undefined
+  })
+}
+
+/** An error and its causes. The SDKs' errors are all named "Error", so the class name is read too. */
+const describe = (thrown: unknown, depth = 3): { readonly names: string; readonly message: string } => {
+  if (!Predicate.isRecord(thrown)) return { names: "", message: String(thrown) }
+  const cause = depth > 0 && thrown.cause !== undefined ? describe(thrown.cause, depth - 1) : undefined
+  return {
+    names: `${thrown.constructor?.name} ${thrown.name} ${thrown.code} ${cause?.names}`,
+    message: [thrown.message, cause?.message].filter(Boolean).join(": ") || "The model call failed"
+  }
+}
+
+const fromException = (thrown: unknown): ModelError => {
+  const { names, message } = describe(thrown)
+  if (/timeout|timedout/i.test(names)) return modelError("timeout", message)
+  // JSON.parse quotes the text that it choked on, which could be anything.
+  if (/SyntaxError/.test(names)) return modelError("invalid_response", "The response is not valid JSON")
+  const lost =
+    /Connection|Socket|ECONN|EPIPE|ENOTFOUND|EAI_AGAIN|UNREACH|UND_ERR|PREMATURE/.test(names) ||
+    /fetch failed|failed to fetch|terminated|network|socket|connection/i.test(message)
+  return modelError(lost ? "network" : "unknown", message)
+}
+
+export const isHeaderReader = (value: unknown): value is HeaderReader =>
+  Predicate.hasProperty(value, "get") && Predicate.isFunction(value.get)
+
+/** Whatever a call threw, as a `ModelError` that holds no key. */
+export const classifyFailure = (thrown: unknown, known: Circumstances): ModelError => {
+  if (!(thrown instanceof ModelError) && Predicate.isRecord(thrown)) {
+    const status = typeof thrown.status === "number" ? thrown.status : undefined
+    const body = isJson(thrown.error) ? thrown.error : undefined
+    if (thrown instanceof ServerFault || status !== undefined || body !== undefined) {
+      const headers = isHeaderReader(thrown.headers) ? thrown.headers : known.headers
+      return fromBody(body ?? (typeof thrown.message === "string" ? thrown.message : undefined), status, {
+        ...known,
+        headers
+      })
+    }
+  }
+  const { _tag, ...error } = toModelFailure(thrown instanceof ModelError ? thrown : fromException(thrown))
+  return new ModelError({
+    ...error,
+    message: redact(error.message, known.secrets),
+    requestId: error.requestId ?? known.requestId,
+    usage: error.usage ?? known.usage
+  })
+}

@@ -1,0 +1,137 @@
+import * as Duration from "effect/Duration"
+import * as Predicate from "effect/Predicate"
+import type * as Redacted from "effect/Redacted"
+import type { Capability } from "../contract/Capability.js"
+import type { ModelCall, ModelContext, ModelProfile } from "../contract/ModelAdapter.js"
+import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
+import { classifyFailure, requestIdOf } from "./errors.js"
+import { Reply } from "./Reply.js"
+import { isResponse, receive } from "./receive.js"
+import * as WireExtensions from "./WireExtensions.js"
+import type { TransportIds, WireFormat } from "./WireFormat.js"
+
+/**
+ * Sends one request. It gives back parsed JSON, an SDK's stream of events, or a fetch `Response` of any status.
+ * Messages inside `body` are shared between steps: copy one before changing it.
+ */
+export interface Send<Body> {
+  (
+    body: Body,
+    call: ModelCall,
+    context: { readonly signal: AbortSignal }
+  ): PromiseLike<unknown> | AsyncIterable<unknown> | Response
+  /** The keys that it sends, to be removed from error messages. */
+  readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
+}
+
+export interface WireOptions<Body> {
+  readonly send: Send<Body>
+  /** Whose server this is. It joins the provider's name, so that native state never reaches another vendor. */
+  readonly vendor?: string | undefined
+  /** The cap to send when a call names none. */
+  readonly defaultMaxOutputTokens?: number | undefined
+  /** Hosted tools, in the provider's own shape. They are sent after the agent's. */
+  readonly nativeTools?: ReadonlyArray<object> | undefined
+  /** "prompt" puts the output schema in the instructions, for a server that cannot enforce one. */
+  readonly structuredOutput?: "native" | "prompt" | undefined
+  /** How long a response may fall silent once it has begun. Five minutes by default. */
+  readonly streamIdleTimeout?: Duration.DurationInput | undefined
+  /** Keeps every event of a stream in `WireExtensions.streamEvents`. */
+  readonly keepStreamEvents?: boolean | undefined
+  /** Removed from error messages, on top of whatever looks like a key. */
+  readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
+}
+
+/** A `ModelAdapter` that speaks one wire format. */
+export interface WireAdapter {
+  (call: ModelCall, context: ModelContext): Promise<ModelCandidate | DeferredOutcome>
+  readonly profile: ModelProfile
+}
+
+interface Translator<Body> {
+  readonly provider: string
+  /** Beyond those that every format has. */
+  readonly capabilities: ReadonlyArray<Capability>
+  readonly reasoning: { readonly schema: string; readonly version: number }
+  readonly request: (call: ModelCall) => Body
+  readonly format: WireFormat<Body>
+}
+
+const commonCapabilities: ReadonlyArray<Capability> = [
+  "tools",
+  "parallel_tool_calls",
+  "parallel_approvals",
+  "streaming",
+  "structured_output",
+  "images",
+  "files",
+  "usage",
+  "reasoning",
+  "history",
+  "prompt_caching"
+]
+
+export const requireInteger = (name: string, value: number | undefined, least: number): void => {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return
+  const wanted = least === 1 ? "a positive integer" : `an integer of at least ${least}`
+  throw new RangeError(`${name} must be ${wanted}, but is ${value}`)
+}
+
+const profileOf = <Body>(translator: Translator<Body>, options: WireOptions<Body>): ModelProfile => {
+  const { response, streamEvents, error, hosted, citations, echo } = WireExtensions
+  const written = [response, streamEvents, error, hosted, citations, echo, translator.reasoning]
+  return {
+    provider: options.vendor ? `${translator.provider}:${options.vendor}` : translator.provider,
+    adapterVersion: "1",
+    capabilities: [...commonCapabilities, ...translator.capabilities],
+    extensions: Object.fromEntries(written.map(({ schema, version }) => [schema, version])),
+    defaultMaxOutputTokens: options.defaultMaxOutputTokens
+  }
+}
+
+const transportIds = (sent: unknown): TransportIds => {
+  if (isResponse(sent)) {
+    const { headers } = sent
+    return {
+      requestId: requestIdOf(headers),
+      traceId: headers.get("x-trace-id") ?? headers.get("traceparent") ?? undefined
+    }
+  }
+  // Both SDKs put this on the objects that they parse.
+  const requestId = Predicate.hasProperty(sent, "_request_id") ? sent._request_id : undefined
+  return typeof requestId === "string" ? { requestId } : {}
+}
+
+export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOptions<Body>): WireAdapter => {
+  const { format } = translator
+  const { send, keepStreamEvents = false } = options
+  if (typeof send !== "function") throw new TypeError("An adapter needs a send function")
+  const secrets = [...(options.secrets ?? []), ...(send.secrets ?? [])]
+  requireInteger("defaultMaxOutputTokens", options.defaultMaxOutputTokens, 1)
+  const idleMillis = Duration.toMillis(options.streamIdleTimeout ?? "5 minutes")
+  if (idleMillis <= 0) throw new RangeError("streamIdleTimeout must be longer than zero")
+
+  const adapter = async (call: ModelCall, { signal, onDeltas }: ModelContext) => {
+    const reply = new Reply(format, onDeltas, keepStreamEvents)
+    let sent: unknown
+    try {
+      signal.throwIfAborted()
+      const request = translator.request(call)
+      sent = await send(request, call, { signal })
+      await receive(sent, reply, signal, idleMillis)
+      const answer = format.read(reply.body(), transportIds(sent), request)
+      if (!reply.events?.length) return answer
+      return { ...answer, extensions: [...(answer.extensions ?? []), WireExtensions.streamEvents.make(reply.events)] }
+    } catch (thrown) {
+      // An aborted SDK stream just ends, which would otherwise look like truncation.
+      signal.throwIfAborted()
+      throw classifyFailure(thrown, {
+        secrets,
+        headers: isResponse(sent) ? sent.headers : undefined,
+        requestId: transportIds(sent).requestId,
+        usage: format.usage(reply.partialBody())
+      })
+    }
+  }
+  return Object.assign(adapter, { profile: profileOf(translator, options) })
+}

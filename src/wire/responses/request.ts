@@ -1,0 +1,128 @@
+import type { Attachment, Message, TextPart, UserMessage } from "../../contract/Message.js"
+import { approved, type ModelCall } from "../../contract/ModelAdapter.js"
+import { toolResultText } from "../../contract/Tool.js"
+import { asText } from "../fields.js"
+import { historyTranslator, nativeState, type WireResult } from "../history.js"
+import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
+import { openAiOutputFormat } from "../jsonSchema.js"
+import type { WireOptions } from "../makeAdapter.js"
+import * as WireExtensions from "../WireExtensions.js"
+import type { ResponsesBody, ResponsesContentPart, ResponsesItem } from "./body.js"
+import { replayItems } from "./replay.js"
+
+export interface ResponsesOptions extends WireOptions<ResponsesBody> {
+  /** Whether the server may keep responses. Its own default holds when this is absent. */
+  readonly store?: boolean | undefined
+  /** Lets the server hold the history, and sends only what it has not seen. */
+  readonly serverSession?:
+    | "previous_response_id"
+    | { readonly conversation: (call: ModelCall) => string | undefined }
+    | undefined
+  /** Set to false for a model that refuses `include: ["reasoning.encrypted_content"]`. */
+  readonly encryptedReasoning?: boolean | undefined
+  /** Sends the session id as `prompt_cache_key`. */
+  readonly promptCaching?: boolean | undefined
+}
+
+/** OpenAI refuses a lower `max_output_tokens`. */
+export const MIN_OUTPUT_TOKENS = 16
+
+/** Whether the server asks before each use of a hosted tool. Only MCP tools can, and they do by default. */
+export const alwaysAsks = (tool: { readonly type?: unknown; readonly require_approval?: unknown }): boolean =>
+  tool.type === "mcp" && (tool.require_approval ?? "always") === "always"
+
+const contentPart = (part: TextPart | Attachment): ResponsesContentPart => {
+  if (part.type === "text") return { type: "input_text", text: part.text }
+  if (part.type === "image") return { type: "input_image", image_url: urlOf(part), detail: "auto" }
+  if (part.url !== undefined) return { type: "input_file", file_url: part.url }
+  const text = inlineTextOf(part)
+  if (text !== undefined) return { type: "input_text", text }
+  return { type: "input_file", filename: filenameOf(part), file_data: urlOf(part) }
+}
+
+const userItem = (message: UserMessage): ResponsesItem => {
+  const parts = message.content.map(contentPart).filter((part) => part.type !== "input_text" || part.text !== "")
+  const isPlain = parts.every((part) => part.type === "input_text")
+  return { role: "user", content: isPlain ? parts.map((part) => part.text).join("\n\n") : parts }
+}
+
+const recordedApprovals = new WeakSet<ResponsesItem>()
+
+const resultItem = ({ id, result, call }: WireResult): ResponsesItem => {
+  const requestId = call?.native && asText(nativeState(WireExtensions.hosted, call)?.id)
+  if (requestId === undefined) return { type: "function_call_output", call_id: id, output: toolResultText(result) }
+  const answer = { type: "mcp_approval_response", approval_request_id: requestId } as const
+  if (result.status !== "completed") return { ...answer, approve: false, reason: result.reason }
+  const item = { ...answer, approve: true }
+  if (result !== approved) recordedApprovals.add(item)
+  return item
+}
+
+/** The server runs an approved call whose output it is not shown, so an approval is replayed only with that output. */
+const withoutReruns = (items: Array<ResponsesItem>): Array<ResponsesItem> =>
+  items.map((item, index) => {
+    if (!recordedApprovals.has(item) || !("approval_request_id" in item)) return item
+    const isOutput = (later: ResponsesItem) =>
+      "approval_request_id" in later && later.approval_request_id === item.approval_request_id
+    return items.slice(index + 1).some(isOutput) ? item : { ...item, approve: false, reason: "It has already run" }
+  })
+
+/** The latest response that the server holds, and its place in the prompt. */
+const lastHeld = (prompt: ReadonlyArray<Message>, conversation: string | undefined) => {
+  for (let index = prompt.length - 1; index >= 0; index--) {
+    const message = prompt[index]
+    const info = message?.role === "assistant" ? nativeState(WireExtensions.response, message) : undefined
+    if (info?.id !== undefined && info.stored !== false && info.conversationId === conversation) {
+      return { index, id: info.id }
+    }
+  }
+  return undefined
+}
+
+export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) => ResponsesBody) => {
+  const { serverSession, store } = options
+  if (serverSession !== undefined && store === false) {
+    throw new RangeError("serverSession needs the server to keep responses, so store cannot be false")
+  }
+  const translate = historyTranslator<ResponsesItem>({
+    idPattern: /^[\w.:-]{1,64}$/,
+    user: (message) => [userItem(message)],
+    assistant: (message, wireCall) => replayItems(message, wireCall, store),
+    results: (results) => results.map(resultItem)
+  })
+  const history = (prompt: ReadonlyArray<Message>) => withoutReruns(translate(prompt))
+
+  const inputFields = (call: ModelCall): Pick<ResponsesBody, "input" | "previous_response_id" | "conversation"> => {
+    const conversation = typeof serverSession === "object" ? serverSession.conversation(call) : undefined
+    const inSession = serverSession === "previous_response_id" || conversation !== undefined
+    const held = inSession ? lastHeld(call.prompt, conversation) : undefined
+    if (held === undefined) return { input: history(call.prompt), ...(conversation && { conversation }) }
+    // The held response is translated too, and then left out, so that results are paired with its calls.
+    const seen = history(call.prompt.slice(held.index, held.index + 1)).length
+    const input = history(call.prompt.slice(held.index)).slice(seen)
+    return conversation === undefined ? { input, previous_response_id: held.id } : { input, conversation }
+  }
+
+  return (call) => {
+    const schema = options.structuredOutput === "prompt" ? undefined : call.outputSchema
+    const instructions = instructionsOf(call, schema ? undefined : call.outputSchema)
+    const maxTokens = call.model?.controls?.maxOutputTokens ?? options.defaultMaxOutputTokens
+    return {
+      ...modelFields(call),
+      ...(instructions !== "" && { instructions }),
+      ...inputFields(call),
+      ...toolsField(call.tools, options.nativeTools, (name, description, parameters) => ({
+        type: "function" as const,
+        name,
+        description,
+        parameters,
+        strict: false
+      })),
+      ...(schema && { text: { format: { type: "json_schema", ...openAiOutputFormat(schema) } } }),
+      ...(options.encryptedReasoning !== false && { include: ["reasoning.encrypted_content"] }),
+      ...(store !== undefined && { store }),
+      ...(maxTokens !== undefined && { max_output_tokens: Math.max(maxTokens, MIN_OUTPUT_TOKENS) }),
+      ...cacheKeyField(call, options.promptCaching)
+    }
+  }
+}

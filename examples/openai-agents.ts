@@ -38,7 +38,7 @@ const triage = new Agent({
 const onAgentsSdk = (baseURL: string) =>
   OpenAiAgentsProvider.layer({
     agent: triage,
-    runConfig: { model: "gpt-5-mini", modelProvider: new OpenAIProvider({ baseURL, apiKey: "dummy" }) },
+    runConfig: { model: "gpt-6-luna", modelProvider: new OpenAIProvider({ baseURL, apiKey: "dummy" }) },
     tools: { Billing: ["lookup_order", "issue_refund"], Clerk: ["lookup_order"] },
     nativeEffects: { ask_clerk: "read" }
   })

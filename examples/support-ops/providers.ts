@@ -29,8 +29,8 @@ const live = <Module, Settings>(
 
 const openai = () => import("effect-harness/openai")
 const anthropic = () => import("effect-harness/anthropic")
-const gpt = Config.withDefault(modelId, "gpt-5-mini")
-const claude = Config.withDefault(modelId, "claude-haiku-4-5")
+const gpt = Config.withDefault(modelId, "gpt-6-luna")
+const claude = Config.withDefault(modelId, "claude-haiku-5-5")
 const vendor = Config.withDefault(Config.nonEmptyString("SUPPORT_OPS_VENDOR"), undefined)
 
 /** The first is the default, and the only one that needs no key and no network. */

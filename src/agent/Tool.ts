@@ -2,6 +2,7 @@ import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { type Attachment, WithAttachments } from "../contract/Attachment.js"
 import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
@@ -33,6 +34,12 @@ export class Rejected extends Data.TaggedError("ToolRejected")<{ readonly reason
     super({ reason, message: reason })
   }
 }
+
+/** Return this from `run` to show the model images or files beside the output. */
+export const withAttachments = <Output>(
+  output: Output,
+  attachments: ReadonlyArray<Attachment>
+): WithAttachments<Output> => new WithAttachments(output, attachments)
 
 /** There is no "not done": a request that has not arrived yet may still arrive. */
 export type Reconciled<Output> = "done" | "unknown" | { readonly status: "done"; readonly output: Output }

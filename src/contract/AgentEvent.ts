@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { RecordedBudget, StopReason } from "./Budget.js"
 import { CapabilityManifest } from "./Capability.js"
+import { HistoryCut } from "./HistoryCut.js"
 import { Count } from "./Identity.js"
 import { Json } from "./Json.js"
 import { Extensions, FinishReason, OutputPart } from "./Message.js"
@@ -53,6 +54,7 @@ export const AgentEvent = Schema.Union(
     /** Native state that stays in the journal and is not sent on: by extension schema, or "reasoning". */
     dropped: Schema.Array(Schema.Struct({ what: text, count: Count }))
   }),
+  event("history.cut", HistoryCut.fields),
   event("model.started", {
     step: Count,
     model: optionalText,
@@ -109,6 +111,15 @@ export const AgentEvent = Schema.Union(
     actorId: text,
     roles: Schema.optional(Schema.Array(text)),
     reason: optionalText
+  }),
+  event("approval.refused", {
+    ...call,
+    pendingId: text,
+    /** What they tried: a verdict, or what they said of an uncertain write. */
+    answer: Schema.Literal("approve", "reject", "done", "failed", "retry"),
+    actorId: text,
+    roles: Schema.optional(Schema.Array(text)),
+    reason: Schema.Literal("self_approval", "missing_role", "expired")
   }),
   event("approval.voided", { ...call, pendingId: text, cause: VoidCause }),
   event("tool.started", {

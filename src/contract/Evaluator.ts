@@ -1,9 +1,9 @@
 import * as Schema from "effect/Schema"
+import { Attachment } from "./Attachment.js"
 import { Budget, StopReason } from "./Budget.js"
 import { describeError } from "./describe.js"
 import { Count, Id, RunStatus } from "./Identity.js"
 import { isJsonObject, Json, JsonObject } from "./Json.js"
-import { Attachment } from "./Message.js"
 import { RunRequest } from "./RunRequest.js"
 
 const optional = Schema.optional

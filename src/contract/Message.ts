@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Attachment } from "./Attachment.js"
 import { Extension } from "./Extension.js"
 import { Json } from "./Json.js"
 import { EffectClass, ToolResult } from "./Tool.js"
@@ -59,21 +60,6 @@ export type FinishReason = typeof FinishReason.Type
 /** Whether a response ended before the model had finished. Nothing in such a response may run. */
 export const isCutOff = (reason: FinishReason): boolean =>
   reason === "length" || reason === "refusal" || reason === "content-filter"
-
-/** An image or a document, given as base64 `data` or by `url`. */
-export const Attachment = Schema.Struct({
-  type: Schema.Literal("image", "file"),
-  mediaType: Schema.NonEmptyString,
-  data: Schema.optional(Schema.String),
-  url: Schema.optional(Schema.String),
-  filename: Schema.optional(Schema.String)
-}).pipe(
-  Schema.filter(({ data, url }) => (data === undefined) !== (url === undefined), {
-    message: () => "An attachment needs either data or url",
-    jsonSchema: {}
-  })
-)
-export type Attachment = typeof Attachment.Type
 
 export const ToolResultPart = Schema.Struct({
   type: Schema.Literal("tool-result"),

@@ -21,6 +21,7 @@ export interface ModelCall {
    */
   readonly prompt: ReadonlyArray<Message>
   readonly tools: ReadonlyArray<ToolSpec>
+  /** Stands for the session, and differs between tenants and actors. */
   readonly sessionId?: string | undefined
   /** JSON Schema with an object at the root. */
   readonly outputSchema?: JsonObject | undefined
@@ -40,6 +41,12 @@ export interface ModelProfile {
   readonly extensions: Readonly<Record<string, number>>
   /** The cap that the adapter sends when a call names none. */
   readonly defaultMaxOutputTokens?: number | undefined
+  /** Who bills for its calls, such as "groq". Without one, a model has its maker's price. */
+  readonly vendor?: string | undefined
+  /** The vendor's own tools that it offers the model, by their type without its date, such as "web_search". */
+  readonly hostedTools?: ReadonlyArray<string> | undefined
+  /** Set where a call's output cap cannot be sent. Budgets that rest on one are then refused. */
+  readonly ignoresOutputCap?: boolean | undefined
 }
 
 /** One model call. It rejects with a `ModelError`; anything else that it throws is turned into one. */

@@ -20,6 +20,12 @@ export const ModelRequest = Schema.Struct({
   model: Schema.optional(Schema.String),
   /** Who will answer, where that is not the manifest's provider: a fallback, say. */
   origin: Schema.optional(Schema.String),
+  /** Who bills for it, such as "groq". Without one, the model has its maker's price. */
+  vendor: Schema.optional(Schema.String),
+  /** The tier asked for, such as "priority". */
+  serviceTier: Schema.optional(Schema.String),
+  /** The vendor's own tools that the call may use, named as in `Billing.hostedCalls`. */
+  hostedTools: Schema.optional(Schema.Array(Schema.String)),
   /** The cap that the provider would send. The permit may lower it. */
   maxOutputTokens: Schema.optional(Schema.Int.pipe(Schema.positive())),
   /** A call by a subagent or guardrail. It is charged, but is no part of the transcript. */

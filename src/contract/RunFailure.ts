@@ -29,6 +29,8 @@ export const RunFailure = Schema.Union(
   ProviderFailure,
   Schema.TaggedStruct("InvalidOutput", { message: Schema.String }),
   Schema.TaggedStruct("LimitExceeded", { limit: Schema.String, message: Schema.String }),
-  Schema.TaggedStruct("PriceUnknown", { message: Schema.String })
+  Schema.TaggedStruct("PriceUnknown", { message: Schema.String }),
+  /** An earlier run of the session does not verify. */
+  Schema.TaggedStruct("JournalCorrupt", { message: Schema.String })
 )
 export type RunFailure = typeof RunFailure.Type

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
+import { Attachment } from "./Attachment.js"
 import { Budget } from "./Budget.js"
 import { Id } from "./Identity.js"
-import { Attachment } from "./Message.js"
 
 const Labels = Schema.Record({ key: Schema.String, value: Schema.String })
 
@@ -25,6 +25,8 @@ export const RunRequest = Schema.Struct({
   constraints: Schema.optional(Schema.Union(Schema.String, Schema.Array(Schema.String))),
   roles: Schema.optional(Schema.Array(Id)),
   sessionId: Schema.optional(Id),
+  /** Joins the session of that id which the whole tenant shares. Without it, the session is the actor's own. */
+  sharedSession: Schema.optional(Schema.Boolean),
   attachments: Schema.optional(Schema.Array(Attachment)),
   /** Can only tighten the agent's budget. */
   budget: Schema.optional(Budget),

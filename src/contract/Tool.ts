@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Attachment } from "./Attachment.js"
 import { Id } from "./Identity.js"
 import { Json, JsonObject } from "./Json.js"
 
@@ -19,6 +20,8 @@ export const ToolResult = Schema.Union(
   Schema.Struct({
     status: Schema.Literal("completed"),
     output: Json,
+    /** Images and files, which a model is shown as such. */
+    attachments: Schema.optional(Schema.Array(Attachment)),
     /** Set when the output was over the size limit. It is then text that ends in a marker. */
     truncated: Schema.optional(Schema.Boolean)
   }),

@@ -11,8 +11,26 @@ export const TokenUsage = Schema.Struct({
 })
 export type TokenUsage = typeof TokenUsage.Type
 
+/** What a call's price depends on, besides its tokens. */
+export const Billing = Schema.Struct({
+  /** The part of `cacheWriteTokens` that went to a one-hour cache. */
+  oneHourCacheWriteTokens: Schema.optional(Count),
+  /** The tier that the server says it billed, such as "priority" or "flex". */
+  serviceTier: Schema.optional(Schema.String),
+  /** Uses of the vendor's own tools, by their type without its date, such as "web_search". */
+  hostedCalls: Schema.optional(Schema.Record({ key: Schema.String, value: Count }))
+})
+export type Billing = typeof Billing.Type
+
 /** What a server said about one call. A missing input or output count is estimated, never taken as zero. */
-export const ReportedUsage = Schema.partial(TokenUsage)
+export const ReportedUsage = Schema.Struct({
+  inputTokens: Schema.optional(Count),
+  cachedInputTokens: Schema.optional(Count),
+  cacheWriteTokens: Schema.optional(Count),
+  outputTokens: Schema.optional(Count),
+  reasoningTokens: Schema.optional(Count),
+  ...Billing.fields
+})
 export type ReportedUsage = typeof ReportedUsage.Type
 
 /** Everything a run has spent, over all its activations. */

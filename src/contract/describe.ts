@@ -56,3 +56,6 @@ export const describeError = (error: unknown): string => {
   })
   return clip(codes.join(", ")) || (error instanceof Error ? error.name : "an error with no message")
 }
+
+/** A tool's or a rule's failure, as the model and the journal get it. */
+export const describeToolError = (error: unknown): string => describeError(error)

@@ -1,4 +1,5 @@
-import type { Attachment, Message, OutputPart, ToolResultPart } from "./Message.js"
+import type { Attachment } from "./Attachment.js"
+import type { Message, OutputPart, ToolResultPart } from "./Message.js"
 import { toolResultText } from "./Tool.js"
 import type { ReportedUsage, TokenUsage } from "./Usage.js"
 

@@ -37,7 +37,9 @@ const build = <R>(layer: Layer.Layer<Provider, unknown, R>, timeout: Duration.Du
 const demandPrices = Effect.fnUntraced(function* (tariffOf: PriceList, name: string, built: Built) {
   if (Either.isLeft(built)) return
   const { models } = built.right
-  for (const model of models?.length ? models : [undefined]) {
+  for (const model of models?.length
+    ? models.map((each) => (typeof each === "string" ? each : each.model))
+    : [undefined]) {
     if (!(yield* tariffOf(model))) return yield* new PriceUnknown({ message: `${name}: ${noPriceFor(model)}` })
   }
 })

@@ -41,7 +41,7 @@ export const loadSession = (key: {
   readonly tenantId: string
   readonly sessionId: string
 }): Effect.Effect<Array<Recording>, Harness.ReadError, Harness.Harness | RunStore> =>
-  Effect.flatMap(RunStore, (store) => store.loadSession({ ...key, limit: MAX_SESSION_RUNS })).pipe(
+  Effect.flatMap(RunStore, (store) => store.loadSession({ ...key, actorId: null, limit: MAX_SESSION_RUNS })).pipe(
     Effect.filterOrFail(
       (runs) => runs.length > 0,
       () => new RunNotFound({ message: `There is no session ${key.sessionId}` })

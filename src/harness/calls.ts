@@ -1,5 +1,7 @@
 import type { Agent } from "../agent/Agent.js"
+import { resultJson } from "../agent/resultJson.js"
 import type * as Tool from "../agent/Tool.js"
+import { WithAttachments } from "../contract/Attachment.js"
 import { clip } from "../contract/describe.js"
 import { isJson, type Json } from "../contract/Json.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
@@ -70,7 +72,9 @@ export const stageEnding = (journal: Journal, ending: Ending): void => {
 
 /** A tool's output as a result within the limits. It throws if the output cannot be written as JSON. */
 export const completedWith = (output: unknown, limits: ResolvedLimits): ToolResult => {
-  const json = JSON.stringify(output) ?? "null"
+  if (output instanceof WithAttachments)
+    return { ...completedWith(output.output, limits), attachments: output.attachments } as ToolResult
+  const json = resultJson(output)
   const size = Buffer.byteLength(json)
   if (size <= limits.maxToolResultBytes) {
     const value: unknown = JSON.parse(json)

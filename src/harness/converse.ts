@@ -5,7 +5,7 @@ import { clip } from "../contract/describe.js"
 import { messagesTokens, textTokens } from "../contract/estimate.js"
 import type { Json } from "../contract/Json.js"
 import { toModelFailure } from "../contract/ModelError.js"
-import { checkpointIdOf } from "../lifecycle/ids.js"
+import { checkpointIdOf, digest } from "../lifecycle/ids.js"
 import { pendingOf } from "../lifecycle/pending.js"
 import { transcriptOf } from "../lifecycle/transcript.js"
 import type { Input } from "../provider/Provider.js"
@@ -14,6 +14,7 @@ import { Exchange, oversized } from "./Exchange.js"
 import { reconcileAll } from "./execute.js"
 import { droppedFor, type History, historyOf } from "./journal/history.js"
 import { type Terminal, violated } from "./Protocol.js"
+import { windowOf } from "./prices.js"
 
 const inputFor = <R>(
   { agent, journal }: Activation<R>,
@@ -29,6 +30,8 @@ const inputFor = <R>(
     tools: Array.from(agent.tools.values(), (tool) => tool.spec),
     outputSchema: agent.output.jsonSchema,
     transcript: [...history.messages, ...transcriptOf(journal.events)],
+    sessionKey:
+      request.sessionId && digest(request.tenantId, request.sharedSession ? null : request.actorId, request.sessionId),
     previousReference
   }
 }
@@ -97,7 +100,12 @@ export const converse: <R>(activation: Activation<R>) => Effect.Effect<never, Ha
       yield* unlessCancelled(journal)
       if (pendingOf(journal.state).length > 0) return yield* Effect.fail(new Stop({ kind: "run.paused", data: {} }))
     }
-    const history = yield* historyOf(journal)
+    const room = {
+      window: yield* windowOf(provider.models),
+      overhead: textTokens(agent.instructions + JSON.stringify(Array.from(agent.tools.values(), (tool) => tool.spec)))
+    }
+    let history = yield* historyOf(journal, room)
+    if (history.cut) journal.stage({ kind: "history.cut", data: history.cut })
     noteMigration(activation, history, starting)
 
     const { previous } = history
@@ -116,6 +124,18 @@ export const converse: <R>(activation: Activation<R>) => Effect.Effect<never, Ha
         ModelError: (error) => Effect.fail(failed(toModelFailure(error))),
         ProviderError: ({ message, extensions }) => Effect.fail(failed({ _tag: "ProviderError", message, extensions }))
       })
+      if (
+        terminal.kind === "run.failed" &&
+        terminal.data.error._tag === "ModelError" &&
+        terminal.data.error.reason === "context_length"
+      ) {
+        history = yield* historyOf(journal, room)
+        if (history.cut) {
+          journal.stage({ kind: "history.cut", data: history.cut })
+          checkpoint = previousReference = undefined
+          continue
+        }
+      }
       const stop = oversized(activation, JSON.stringify(terminal)) ?? (yield* conclude(exchange, terminal))
       if (stop) return yield* Effect.fail(stop)
       checkpoint = undefined

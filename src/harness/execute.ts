@@ -5,7 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import type { Agent } from "../agent/Agent.js"
 import * as Tool from "../agent/Tool.js"
-import { clip, describeError } from "../contract/describe.js"
+import { clip, describeError, describeToolError } from "../contract/describe.js"
 import { canonicalJson, type Json } from "../contract/Json.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { type Call, inputOf } from "../lifecycle/State.js"
@@ -69,7 +69,7 @@ const resultOf = (
   const errors = [...Cause.failures(exit.cause), ...Cause.defects(exit.cause)]
   const other = errors.findIndex((error) => !(error instanceof Tool.Rejected))
   if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
-  return { status: other === -1 ? "failed" : "uncertain", reason: describeError(errors[Math.max(other, 0)]) }
+  return { status: other === -1 ? "failed" : "uncertain", reason: describeToolError(errors[Math.max(other, 0)]) }
 }
 
 export const stageStart = <R>(journal: Journal, { call, effect, json }: Cleared<R>): void => {

@@ -96,3 +96,13 @@ export const makePriceList = (overrides: Readonly<Record<string, Price>> = {}): 
           return tariff
         })
 }
+
+export const windowOf = (models: ReadonlyArray<string | { readonly model?: string | undefined }> = []) =>
+  models.length === 0
+    ? Effect.succeed(undefined)
+    : Effect.promise(async () => {
+        const { calcPrice } = await import("@pydantic/genai-prices")
+        const [first] = models
+        return calcPrice({ input_tokens: 1 }, (typeof first === "string" ? first : first?.model) ?? "")?.model
+          .context_window
+      })

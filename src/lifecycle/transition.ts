@@ -83,6 +83,8 @@ const change = (state: State, event: AgentEvent): Change => {
       return advanceCall(state, event)
     case "output.rejected":
       return { rejectedOutputs: state.rejectedOutputs + 1 }
+    case "history.cut":
+    case "approval.refused":
     case "provider.noted":
       return {}
     case "cancel.requested":

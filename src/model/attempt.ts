@@ -45,7 +45,7 @@ export const attemptOnce: <R>(
       maxOutputTokens === undefined ? settings : { ...settings, controls: { ...settings?.controls, maxOutputTokens } },
     prompt: history.promptFor(profile.provider),
     tools: input.tools,
-    sessionId: input.request.sessionId,
+    sessionId: input.sessionKey,
     outputSchema: input.outputSchema
   }
   // An adapter may keep its callback, but a late delta would be taken for part of the next response.

@@ -6,7 +6,7 @@ import type { Checkpoint } from "../contract/Checkpoint.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import type { Delta, Message } from "../contract/Message.js"
 import type { ModelError, ProviderError } from "../contract/ModelError.js"
-import type { ProviderEvent } from "../contract/ProviderEvent.js"
+import type { ModelRequest, ProviderEvent } from "../contract/ProviderEvent.js"
 import type { RunRequest } from "../contract/RunRequest.js"
 import type { ToolResult, ToolSpec } from "../contract/Tool.js"
 
@@ -23,6 +23,8 @@ export interface Input {
    * assistant message whose calls are open: propose them again, and the finished ones give their recorded results.
    */
   readonly transcript: ReadonlyArray<Message>
+  /** What to key a conversation on. Unlike the request's `sessionId`, it differs between tenants and actors. */
+  readonly sessionKey?: string | undefined
   /** The `reference` with which this same provider last completed in this session or run. */
   readonly previousReference?: Json | undefined
 }
@@ -63,7 +65,11 @@ export type Events = Stream.Stream<ProviderEvent | Delta, ModelError | ProviderE
 export interface Service {
   readonly manifest: CapabilityManifest
   /** Every model it expects to call, so that a cost cap can be refused up front when one has no price. */
-  readonly models?: ReadonlyArray<string> | undefined
+  readonly models?: ReadonlyArray<string | ModelRequest> | undefined
+  /** Set where a permit's output cap cannot be sent. Budgets that rest on one are then refused. */
+  readonly ignoresOutputCap?: boolean | undefined
+  /** The providers whose runs it takes up without `migrate: true`. The change is recorded all the same. */
+  readonly succeeds?: ReadonlyArray<string> | undefined
   readonly stream: (input: Input, host: Host) => Events
   readonly resume: (checkpoint: Checkpoint, input: Input, host: Host) => Events
 }

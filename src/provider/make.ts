@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { CapabilityManifest } from "../contract/Capability.js"
 import type { Checkpoint } from "../contract/Checkpoint.js"
 import type { Extension } from "../contract/Extension.js"
 import type { Json } from "../contract/Json.js"
@@ -33,9 +32,7 @@ export type Ending = ({ readonly status: "completed"; readonly output: Json } | 
   readonly extensions?: ReadonlyArray<Extension> | undefined
 }
 
-export interface Options {
-  readonly manifest: CapabilityManifest
-  readonly models?: ReadonlyArray<string> | undefined
+export interface Options extends Omit<Service, "stream" | "resume"> {
   /** Serves both starting and resuming. It is interrupted when the run is cancelled or out of time. */
   readonly run: (input: Input, link: Link) => Effect.Effect<Ending, ModelError | ProviderError, Scope.Scope>
 }
@@ -58,7 +55,7 @@ const failureEvent = (error: ModelError | ProviderError): ProviderDraft => ({
 })
 
 /** A provider from one function. Its events are numbered, and its ending becomes the terminal event. */
-export const make = ({ manifest, models, run }: Options): Service => {
+export const make = ({ run, ...about }: Options): Service => {
   const start = (checkpoint: Checkpoint | undefined, input: Input, host: Host): Events =>
     // The harness drains it at once, and stops a provider that floods.
     produced(({ offer }) => {
@@ -83,5 +80,5 @@ export const make = ({ manifest, models, run }: Options): Service => {
         send
       )
     })
-  return { manifest, models, stream: (input, host) => start(undefined, input, host), resume: start }
+  return { ...about, stream: (input, host) => start(undefined, input, host), resume: start }
 }

@@ -18,6 +18,8 @@ export interface RunRow extends RunKey {
   readonly agent: string
   readonly actorId: string
   readonly sessionId: string | null
+  /** Whether that session is the tenant's, and not the actor's own. It never changes once the run is stored. */
+  readonly sharedSession: boolean
   readonly status: RunStatus
   /** The number of entries. */
   readonly length: number
@@ -46,8 +48,8 @@ export interface Append {
   readonly entries: ReadonlyArray<Entry>
 }
 
-/** `session_busy`: the run would be a second one in its session that is running or waiting. */
-export type AppendResult = "appended" | "conflict" | "session_busy"
+/** `session_busy`: the run would be a second one in its session that is running or waiting. `deleted`: its id was used. */
+export type AppendResult = "appended" | "conflict" | "session_busy" | "deleted"
 
 export interface ListQuery {
   readonly tenantId: string
@@ -79,6 +81,8 @@ export interface Service {
   readonly loadSession: (query: {
     readonly tenantId: string
     readonly sessionId: string
+    /** Whose session it is, or null for the one that the tenant shares. */
+    readonly actorId: string | null
     readonly before?: string | undefined
     readonly limit: number
   }) => Effect.Effect<ReadonlyArray<StoredRun>, StoreError>

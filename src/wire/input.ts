@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
+import type { Attachment } from "../contract/Attachment.js"
 import type { JsonObject } from "../contract/Json.js"
-import type { Attachment } from "../contract/Message.js"
 import type { ModelCall } from "../contract/ModelAdapter.js"
 import type { ToolSpec } from "../contract/Tool.js"
 import { modelError } from "./errors.js"

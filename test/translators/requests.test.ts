@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest"
-import type { Attachment, Message } from "../../src/contract/Message.js"
+import type { Attachment } from "../../src/contract/Attachment.js"
+import type { Message } from "../../src/contract/Message.js"
 import {
   type Api,
   adapters,

@@ -66,8 +66,7 @@ export const metered = (harness: Harness.Service, ledger: Ledger, onStop: (why: 
       }
 
       const guarded = (provider: Service): Service => ({
-        manifest: provider.manifest,
-        models: provider.models,
+        ...provider,
         stream: (input, host) => provider.stream(input, guard(input, host)),
         resume: (checkpoint, input, host) => provider.resume(checkpoint, input, guard(input, host))
       })

@@ -7,6 +7,7 @@ import type { RunKey } from "../../contract/Identity.js"
 import type { LifecycleViolation } from "../../contract/RunFailure.js"
 import type { Head, RunOutcome } from "../../contract/RunOutcome.js"
 import type { StoreError } from "../../contract/StoreError.js"
+import { decodeBody, encodeBody, eventIn } from "../../lifecycle/format.js"
 import { outcomeOf } from "../../lifecycle/outcome.js"
 import { pendingOf, unblockedAt } from "../../lifecycle/pending.js"
 import { initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
@@ -14,7 +15,6 @@ import { transition } from "../../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "./chain.js"
-import { decodeBody, encodeBody, eventIn } from "./format.js"
 
 export const runNotFound = ({ runId }: RunKey): RunNotFound => new RunNotFound({ message: `There is no run ${runId}` })
 
@@ -184,6 +184,7 @@ export class Journal {
         agent: state.started.agent,
         actorId: state.started.request.actorId,
         sessionId: state.started.request.sessionId ?? null,
+        sharedSession: this.#row?.sharedSession ?? state.started.request.sharedSession === true,
         status: statusOf(state),
         length: state.length,
         seal: chain.seal(key, last),

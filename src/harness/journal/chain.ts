@@ -2,9 +2,9 @@ import { createHash, createHmac, createSecretKey, type KeyObject } from "node:cr
 import * as Redacted from "effect/Redacted"
 import { JournalCorrupt } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
+import { FORMAT } from "../../lifecycle/format.js"
 import type { Entry, RunRow } from "../../store/RunStore.js"
 import type { Options } from "../settings.js"
-import { FORMAT } from "./format.js"
 
 const MIN_SECRET_LENGTH = 16
 

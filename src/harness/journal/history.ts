@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import type { DataOf } from "../../contract/AgentEvent.js"
 import type { Carrier } from "../../contract/Extension.js"
 import type { JournalCorrupt } from "../../contract/errors.js"
+import type { HistoryCut } from "../../contract/HistoryCut.js"
 import type { Message } from "../../contract/Message.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import type { State } from "../../lifecycle/State.js"
@@ -23,6 +24,16 @@ export interface History {
   readonly messages: ReadonlyArray<Message>
   /** The session's run before this one. */
   readonly previous: EarlierRun | undefined
+  /** To be recorded, where this history leaves out something that the journal does not yet say it does. */
+  readonly cut?: HistoryCut | undefined
+}
+
+/** What a history has to fit into. */
+export interface Room {
+  /** The smallest window among the provider's models, in tokens, where the price list knows it. */
+  readonly window: number | undefined
+  /** The estimated tokens of the instructions and tools. */
+  readonly overhead: number
 }
 
 /** A request that the model refused outright would otherwise be refused again in every later run of its session. */
@@ -56,29 +67,38 @@ const verifyEarlier = (
 }
 
 /** What was said in the session before this run, from verified journals. */
-export const historyOf = (journal: Journal): Effect.Effect<History, StoreError | JournalCorrupt> => {
+export const historyOf = (journal: Journal, _room: Room): Effect.Effect<History, StoreError | JournalCorrupt> => {
   const { env, key } = journal
   const { tenantId, runId: before } = key
   const { sessionId } = journal.state.started.request
   const limit = env.limits.maxSessionRuns
   if (sessionId === undefined || limit === 0) return Effect.succeed({ messages: [], previous: undefined })
-  return Effect.flatMap(env.store.loadSession({ tenantId, sessionId, before, limit }), (runs) => {
-    const messages: Array<Message> = []
-    let previous: EarlierRun | undefined
-    for (const stored of runs) {
-      const earlier = verifyEarlier(journal, stored)
-      if (Either.isLeft(earlier)) return Effect.fail(earlier.left)
-      const run = earlier.right
-      if (run.sessionId !== sessionId) {
-        const moved = { tenantId, runId: stored.row.runId }
-        return Effect.fail(corrupt(moved, 0, "tampered", `it was moved into session ${sessionId}`))
+  return Effect.flatMap(
+    env.store.loadSession({
+      tenantId,
+      sessionId,
+      actorId: journal.row.sharedSession ? null : journal.row.actorId,
+      before,
+      limit
+    }),
+    (runs) => {
+      const messages: Array<Message> = []
+      let previous: EarlierRun | undefined
+      for (const stored of runs) {
+        const earlier = verifyEarlier(journal, stored)
+        if (Either.isLeft(earlier)) return Effect.fail(earlier.left)
+        const run = earlier.right
+        if (run.sessionId !== sessionId) {
+          const moved = { tenantId, runId: stored.row.runId }
+          return Effect.fail(corrupt(moved, 0, "tampered", `it was moved into session ${sessionId}`))
+        }
+        if (run.refused) continue
+        previous = run
+        for (const message of run.transcript) messages.push(message)
       }
-      if (run.refused) continue
-      previous = run
-      for (const message of run.transcript) messages.push(message)
+      return Effect.succeed({ messages, previous })
     }
-    return Effect.succeed({ messages, previous })
-  })
+  )
 }
 
 /** The native state in a transcript that a provider will not be sent. */

@@ -139,6 +139,12 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
     result === "appended" ? drive({ agent, provider, journal, onDelta: listener?.onDelta }) : Effect.void
   )
   if (result === "appended") return yield* typedOutcome(agent, journal)
+  if (result === "deleted") {
+    return yield* new RunConflict({
+      runId: request.runId,
+      message: `Run ${request.runId} was deleted, and its id cannot be used again`
+    })
+  }
   if (result !== "session_busy") return yield* repeatOr(busy(journal))
   const { sessionId = "" } = request
   return yield* repeatOr(
@@ -159,7 +165,7 @@ const takeOver = <Output, R, E>(
     const admit = Effect.suspend((): Effect.Effect<void, ResumeError> => {
       const { manifest, started } = journal.state
       const [from, to] = [manifest.provider, provider.manifest.provider]
-      if (from === to || options.migrate)
+      if (from === to || options.migrate || provider.succeeds?.includes(from))
         return admitProvider(journal.env, provider, { ...started, agent }, from !== to)
       const message = `Run ${journal.key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
       return Effect.fail(new MigrationRequired({ from, to, message }))

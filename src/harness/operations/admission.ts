@@ -35,7 +35,7 @@ export const admitProvider = <R>(
   }
   if (run.budget.maxCostUsd === undefined) return Effect.void
   return Effect.forEach(
-    models?.length ? models : [undefined],
+    models?.length ? models.map((each) => (typeof each === "string" ? each : each.model)) : [undefined],
     (model) =>
       Effect.flatMap(env.tariffOf(model), (tariff) =>
         tariff ? Effect.void : Effect.fail(new PriceUnknown({ message: noPriceFor(model) }))

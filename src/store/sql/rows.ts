@@ -56,6 +56,7 @@ export const toRow = (values: Values): RunRow => ({
   agent: String(values[2]),
   actorId: String(values[3]),
   sessionId: values[4] === null ? null : String(values[4]),
+  sharedSession: false,
   status: values[5] as RunStatus,
   seal: String(values[6]),
   length: Number(values[7]),

@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { AgentEvent } from "../../contract/AgentEvent.js"
-import type { Attachment, OutputPart } from "../../contract/Message.js"
+import type { Attachment } from "../../contract/Attachment.js"
+import type { OutputPart } from "../../contract/Message.js"
 import { Agent, Harness } from "../../index.js"
 import {
   type Check,

@@ -1,4 +1,5 @@
-import type { Attachment, Message, OutputPart, TextPart, ToolResultPart } from "../../contract/Message.js"
+import type { Attachment } from "../../contract/Attachment.js"
+import type { Message, OutputPart, TextPart, ToolResultPart } from "../../contract/Message.js"
 import { refuse } from "./wire.js"
 
 /** An attachment from a URL, which may be a data URL. */

@@ -1,5 +1,6 @@
+import type { Attachment } from "../../contract/Attachment.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
-import { type Attachment, type FinishReason, type TextPart, textOf } from "../../contract/Message.js"
+import { type FinishReason, type TextPart, textOf } from "../../contract/Message.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import type { Played } from "../Script.js"
 import { attachment, Dialogue } from "./Dialogue.js"

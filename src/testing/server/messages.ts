@@ -1,5 +1,6 @@
+import type { Attachment } from "../../contract/Attachment.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
-import type { Attachment, FinishReason, OutputPart, TextPart } from "../../contract/Message.js"
+import type { FinishReason, OutputPart, TextPart } from "../../contract/Message.js"
 import type { ModelErrorReason } from "../../contract/ModelError.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import type { Played } from "../Script.js"

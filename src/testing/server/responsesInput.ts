@@ -1,5 +1,6 @@
+import type { Attachment } from "../../contract/Attachment.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
-import { type Attachment, type Message, type TextPart, textOf } from "../../contract/Message.js"
+import { type Message, type TextPart, textOf } from "../../contract/Message.js"
 import { attachment, Dialogue } from "./Dialogue.js"
 import * as Wire from "./wire.js"
 

@@ -106,7 +106,7 @@ export const queryChecks: Checks = {
     yield* store.append(old)
     yield* store.remove({ tenantId, runId: "r", includeOpen: true })
     equal(yield* store.load(old.row), undefined)
-    equal(yield* store.loadSession({ tenantId, sessionId: "s", limit: 10 }), [])
+    equal(yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "s", limit: 10 }), [])
     equal(yield* store.append(following(old)), "conflict")
     const again = creation(tenantId, "r")
     equal(yield* store.append(again), "appended")

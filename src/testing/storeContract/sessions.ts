@@ -38,7 +38,8 @@ export const sessionChecks: Checks = {
     yield* store.append(creation(tenantId, "stranger", { sessionId: "other" }))
     for (const append of appends) yield* store.append(append)
     const runs = appends.map(({ row, entries }) => ({ row, entries }))
-    const session = (limit: number, before?: string) => store.loadSession({ tenantId, sessionId: "s", limit, before })
+    const session = (limit: number, before?: string) =>
+      store.loadSession({ actorId: "actor", tenantId, sessionId: "s", limit, before })
     equal(yield* session(10), runs)
     equal(yield* session(Number.POSITIVE_INFINITY), runs)
     equal(yield* session(2), runs.slice(2))
@@ -48,6 +49,6 @@ export const sessionChecks: Checks = {
     // A run that has not entered would come after all that have.
     equal(yield* session(10, "unborn"), runs)
     equal(yield* session(10, "stranger"), runs)
-    equal(yield* store.loadSession({ tenantId, sessionId: "none", limit: 10 }), [])
+    equal(yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "none", limit: 10 }), [])
   })
 }

@@ -28,6 +28,7 @@ export const creation = (tenantId: string, runId: string, fields: Partial<RunRow
     agent: "agent",
     actorId: "actor",
     sessionId: null,
+    sharedSession: false,
     status: "running",
     length: 1,
     seal: "seal",

@@ -10,7 +10,7 @@ export const tenancyChecks: Checks = {
     const ours = creation(tenantId, "r", { ...fields, seal: "ours" })
     yield* store.append(theirs)
     equal(yield* store.load(ours.row), undefined)
-    equal(yield* store.loadSession({ tenantId, sessionId: "s", limit: 10 }), [])
+    equal(yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "s", limit: 10 }), [])
     for (const filter of [{}, { sessionId: "s" }, { pending: true }, { status: fields.status }]) {
       equal(yield* store.list({ tenantId, limit: 10, ...filter }), [])
     }
@@ -22,7 +22,7 @@ export const tenancyChecks: Checks = {
 
     const earlier = creation(tenantId, "earlier", { sessionId: "s", status: "succeeded" })
     yield* store.append(earlier)
-    equal((yield* store.loadSession({ tenantId, sessionId: "s", before: "r", limit: 10 })).length, 1)
+    equal((yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "s", before: "r", limit: 10 })).length, 1)
     equal(yield* store.append(ours), "appended")
     equal(yield* store.append(following(ours)), "appended")
     equal(yield* store.renewLease(ours.row, 0, 5), true)

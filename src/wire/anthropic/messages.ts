@@ -1,4 +1,5 @@
-import type { Attachment, Message, OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
+import type { Attachment } from "../../contract/Attachment.js"
+import type { Message, OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
 import { toolResultText } from "../../contract/Tool.js"
 import { modelError } from "../errors.js"
 import { verbatim } from "../fields.js"

@@ -1,4 +1,5 @@
-import type { AssistantMessage, Attachment, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
+import type { Attachment } from "../../contract/Attachment.js"
+import type { AssistantMessage, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
 import type { ModelCall } from "../../contract/ModelAdapter.js"
 import { toolResultText } from "../../contract/Tool.js"
 import { modelError } from "../errors.js"

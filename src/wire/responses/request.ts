@@ -1,4 +1,5 @@
-import type { Attachment, Message, TextPart, UserMessage } from "../../contract/Message.js"
+import type { Attachment } from "../../contract/Attachment.js"
+import type { Message, TextPart, UserMessage } from "../../contract/Message.js"
 import { approved, type ModelCall } from "../../contract/ModelAdapter.js"
 import { toolResultText } from "../../contract/Tool.js"
 import { asText } from "../fields.js"

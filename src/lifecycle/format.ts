@@ -1,10 +1,10 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { AgentEvent, type Draft } from "../../contract/AgentEvent.js"
-import { describeError } from "../../contract/describe.js"
+import { AgentEvent, type Draft } from "../contract/AgentEvent.js"
+import { describeError } from "../contract/describe.js"
 
 /** The version of an entry's body. A later one must add an upcast to `decodeBody`, and never rewrite an entry. */
-export const FORMAT = 1
+export const FORMAT = 2
 
 /** The run id and the sequence are left out, since the entry's place and hash already give them. */
 export const encodeBody = ({ kind, data, extensions }: Draft, at: number): string =>

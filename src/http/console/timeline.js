@@ -32,6 +32,8 @@ const lineOf = ({ kind, data }) => {
         `Moved from ${data.from} to ${data.manifest.provider}`,
         listed(...data.dropped.map((d) => d.what))
       ]
+    case "history.cut":
+      return ["warn", "History shortened", `${count(data.omittedRuns)} earlier runs left out`]
     case "model.started":
       return ["plain", "Model asked", data.model]
     case "model.completed": {
@@ -55,6 +57,8 @@ const lineOf = ({ kind, data }) => {
       return data.verdict === "approve"
         ? ["good", `${data.tool} approved by ${data.actorId}`, data.reason]
         : ["bad", `${data.tool} rejected by ${data.actorId}`, data.reason]
+    case "approval.refused":
+      return ["bad", `Answer of ${data.actorId} on ${data.tool} refused`, inWords(data.reason)]
     case "approval.voided":
       return ["bad", `Approval of ${data.tool} voided`, inWords(data.cause)]
     case "tool.started":

@@ -9,7 +9,7 @@ export interface ModelSettings {
   readonly controls?:
     | { readonly maxOutputTokens?: number | undefined; readonly temperature?: number | undefined }
     | undefined
-  /** Extra request fields, for the host to spread into its request. The library never reads them. */
+  /** Extra request fields, to spread into the request. An output cap here counts as `controls.maxOutputTokens`. */
   readonly config?: JsonObject | undefined
 }
 
@@ -25,6 +25,8 @@ export interface ModelCall {
   readonly sessionId?: string | undefined
   /** JSON Schema with an object at the root. */
   readonly outputSchema?: JsonObject | undefined
+  /** Set when the server has just refused the prompt's reasoning as another conversation's. Send none of it. */
+  readonly dropReasoning?: boolean | undefined
 }
 
 export interface ModelContext {
@@ -39,8 +41,8 @@ export interface ModelProfile {
   readonly adapterVersion: string
   readonly capabilities: ReadonlyArray<Capability>
   readonly extensions: Readonly<Record<string, number>>
-  /** The cap that the adapter sends when a call names none. */
-  readonly defaultMaxOutputTokens?: number | undefined
+  /** The cap that the adapter sends when a call names none. It may depend on the model's id. */
+  readonly defaultMaxOutputTokens?: number | ((model: string | undefined) => number) | undefined
   /** Who bills for its calls, such as "groq". Without one, a model has its maker's price. */
   readonly vendor?: string | undefined
   /** The vendor's own tools that it offers the model, by their type without its date, such as "web_search". */

@@ -1,7 +1,9 @@
 import type { AnthropicBody } from "../wire/anthropic/body.js"
-import { type AnthropicOptions, anthropicRequest, DEFAULT_MAX_OUTPUT_TOKENS } from "../wire/anthropic/request.js"
+import { defaultCapFor } from "../wire/anthropic/models.js"
+import { type AnthropicOptions, anthropicRequest, bindingOf } from "../wire/anthropic/request.js"
 import { anthropicUsage, readAnthropicResponse } from "../wire/anthropic/response.js"
 import { anthropicAssembler } from "../wire/anthropic/stream.js"
+import { fittingTheSdk } from "../wire/anthropic/unstreamed.js"
 import type { ChatCompletionsBody } from "../wire/chat/body.js"
 import { type ChatCompletionsOptions, chatRequest } from "../wire/chat/request.js"
 import { chatUsage, readChatResponse } from "../wire/chat/response.js"
@@ -71,22 +73,23 @@ export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions):
 
 /** Anthropic's Messages. */
 export const anthropicAdapter = (given: Send<AnthropicBody> | AnthropicOptions): WireAdapter => {
-  const chosen: AnthropicOptions = typeof given === "function" ? { send: given } : given
-  const { countCompaction = false, thinkingBudgetTokens = 0 } = chosen
-  const { defaultMaxOutputTokens = DEFAULT_MAX_OUTPUT_TOKENS + thinkingBudgetTokens } = chosen
-  const options = { ...chosen, defaultMaxOutputTokens }
+  const options: AnthropicOptions = typeof given === "function" ? { send: given } : given
+  const { countCompaction = false } = options
+  const defaultCap = (model: string | undefined) =>
+    options.defaultMaxOutputTokens ?? defaultCapFor(model, options.thinkingBudgetTokens)
   return makeAdapter(
     {
       provider: "anthropic",
       capabilities: ["hosted_tools"],
       reasoning: anthropicThinking,
-      request: anthropicRequest(options),
+      defaultMaxOutputTokens: defaultCap,
+      request: anthropicRequest(options, defaultCap),
       format: {
         assemble: anthropicAssembler,
-        read: (body, ids) => readAnthropicResponse(body, ids, countCompaction),
+        read: (body, ids, request) => readAnthropicResponse(body, ids, countCompaction, bindingOf(request, body)),
         usage: (body) => anthropicUsage(body, countCompaction)
       }
     },
-    options
+    { ...options, send: fittingTheSdk(options.send) }
   )
 }

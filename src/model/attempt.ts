@@ -6,8 +6,10 @@ import type { DeferredOutcome } from "../contract/ModelCandidate.js"
 import { type ModelError, toModelFailure } from "../contract/ModelError.js"
 import type { Link } from "../provider/make.js"
 import type { Input, Suspend } from "../provider/Provider.js"
+import { withOutputCap } from "../wire/settings.js"
 import type { History } from "./History.js"
 import type { Model, Single } from "./Model.js"
+import { modelRequestOf } from "./modelRequest.js"
 import { type Reply, readAnswer } from "./readAnswer.js"
 
 export interface Conversation {
@@ -27,26 +29,24 @@ export interface Answered<R> {
 /** One call to one model. It is asked for first, and recorded if it fails. */
 export const attemptOnce: <R>(
   model: Single<R>,
-  conversation: Conversation
+  conversation: Conversation,
+  dropReasoning?: boolean
 ) => Effect.Effect<Answered<R> | Suspend, ModelError, R> = Effect.fnUntraced(function* <R>(
   model: Single<R>,
-  { input, link, history }: Conversation
+  { input, link, history }: Conversation,
+  dropReasoning = false
 ) {
   const { settings, profile } = model
-  const permit = yield* link.requestModel({
-    model: settings?.id,
-    origin: profile.provider,
-    maxOutputTokens: settings?.controls?.maxOutputTokens ?? profile.defaultMaxOutputTokens
-  })
+  const permit = yield* link.requestModel(modelRequestOf(model))
   if (permit._tag === "Suspend") return permit
   const { step, maxOutputTokens } = permit
   const call = {
-    model:
-      maxOutputTokens === undefined ? settings : { ...settings, controls: { ...settings?.controls, maxOutputTokens } },
+    model: maxOutputTokens === undefined ? settings : withOutputCap(settings, maxOutputTokens),
     prompt: history.promptFor(profile.provider),
     tools: input.tools,
     sessionId: input.sessionKey,
-    outputSchema: input.outputSchema
+    outputSchema: input.outputSchema,
+    ...(dropReasoning && { dropReasoning })
   }
   // An adapter may keep its callback, but a late delta would be taken for part of the next response.
   let answering = true
@@ -84,6 +84,8 @@ const retrying = <A, R>(
     })
   )
 
+const refusesReasoning = ({ message }: ModelError): boolean => message.includes("bound to a different conversation")
+
 /** Calls models as the tree says until one answers. It fails with the last error. */
 export const attempt = <R>(
   model: Model<R>,
@@ -91,7 +93,9 @@ export const attempt = <R>(
 ): Effect.Effect<Answered<R> | Suspend, ModelError, R> => {
   switch (model._tag) {
     case "Single":
-      return attemptOnce(model, conversation)
+      return Effect.catchIf(attemptOnce(model, conversation), refusesReasoning, () =>
+        attemptOnce(model, conversation, true)
+      )
     case "Retry":
       return retrying(attempt(model.model, conversation), model.schedule)
     case "Fallback":

@@ -22,6 +22,10 @@ export interface ResponseInfo {
   readonly conversationId?: string | undefined
   /** Messages: the container that ran its code. */
   readonly containerId?: string | undefined
+  /** Messages: a hash of the instructions, tools and messages to which its thinking is bound. */
+  readonly prefix?: string | undefined
+  /** Messages: the server had refused the earlier thinking, so that is never sent again. */
+  readonly thinkingDropped?: boolean | undefined
 }
 
 /** On a candidate: what the server said about the response as a whole. */
@@ -37,7 +41,9 @@ export const response: Extension.Definition<ResponseInfo> = Extension.define({
     usage: Schema.optional(JsonObject),
     stored: Schema.optional(Schema.Boolean),
     conversationId: OptionalString,
-    containerId: OptionalString
+    containerId: OptionalString,
+    prefix: OptionalString,
+    thinkingDropped: Schema.optional(Schema.Boolean)
   })
 })
 

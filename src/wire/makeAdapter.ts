@@ -7,6 +7,7 @@ import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate
 import { classifyFailure, requestIdOf } from "./errors.js"
 import { Reply } from "./Reply.js"
 import { isResponse, receive } from "./receive.js"
+import { hostedToolsIn, withoutConfiguredCap } from "./settings.js"
 import * as WireExtensions from "./WireExtensions.js"
 import type { TransportIds, WireFormat } from "./WireFormat.js"
 
@@ -53,6 +54,8 @@ interface Translator<Body> {
   /** Beyond those that every format has. */
   readonly capabilities: ReadonlyArray<Capability>
   readonly reasoning: { readonly schema: string; readonly version: number }
+  /** Replaces the option of that name in the profile. */
+  readonly defaultMaxOutputTokens?: ModelProfile["defaultMaxOutputTokens"]
   readonly request: (call: ModelCall) => Body
   readonly format: WireFormat<Body>
 }
@@ -85,7 +88,9 @@ const profileOf = <Body>(translator: Translator<Body>, options: WireOptions<Body
     adapterVersion: "1",
     capabilities: [...commonCapabilities, ...translator.capabilities],
     extensions: Object.fromEntries(written.map(({ schema, version }) => [schema, version])),
-    defaultMaxOutputTokens: options.defaultMaxOutputTokens
+    defaultMaxOutputTokens: translator.defaultMaxOutputTokens ?? options.defaultMaxOutputTokens,
+    vendor: options.vendor,
+    hostedTools: hostedToolsIn(options.nativeTools ?? [])
   }
 }
 
@@ -117,7 +122,7 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
     try {
       signal.throwIfAborted()
       const request = translator.request(call)
-      sent = await send(request, call, { signal })
+      sent = await send(request, call.model ? { ...call, model: withoutConfiguredCap(call.model) } : call, { signal })
       await receive(sent, reply, signal, idleMillis)
       const answer = format.read(reply.body(), transportIds(sent), request)
       if (!reply.events?.length) return answer

@@ -3,7 +3,7 @@ import { isJson, isJsonObject, type Json, type JsonObject } from "../contract/Js
 import type { FinishReason, NativePart, OutputPart, TextPart, ToolCallPart } from "../contract/Message.js"
 import type { ModelCandidate } from "../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../contract/Usage.js"
-import { asText, parseJson, present } from "./fields.js"
+import { asCount, asObject, asText, parseJson, present } from "./fields.js"
 import * as WireExtensions from "./WireExtensions.js"
 
 /** An `extensions` field to spread, or nothing when there are none. */
@@ -42,9 +42,30 @@ export const brokenArguments = (raw: Json | undefined): Pick<ToolCallPart, "inpu
   rawInput: typeof raw === "string" ? raw : JSON.stringify(raw ?? {})
 })
 
-/** A server that reports no input and no output has not counted. */
-export const reportedUsage = (usage: { [K in keyof ReportedUsage]: number | undefined }): ReportedUsage | undefined =>
-  usage.inputTokens || usage.outputTokens ? present(usage) : undefined
+type Readings = { [K in keyof ReportedUsage]: ReportedUsage[K] | undefined }
+
+/** A server that reports no input, no output and no use of its own tools has not counted. */
+export const reportedUsage = ({ hostedCalls = {}, ...usage }: Readings): ReportedUsage | undefined => {
+  const used = Object.entries(hostedCalls).filter(([, count]) => count > 0)
+  if (used.length > 0) return { ...present(usage), hostedCalls: Object.fromEntries(used) }
+  return usage.inputTokens || usage.outputTokens ? present(usage) : undefined
+}
+
+/** How often each name occurs. */
+export const tally = (names: ReadonlyArray<string | undefined>): Record<string, number> => {
+  const counts = new Map<string, number>()
+  for (const name of names) if (name !== undefined) counts.set(name, (counts.get(name) ?? 0) + 1)
+  return Object.fromEntries(counts)
+}
+
+/** The counts under `server_tool_use`, such as `web_search_requests`, which Anthropic and OpenRouter give. */
+export const reportedHostedCalls = (usage: JsonObject): Record<string, number> =>
+  Object.fromEntries(
+    Object.entries(asObject(usage.server_tool_use) ?? {}).flatMap(([field, value]) => {
+      const count = asCount(value)
+      return count === undefined ? [] : [[field.replace(/_requests$/, ""), count]]
+    })
+  )
 
 const withDistinctIds = (output: ReadonlyArray<OutputPart>): Array<OutputPart> => {
   const taken = new Set([""])

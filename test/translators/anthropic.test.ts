@@ -88,7 +88,7 @@ describe("replay", () => {
       [empty, { type: "thinking_delta", thinking: "Unsigned" }],
       [text]
     ])
-    expect((await requestFor(api, { prompt: [replayed(answer)] })).messages[0].content).toEqual([
+    expect((await requestFor(api, { prompt: [user("Hello"), replayed(answer)] })).messages[1].content).toEqual([
       { type: "thinking", thinking: " Hm\n", signature: "one" },
       { type: "redacted_thinking", data: "blob" },
       { type: "thinking", thinking: "", signature: "two" },

@@ -28,14 +28,16 @@ export type AnthropicAssistantBlock =
 export type AnthropicMessage =
   { role: "user"; content: Array<AnthropicUserBlock> } | { role: "assistant"; content: Array<AnthropicAssistantBlock> }
 
+export type Effort = "low" | "medium" | "high" | "xhigh" | "max"
+
 export interface AnthropicBody {
   model?: string
   max_tokens: number
   system?: string | Array<{ type: "text"; text: string; cache_control: CacheControl }>
   messages: Array<AnthropicMessage>
   tools?: Array<{ name: string; description: string; input_schema: ObjectSchema }>
-  output_config?: { format: { type: "json_schema"; schema: ObjectSchema } }
-  thinking?: { type: "enabled"; budget_tokens: number }
+  output_config?: { format?: { type: "json_schema"; schema: ObjectSchema }; effort?: Effort }
+  thinking?: { type: "enabled"; budget_tokens: number } | { type: "adaptive" }
   cache_control?: CacheControl
   container?: string
   temperature?: number

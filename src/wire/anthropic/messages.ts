@@ -6,6 +6,7 @@ import { verbatim } from "../fields.js"
 import { historyTranslator, nativeState, type WireCall } from "../history.js"
 import { inlineTextOf } from "../input.js"
 import * as WireExtensions from "../WireExtensions.js"
+import { bindings, isThinking } from "./binding.js"
 import type { AnthropicAssistantBlock, AnthropicMessage, AnthropicUserBlock, ImageMediaType } from "./body.js"
 
 export const callIdPattern: RegExp = /^[\w-]{1,64}$/
@@ -58,7 +59,7 @@ const assistantBlocks = (
 
 /** The server refuses an assistant message that is empty or ends in thinking. */
 const assistantTurn = (blocks: Array<AnthropicAssistantBlock>): Array<AnthropicMessage> => {
-  const end = blocks.findLastIndex(({ type }) => type !== "thinking" && type !== "redacted_thinking")
+  const end = blocks.findLastIndex((block) => !isThinking(block))
   return end < 0 ? [] : [{ role: "assistant", content: blocks.slice(0, end + 1) }]
 }
 
@@ -100,11 +101,17 @@ const alternate = (messages: ReadonlyArray<AnthropicMessage>): Array<AnthropicMe
   return turns
 }
 
-export const messagesTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) => {
-  const history = historyTranslator<AnthropicMessage>({
+/** One message for each of the prompt's that has anything to send. `joinTurns` makes a request's list of them. */
+export const turnsTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) =>
+  historyTranslator<AnthropicMessage>({
     idPattern: callIdPattern,
     user: ({ content }) => userTurn(content.flatMap(userBlocks)),
-    assistant: ({ content }, wireCall) => assistantTurn(content.flatMap((part) => assistantBlocks(part, wireCall))),
+    assistant: (message, wireCall) => {
+      const turns = assistantTurn(message.content.flatMap((part) => assistantBlocks(part, wireCall)))
+      const info = nativeState(WireExtensions.response, message)
+      if (turns[0] && (info?.prefix || info?.thinkingDropped)) bindings.set(turns[0], info)
+      return turns
+    },
     results: (results) =>
       userTurn(
         results.map(({ id, result }) => ({
@@ -115,5 +122,11 @@ export const messagesTranslator = (): ((prompt: ReadonlyArray<Message>) => Array
         }))
       )
   })
-  return (prompt) => alternate(prompt.some(hasNative) ? dropAbandonedCalls(history(prompt)) : history(prompt))
+
+export const joinTurns = (turns: Array<AnthropicMessage>, prompt: ReadonlyArray<Message>): Array<AnthropicMessage> =>
+  alternate(prompt.some(hasNative) ? dropAbandonedCalls(turns) : turns)
+
+export const messagesTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) => {
+  const turns = turnsTranslator()
+  return (prompt) => joinTurns(turns(prompt), prompt)
 }

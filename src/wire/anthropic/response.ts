@@ -11,11 +11,15 @@ import {
   makeCandidate,
   nativePart,
   readArguments,
+  reportedHostedCalls,
   reportedUsage,
+  tally,
   textPart
 } from "../output.js"
+import { serviceTierIn } from "../settings.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { TransportIds } from "../WireFormat.js"
+import type { Binding } from "./binding.js"
 
 const finishReasons = new Map<string, FinishReason>([
   ["end_turn", "stop"],
@@ -28,11 +32,16 @@ const finishReasons = new Map<string, FinishReason>([
   ["refusal", "refusal"]
 ])
 
+/** The code execution tool makes its calls under several names. */
+const hostedToolOf = ({ type, name }: JsonObject): string | undefined =>
+  type === "server_tool_use" ? asText(name)?.replace(/^\w+_(?=code_execution$)/, "") : undefined
+
 export const anthropicUsage = (body: JsonObject, countCompaction: boolean): ReportedUsage | undefined => {
   const usage = asObject(body.usage)
   if (usage === undefined) return undefined
   const compactions = countCompaction ? asObjects(usage.iterations).filter(({ type }) => type === "compaction") : []
-  const sum = (field: string) => [usage, ...compactions].reduce((total, pass) => total + (asCount(pass[field]) ?? 0), 0)
+  const passes = [usage, ...compactions].map((pass): JsonObject => ({ ...asObject(pass.cache_creation), ...pass }))
+  const sum = (field: string) => passes.reduce((total, pass) => total + (asCount(pass[field]) ?? 0), 0)
   const cachedInputTokens = sum("cache_read_input_tokens")
   const cacheWriteTokens = sum("cache_creation_input_tokens")
   const isCounted = (field: string) => asCount(usage[field]) !== undefined
@@ -41,7 +50,11 @@ export const anthropicUsage = (body: JsonObject, countCompaction: boolean): Repo
     cachedInputTokens,
     cacheWriteTokens,
     outputTokens: isCounted("output_tokens") ? sum("output_tokens") : undefined,
-    reasoningTokens: asCount(asObject(usage.output_tokens_details)?.thinking_tokens) ?? 0
+    reasoningTokens: asCount(asObject(usage.output_tokens_details)?.thinking_tokens) ?? 0,
+    oneHourCacheWriteTokens: sum("ephemeral_1h_input_tokens") || undefined,
+    serviceTier: serviceTierIn(usage),
+    // A search that failed is shown but not billed, so the server's own count prevails.
+    hostedCalls: { ...tally(asObjects(body.content).map(hostedToolOf)), ...reportedHostedCalls(usage) }
   })
 }
 
@@ -91,7 +104,8 @@ const partsOf = (block: JsonObject, cutOff: boolean): Array<OutputPart> => {
 export const readAnthropicResponse = (
   body: JsonObject,
   ids: TransportIds,
-  countCompaction: boolean
+  countCompaction: boolean,
+  binding: Binding | undefined
 ): ModelCandidate => {
   if (!Array.isArray(body.content)) {
     if (body.message ?? body.detail) throw new ServerFault(body)
@@ -118,7 +132,8 @@ export const readAnthropicResponse = (
       stopReason,
       stopDetails: asObject(body.stop_details),
       usage: asObject(body.usage),
-      containerId: asText(asObject(body.container)?.id)
+      containerId: asText(asObject(body.container)?.id),
+      ...binding
     }
   })
 }

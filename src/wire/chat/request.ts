@@ -1,12 +1,13 @@
 import type { Attachment } from "../../contract/Attachment.js"
 import type { AssistantMessage, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
-import type { ModelCall } from "../../contract/ModelAdapter.js"
+import type { ModelCall, ModelSettings } from "../../contract/ModelAdapter.js"
 import { toolResultText } from "../../contract/Tool.js"
 import { modelError } from "../errors.js"
 import { historyTranslator, nativeState, type WireCall } from "../history.js"
 import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
 import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
+import { outputCapOf } from "../settings.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ChatAssistantMessage, ChatCompletionsBody, ChatContentPart, ChatMessage, ChatToolCall } from "./body.js"
 import { type VendorRules, vendorRules } from "./vendors.js"
@@ -73,6 +74,12 @@ const fillReasoningContent = (messages: Array<ChatMessage>, always: boolean | un
       )
     : messages
 
+/** A cap in `config` shows which name the server knows, but OpenAI's reasoning models refuse the older one. */
+const capField = ({ id = "", config }: ModelSettings = {}, rules: VendorRules): VendorRules["maxTokensField"] => {
+  if (config?.max_completion_tokens) return "max_completion_tokens"
+  return config?.max_tokens && !/^(?:gpt-[5-9]|o\d)/.test(id) ? "max_tokens" : rules.maxTokensField
+}
+
 export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall) => ChatCompletionsBody) => {
   const rules = vendorRules(options.vendor)
   const history = historyTranslator<ChatMessage>({
@@ -92,7 +99,7 @@ export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall)
     const instructions = instructionsOf(call, schema ? undefined : call.outputSchema)
     const messages = fillReasoningContent(history(call.prompt), rules.needsReasoningContent)
     if (instructions !== "") messages.unshift({ role: "system", content: instructions })
-    const maxTokens = call.model?.controls?.maxOutputTokens ?? options.defaultMaxOutputTokens
+    const maxTokens = outputCapOf(call.model) ?? options.defaultMaxOutputTokens
     return {
       messages,
       ...modelFields(call),
@@ -101,7 +108,7 @@ export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall)
         function: { name, description, parameters }
       })),
       ...(schema && { response_format: { type: "json_schema", json_schema: openAiOutputFormat(schema) } }),
-      ...(maxTokens !== undefined && { [rules.maxTokensField]: maxTokens }),
+      ...(maxTokens !== undefined && { [capField(call.model, rules)]: maxTokens }),
       ...cacheKeyField(call, options.promptCaching)
     }
   }

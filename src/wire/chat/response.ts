@@ -4,7 +4,15 @@ import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import { modelError, ServerFault } from "../errors.js"
 import { asCount, asObject, asObjects, asText } from "../fields.js"
-import { carrying, echoOf, makeCandidate, readArguments, reportedUsage, textPart } from "../output.js"
+import {
+  carrying,
+  echoOf,
+  makeCandidate,
+  readArguments,
+  reportedHostedCalls,
+  reportedUsage,
+  textPart
+} from "../output.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { TransportIds } from "../WireFormat.js"
 import { contentReader } from "./content.js"
@@ -31,7 +39,9 @@ export const chatUsage = (body: JsonObject): ReportedUsage | undefined => {
     cachedInputTokens: asCount(inputDetails?.cached_tokens) ?? asCount(usage.prompt_cache_hit_tokens) ?? 0,
     cacheWriteTokens: asCount(inputDetails?.cache_write_tokens) ?? 0,
     outputTokens: completion === undefined ? undefined : completion + uncounted,
-    reasoningTokens: asCount(asObject(usage.completion_tokens_details)?.reasoning_tokens) || uncounted
+    reasoningTokens: asCount(asObject(usage.completion_tokens_details)?.reasoning_tokens) || uncounted,
+    serviceTier: asText(body.service_tier),
+    hostedCalls: reportedHostedCalls(usage)
   })
 }
 

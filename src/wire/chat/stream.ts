@@ -34,6 +34,7 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
   let extraContent: Json | undefined
   let id: string | undefined
   let model: string | undefined
+  let tier: string | undefined
   let usage: JsonObject | undefined
   let finish: JsonObject | undefined
   const finishingDeltas = new Set<string>()
@@ -72,6 +73,7 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
     push: (chunk) => {
       id ??= asText(chunk.id)
       model ??= asText(chunk.model)
+      tier = asText(chunk.service_tier) ?? tier
       const groq = asObject(chunk.x_groq)
       const choice = firstChoice(chunk)
       usage = asObject(chunk.usage) ?? asObject(groq?.usage) ?? asObject(choice?.usage) ?? usage
@@ -94,7 +96,7 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
         tool_calls: calls.calls(),
         extra_content: extraContent
       }
-      return { id, model, usage, choices: [Object.assign({}, finish, { message })] }
+      return { id, model, service_tier: tier, usage, choices: [Object.assign({}, finish, { message })] }
     }
   }
 }

@@ -7,6 +7,7 @@ import { historyTranslator, nativeState, type WireResult } from "../history.js"
 import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
 import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
+import { outputCapOf } from "../settings.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ResponsesBody, ResponsesContentPart, ResponsesItem } from "./body.js"
 import { replayItems } from "./replay.js"
@@ -107,7 +108,7 @@ export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) 
   return (call) => {
     const schema = options.structuredOutput === "prompt" ? undefined : call.outputSchema
     const instructions = instructionsOf(call, schema ? undefined : call.outputSchema)
-    const maxTokens = call.model?.controls?.maxOutputTokens ?? options.defaultMaxOutputTokens
+    const maxTokens = outputCapOf(call.model) ?? options.defaultMaxOutputTokens
     return {
       ...modelFields(call),
       ...(instructions !== "" && { instructions }),

@@ -14,10 +14,17 @@ import {
   nativePart,
   readArguments,
   reportedUsage,
+  tally,
   textPart
 } from "../output.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { TransportIds } from "../WireFormat.js"
+
+/** Reading a page that a search has found is not billed as another search. */
+const hostedToolOf = ({ type, action }: JsonObject): string | undefined => {
+  const tool = /^(?!function_|custom_)(\w+)_call$/.exec(asText(type) ?? "")?.[1]
+  return tool === "web_search" && /^(?:open_page|find)/.test(asText(asObject(action)?.type) ?? "") ? undefined : tool
+}
 
 export const responsesUsage = (body: JsonObject): ReportedUsage | undefined => {
   const usage = asObject(body.usage)
@@ -27,7 +34,9 @@ export const responsesUsage = (body: JsonObject): ReportedUsage | undefined => {
     cachedInputTokens: asCount(inputDetails?.cached_tokens) ?? 0,
     cacheWriteTokens: asCount(inputDetails?.cache_write_tokens) ?? 0,
     outputTokens: asCount(usage?.output_tokens),
-    reasoningTokens: asCount(asObject(usage?.output_tokens_details)?.reasoning_tokens) ?? 0
+    reasoningTokens: asCount(asObject(usage?.output_tokens_details)?.reasoning_tokens) ?? 0,
+    serviceTier: asText(body.service_tier),
+    hostedCalls: tally(asObjects(body.output).map(hostedToolOf))
   })
 }
 

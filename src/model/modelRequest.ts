@@ -1,0 +1,24 @@
+import type { ModelRequest } from "../contract/ProviderEvent.js"
+import { asObjects } from "../wire/fields.js"
+import { hostedToolsIn, outputCapOf, serviceTierIn } from "../wire/settings.js"
+import type { Single } from "./Model.js"
+
+/** What the harness must know of a call to a model in order to price it and to cap it. */
+export const modelRequestOf = <R>({ settings, profile }: Single<R>): ModelRequest => {
+  const { defaultMaxOutputTokens: fallback, vendor } = profile
+  const config = settings?.config
+  const serviceTier = serviceTierIn(config)
+  const hostedTools = new Set([
+    ...(profile.hostedTools ?? []),
+    ...hostedToolsIn(asObjects(config?.tools)),
+    ...(config?.web_search_options ? ["web_search"] : [])
+  ])
+  return {
+    model: settings?.id,
+    origin: profile.provider,
+    maxOutputTokens: outputCapOf(settings) ?? (typeof fallback === "function" ? fallback(settings?.id) : fallback),
+    ...(vendor && { vendor }),
+    ...(serviceTier && { serviceTier }),
+    ...(hostedTools.size > 0 && { hostedTools: [...hostedTools] })
+  }
+}

@@ -11,6 +11,7 @@ import { Provider } from "../../provider/Provider.js"
 import { connectionConfig } from "../../wire/sdk.js"
 import * as WireExtensions from "../../wire/WireExtensions.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
+import { removeDeadHomes } from "./home.js"
 import { PROVIDER } from "./opening.js"
 import {
   AGENT_TOOL,
@@ -77,7 +78,7 @@ export const layer = (options: Options): Layer.Layer<Provider, InvalidDefinition
         return make({ manifest, models: modelsOf(options), run: (input, link) => run(options, input, link) })
       },
       catch: (error) => new InvalidDefinition({ message: `ClaudeAgentProvider: ${describeError(error)}` })
-    })
+    }).pipe(Effect.zipLeft(removeDeadHomes))
   )
 
 const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault(DEFAULT_BASE_URL))

@@ -1,8 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process"
 import { once } from "node:events"
-import { mkdtemp, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
-import { basename, join } from "node:path"
 import { type Options, query, type SDKMessage, type SDKUserMessage } from "@anthropic-ai/claude-agent-sdk"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -16,14 +13,6 @@ const KEPT_STDERR_LENGTH = 1_000
 
 export const sdkFailure = (cause: unknown): ProviderError =>
   new ProviderError({ message: `The Claude Agent SDK failed: ${describeError(cause)}` })
-
-const remove = (folder: string): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 })
-
-/** A private folder for all that the child writes about itself. */
-export const makeHome: Effect.Effect<string, ProviderError, Scope.Scope> = Effect.acquireRelease(
-  Effect.tryPromise({ try: () => mkdtemp(join(tmpdir(), "claude-agent-")), catch: sdkFailure }),
-  (home) => Effect.ignoreLogged(Effect.tryPromise(() => remove(home)))
-)
 
 // The timer is real, since the process must go even where the Clock stands still.
 const terminate = async (child: ChildProcess | undefined): Promise<void> => {
@@ -42,7 +31,6 @@ export const startChild = (
   Effect.suspend(() => {
     const stopped = new AbortController()
     let child: ChildProcess | undefined
-    let sessionCopy: string | undefined
     let stderr = ""
 
     // Hooks are answered over the child's input, so it stays open.
@@ -53,8 +41,6 @@ export const startChild = (
     const spawnClaudeCodeProcess: Options["spawnClaudeCodeProcess"] = ({ command, args, cwd, env }) => {
       // The SDK loads a session before it spawns, and the run may have ended meanwhile.
       stopped.signal.throwIfAborted()
-      // To resume, the SDK writes the conversation to a folder of its own, and removes that only some time later.
-      if (basename(env.CLAUDE_CONFIG_DIR ?? "").startsWith("claude-resume-")) sessionCopy = env.CLAUDE_CONFIG_DIR
       const spawned = spawn(command, args, { cwd, env, windowsHide: true })
       spawned.stderr.setEncoding("utf8").on("data", (text: string) => {
         stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH)
@@ -75,7 +61,6 @@ export const startChild = (
           Effect.tryPromise(async () => {
             stopped.abort()
             await terminate(child).finally(() => running.close())
-            if (sessionCopy) await remove(sessionCopy)
           })
         )
     ).pipe(

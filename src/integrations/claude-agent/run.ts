@@ -15,8 +15,9 @@ import { enforceableSchema } from "../../wire/anthropic/outputSchema.js"
 import { instructionsOf } from "../../wire/input.js"
 import { Calls } from "./Calls.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
-import { makeHome, sdkFailure, startChild } from "./child.js"
+import { sdkFailure, startChild } from "./child.js"
 import { environmentOf } from "./environment.js"
+import { makeHome } from "./home.js"
 import { listen } from "./listen.js"
 import { Meter } from "./Meter.js"
 import { callsIn, type Opening, open, type Reference, referenceIn } from "./opening.js"
@@ -33,7 +34,13 @@ const attempt = <A>(compute: () => A): Effect.Effect<A, Failure> =>
     catch: (error) => (error instanceof ModelError ? error : new ProviderError({ message: describeError(error) }))
   })
 
-const queryOptions = (options: Options, sdk: SdkOptions, calls: Calls, session: Session): QueryOptions => {
+const queryOptions = (
+  options: Options,
+  sdk: SdkOptions,
+  calls: Calls,
+  session: Session,
+  home: string
+): QueryOptions => {
   const permit: HookCallback = async (hook) => (hook.hook_event_name === "PreToolUse" ? calls.permit(hook) : {})
   return {
     ...sdk,
@@ -50,7 +57,7 @@ const queryOptions = (options: Options, sdk: SdkOptions, calls: Calls, session: 
     verbatimPrompts: true,
     // Otherwise a model call makes one up.
     title: session.id,
-    sessionStore: session.store,
+    sessionStore: session.storeIn(home),
     sessionStoreFlush: "eager",
     ...(session.entries.length > 0 ? { resume: session.id } : { sessionId: session.id })
   }
@@ -92,7 +99,7 @@ const converse = Effect.fnUntraced(function* (
   const home = yield* makeHome
   const proxy = yield* makeProxy
   const messages = yield* startChild(session.question, {
-    ...queryOptions(options, sdk, calls, session),
+    ...queryOptions(options, sdk, calls, session, home),
     systemPrompt: { type: "custom", prompt: instructions, snapshot: false },
     env: environmentOf({ home, proxyUrl: proxy.url, proxyKey: proxy.key }, sdk.env)
   })

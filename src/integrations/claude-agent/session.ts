@@ -1,3 +1,5 @@
+import { mkdir, writeFile } from "node:fs/promises"
+import { join } from "node:path"
 import type { SDKUserMessage, SessionStore, SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -78,8 +80,17 @@ export class Session {
     this.question = { type: "user", parent_tool_use_id: null, message: { role: "user", content } }
   }
 
-  readonly store: SessionStore = {
-    load: async ({ subpath }) => (subpath === undefined ? this.entries : null),
+  readonly storeIn = (home: string): SessionStore => ({
+    // Given the entries, the SDK would copy them to a folder of its own, which nothing removes if the host is killed.
+    load: async ({ projectKey }) => {
+      const folder = join(home, "projects", projectKey)
+      await mkdir(folder, { recursive: true })
+      await writeFile(
+        join(folder, `${this.id}.jsonl`),
+        this.entries.map((entry) => `${JSON.stringify(entry)}\n`)
+      )
+      return null
+    },
     append: async ({ subpath }, entries) => {
       if (subpath !== undefined) return
       for (const { type, attachment } of entries) {
@@ -89,7 +100,7 @@ export class Session {
         if (kept) this.#context.push({ attachment })
       }
     }
-  }
+  })
 
   /**
    * What the SDK has added since this was last asked. Putting it back in its place keeps the prompt's prefix, and so

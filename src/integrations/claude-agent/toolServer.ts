@@ -1,6 +1,5 @@
-import type { McpSdkServerConfigWithInstance } from "@anthropic-ai/claude-agent-sdk"
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js"
-import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js"
+import { createSdkMcpServer, type McpSdkServerConfigWithInstance } from "@anthropic-ai/claude-agent-sdk"
+import * as Predicate from "effect/Predicate"
 import { toolResultText } from "../../contract/Tool.js"
 import { objectRoot } from "../../wire/jsonSchema.js"
 import { type Calls, RESULT_KEY } from "./Calls.js"
@@ -11,18 +10,19 @@ const _meta = { "anthropic/maxResultSizeChars": 500_000 }
 
 /** Shows the SDK the agent's tools. It runs nothing: by the time it is called, the harness has the result. */
 export const toolServer = (calls: Calls): McpSdkServerConfigWithInstance => {
-  const instance = new McpServer({ name: HARNESS_SERVER, version: "1" }, { capabilities: { tools: {} } })
-  instance.server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: calls.tools.map(({ name, description, inputSchema }) => ({
-      name,
-      description,
-      inputSchema: objectRoot(inputSchema),
-      _meta
-    }))
+  const tools = calls.tools.map(({ name, description, inputSchema }) => ({
+    name,
+    description,
+    inputSchema: objectRoot(inputSchema),
+    _meta
   }))
-  instance.server.setRequestHandler(CallToolRequestSchema, ({ params }) => {
-    const result = calls.resultOf(params.arguments?.[RESULT_KEY])
+  const config = createSdkMcpServer({ name: HARNESS_SERVER, tools: [] })
+  // The server's own way to add a tool takes only zod schemas.
+  config.instance.server.fallbackRequestHandler = async ({ method, params }) => {
+    if (method === "tools/list") return { tools }
+    if (method !== "tools/call") throw new Error(`${method} is not served here`)
+    const result = calls.resultOf(Predicate.isRecord(params?.arguments) && params.arguments[RESULT_KEY])
     return { content: [{ type: "text", text: toolResultText(result) }], isError: result.status !== "completed" }
-  })
-  return { type: "sdk", name: HARNESS_SERVER, instance }
+  }
+  return config
 }

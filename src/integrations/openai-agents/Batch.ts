@@ -1,4 +1,4 @@
-import { describeError } from "../../contract/describe.js"
+import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import type { Granted } from "../../provider/Provider.js"
@@ -77,7 +77,7 @@ export class Batch {
         !isRead && this.session.uncertain
           ? { result: notRun("it is unknown whether the write before it took effect") }
           : await run().catch((error) => ({
-              result: { status: isRead ? "failed" : "uncertain", reason: describeError(error) }
+              result: { status: isRead ? "failed" : "uncertain", reason: describeToolError(error) }
             }))
       await this.#report(call, report)
       return report.result

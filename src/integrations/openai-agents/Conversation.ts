@@ -1,13 +1,19 @@
-import { type AgentInputItem, type Model, type ModelRequest, type ModelResponse, Usage } from "@openai/agents"
+import {
+  type FunctionCallResultItem,
+  type Model,
+  type ModelRequest,
+  type ModelResponse,
+  OpenAIChatCompletionsModel,
+  Usage
+} from "@openai/agents"
 import { type AssistantMessage, type Delta, isCutOff } from "../../contract/Message.js"
 import { finishReasonOf } from "../../contract/ModelCandidate.js"
 import { type ModelError, toModelFailure } from "../../contract/ModelError.js"
-import { toolResultText } from "../../contract/Tool.js"
 import { cutOffError } from "../../model/loop.js"
 import { classifyFailure } from "../../wire/errors.js"
 import { Batch } from "./Batch.js"
 import { type Answer, callModel, countsOf, requestedCap, withCap } from "./callModel.js"
-import { itemsOf } from "./items.js"
+import { itemsOf, outputOf, withAttachmentsApart } from "./items.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import { partsOf } from "./parts.js"
 import type { Session } from "./Session.js"
@@ -24,8 +30,8 @@ export class Conversation {
   /** What the latest failed model call threw, and what that was recorded as. */
   failure: { readonly thrown: unknown; readonly error: ModelError } | undefined
   readonly #recorded: Array<Turn>
-  /** Results that the SDK words itself, such as that of a denied handoff, by call id. */
-  readonly #corrections = new Map<string, string>()
+  /** Results that the SDK words itself, such as that of a denied handoff, or has only the text of, by call id. */
+  readonly #corrections = new Map<string, FunctionCallResultItem["output"]>()
   #responding: Promise<unknown> = Promise.resolve()
 
   constructor(
@@ -61,7 +67,7 @@ export class Conversation {
   }
 
   async #respond(model: Model, name: string | undefined, request: ModelRequest): Promise<ModelResponse> {
-    for (const [id, result] of await this.batch.close()) this.#corrections.set(id, toolResultText(result))
+    for (const [id, result] of await this.batch.close()) this.#corrections.set(id, outputOf(result))
     const recorded = this.#recorded.shift()
     if (recorded) return { output: this.#begin(recorded), usage: new Usage() }
     const { turn, answer } = await this.#ask(model, name, request)
@@ -81,13 +87,14 @@ export class Conversation {
     return output
   }
 
-  #corrected(input: ModelRequest["input"]): ModelRequest["input"] {
-    if (typeof input === "string" || this.#corrections.size === 0) return input
-    return input.map((item): AgentInputItem => {
+  #inputFor(model: Model, input: ModelRequest["input"]): ModelRequest["input"] {
+    if (typeof input === "string") return input
+    const corrected = input.map((item) => {
       if (item.type !== "function_call_result") return item
-      const text = this.#corrections.get(item.callId)
-      return text === undefined ? item : { ...item, output: { type: "text", text } as const }
+      const output = this.#corrections.get(item.callId)
+      return output === undefined ? item : { ...item, output }
     })
+    return model instanceof OpenAIChatCompletionsModel ? withAttachmentsApart(corrected) : corrected
   }
 
   async #ask(model: Model, name: string | undefined, request: ModelRequest): Promise<{ turn: Turn; answer: Answer }> {
@@ -101,7 +108,7 @@ export class Conversation {
     const { step, maxOutputTokens: cap } = permit
     const sent: ModelRequest = {
       ...request,
-      input: this.#corrected(request.input),
+      input: this.#inputFor(model, request.input),
       modelSettings: cap === undefined ? request.modelSettings : withCap(request.modelSettings, cap, model, name)
     }
     const onDelta = (delta: Delta): void => session.deltas(nested ? [] : [delta])

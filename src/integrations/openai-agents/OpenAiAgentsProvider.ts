@@ -18,8 +18,8 @@ import { faultInAgent, reachableFrom } from "./agents.js"
 import { Conversation } from "./Conversation.js"
 import { tripIn } from "./guardrails.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
-import type { NativeAgent, Options } from "./Options.js"
-import { runUnder } from "./runner.js"
+import { isTraced, type NativeAgent, type Options } from "./Options.js"
+import { contextFor, runUnder } from "./runner.js"
 import { makeSession, type Session } from "./Session.js"
 import { PROVIDER, readTranscript } from "./Turn.js"
 
@@ -49,11 +49,11 @@ const modelsOf = (agents: ReadonlyArray<NativeAgent | undefined>, { runConfig }:
 }
 
 /** One trace for the whole run, in whatever processes it goes on. */
-const traceOf = ({ request }: Input, { runConfig }: Options): Extensions.Trace => {
+const traceOf = ({ request, sessionKey }: Input, { runConfig }: Options): Extensions.Trace => {
   const digest = createHash("sha256").update(JSON.stringify([request.tenantId, request.runId]))
   return {
     traceId: runConfig?.traceId ?? `trace_${digest.digest("hex").slice(0, 32)}`,
-    groupId: runConfig?.groupId ?? request.sessionId
+    groupId: runConfig?.groupId ?? sessionKey
   }
 }
 
@@ -78,14 +78,14 @@ const converse = (session: Session, link: Link): Effect.Effect<Ending, ModelErro
     const agent = options.agent ?? new Agent({ name: input.agent })
     const trace = traceOf(input, options)
     const runner = new Runner({ workflowName: input.agent, ...options.runConfig, ...trace })
-    const extensions = runner.config.tracingDisabled ? undefined : [Extensions.trace.make(trace)]
+    const extensions = isTraced(options) ? [Extensions.trace.make(trace)] : undefined
     yield* note(extensions)
 
     const conversation = new Conversation(session, false, agent.name, turns)
     const start = { agent, input: items, inputPassed: turns.some(({ message }) => message.origin === PROVIDER) }
     const answer = async (): Promise<Ending> => {
       // The budget bounds the turns.
-      const runOptions = { context: options.context?.(input.request), maxTurns: null }
+      const runOptions = { context: contextFor(conversation, options.context?.(input.request)), maxTurns: null }
       const { finalOutput = "" } = await runUnder(conversation, runner, start, runOptions)
       await conversation.finish("completed")
       const output = typeof finalOutput === "string" ? finalOutput : JSON.stringify(finalOutput)

@@ -8,7 +8,7 @@ export type NativeAgent = InputGuardrailFunctionArgs["agent"]
 export interface Options {
   /** Where each run starts, with its handoffs, tools and guardrails. By default, a plain agent. */
   readonly agent?: NativeAgent | undefined
-  /** As for the SDK's `Runner`: the model and its provider, settings, guardrails, tracing. */
+  /** As for the SDK's `Runner`: the model and its provider, settings, guardrails. Only `tracingDisabled: false` traces. */
   readonly runConfig?: Partial<RunConfig> | undefined
   /** The SDK's run context. It is made anew at each start and resume, and is not stored. */
   readonly context?: ((request: RunRequest) => unknown) | undefined
@@ -24,3 +24,6 @@ export interface Options {
   /** True by default. */
   readonly stream?: boolean | undefined
 }
+
+/** The SDK's exporter sends prompts and results to OpenAI, whatever the model's server, so it has to be asked for. */
+export const isTraced = ({ runConfig }: Options): boolean => runConfig?.tracingDisabled === false

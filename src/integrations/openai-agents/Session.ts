@@ -26,7 +26,7 @@ export interface Session {
   readonly claimId: (wanted: string) => string
   /** Whether a native write has ended with no known result, which pauses the run. */
   uncertain: boolean
-  /** Whether the SDK's run has ended. What a timer of one of its tools does after that is no part of the run. */
+  /** Whether the SDK's run has ended. No subagent can start after that. */
   over: boolean
 }
 

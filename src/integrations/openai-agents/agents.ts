@@ -6,6 +6,7 @@ import { openAiOutputFormat } from "../../wire/jsonSchema.js"
 import { faultInTool, gatedEditor, gatedHosted, gatedShell } from "./builtInTools.js"
 import type { Conversation } from "./Conversation.js"
 import { gatedFunction, ownTool } from "./functionTools.js"
+import { withMcpErrors } from "./mcpErrors.js"
 import { metered } from "./models.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import type { NativeAgent, Options } from "./Options.js"
@@ -17,7 +18,7 @@ export const reachableFrom = (entry: NativeAgent): Array<NativeAgent> => {
   return [...agents]
 }
 
-const refusal = (agent: NativeAgent, fault: string): InvalidDefinition =>
+export const refusal = (agent: NativeAgent, fault: string): InvalidDefinition =>
   new InvalidDefinition({ message: `Native agent ${agent.name}: ${fault}` })
 
 /** Why the harness could not control this agent, if it could not. */
@@ -69,7 +70,7 @@ export class Agents {
     const overrides: Partial<NativeAgent> = {
       model: typeof agent.model === "string" ? agent.model : metered(agent.model, undefined, conversation),
       inputGuardrails: blocking(agent.inputGuardrails, this.inputPassed),
-      getAllTools: async (...args) => this.#tools(agent, await agent.getAllTools(...args)),
+      getAllTools: async (...args) => this.#tools(agent, await withMcpErrors(agent).getAllTools(...args)),
       getEnabledHandoffs: async (context) => {
         // A handoff in the journal was enabled when it was taken.
         const enabled = conversation.replaying ? agent.handoffs : await agent.getEnabledHandoffs(context)

@@ -10,6 +10,7 @@ import {
   type ShellTool,
   type Tool
 } from "@openai/agents"
+import { describeToolError } from "../../contract/describe.js"
 import { type ToolResult, toolResultText } from "../../contract/Tool.js"
 import type { Conversation } from "./Conversation.js"
 import type { Options } from "./Options.js"
@@ -62,7 +63,7 @@ export const gatedEditor = (tool: ApplyPatchTool, conversation: Conversation): T
     async (...args: Arguments): Promise<ApplyPatchResult> => {
       const result = await perform(async () => {
         const { status, output = "" } = (await edit.call(editor, ...args)) ?? {}
-        return status === "failed" ? { status, reason: output } : { status: "completed", output }
+        return status === "failed" ? { status, reason: describeToolError(output) } : { status: "completed", output }
       })
       return { status: result.status === "completed" ? "completed" : "failed", output: toolResultText(result) }
     }

@@ -9,21 +9,24 @@ import {
   type ToolOutputGuardrailResult,
   withCustomSpan
 } from "@openai/agents"
-import { describeError } from "../../contract/describe.js"
+import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
-import { type ToolSpec, toolResultText } from "../../contract/Tool.js"
+import { type ToolResult, type ToolSpec, toolResultText } from "../../contract/Tool.js"
 import { verbatim } from "../../wire/fields.js"
 import { objectRoot } from "../../wire/jsonSchema.js"
 import type { Report } from "./Batch.js"
 import type { Conversation } from "./Conversation.js"
 import { tripOf } from "./guardrails.js"
 import type { NativeAgent } from "./Options.js"
-import { toJson } from "./parts.js"
+import { completedWith, errorTextOf } from "./toolOutput.js"
 
 type NativeFunction = Extract<Tool, { type: "function" }>
 type Details = Parameters<NativeFunction["invoke"]>[2]
 
 const noApproval = async (): Promise<boolean> => false
+
+/** The SDK is given only the text of such a result. The conversation adds the rest to each request. */
+const hasAttachments = (result: ToolResult): boolean => result.status === "completed" && !!result.attachments?.length
 
 /** One of the harness's tools, as the SDK sees it. All it does is wait for the harness's result. */
 export const ownTool = (spec: ToolSpec, conversation: Conversation): FunctionTool => ({
@@ -38,28 +41,32 @@ export const ownTool = (spec: ToolSpec, conversation: Conversation): FunctionToo
     const { batch } = conversation
     const id = details?.toolCall?.callId ?? ""
     const result = await batch.perform(id)
-    batch.deliver(id)
+    if (!hasAttachments(result)) batch.deliver(id)
     return toolResultText(result)
   }
 })
 
 /**
- * Rejects if the tool threw. The SDK turns that into text for the model, and the only mark that it leaves is an
- * error on the current span, whether or not tracing is on.
+ * The SDK turns a tool's exception into text for the model, and the only mark that it leaves is an error on the
+ * current span, whether or not tracing is on.
  */
-const invoke = (tool: NativeFunction, runContext: RunContext, input: string, details: Details): Promise<unknown> =>
+const invoke = (
+  tool: NativeFunction,
+  runContext: RunContext,
+  input: string,
+  details: Details
+): Promise<{ readonly toolOutput: unknown; readonly failed: boolean }> =>
   withCustomSpan(
     async (span) => {
-      let threw = false
+      let failed = false
       const setError = span.setError.bind(span)
       span.setError = (error) => {
-        threw = true
+        failed = true
         setError(error)
       }
       const raising = { ...tool, timeoutBehavior: "raise_exception" } as const
-      const output = await invokeFunctionTool({ tool: raising, runContext, input, details })
-      if (threw) throw new Error(typeof output === "string" ? output : JSON.stringify(output))
-      return output
+      const toolOutput = await invokeFunctionTool({ tool: raising, runContext, input, details })
+      return { toolOutput, failed }
     },
     { data: { name: `granted ${tool.name}` } }
   )
@@ -87,7 +94,7 @@ export const gatedFunction = (tool: NativeFunction, agent: NativeAgent, conversa
     let live: { readonly output: unknown } | { readonly tripped: unknown } | undefined
     const tripped = (error: unknown): string => {
       live = { tripped: error }
-      return describeError(error)
+      return describeToolError(error)
     }
 
     const result = await batch.perform(toolCall.callId, async (): Promise<Report> => {
@@ -96,14 +103,15 @@ export const gatedFunction = (tool: NativeFunction, agent: NativeAgent, conversa
         tripped
       )
       if (refusal !== undefined) return { result: { status: "denied", reason: refusal }, extensions }
-      const toolOutput = await invoke(tool, context, input, details)
+      const { toolOutput, failed } = await invoke(tool, context, input, details)
       const output = await runToolOutputGuardrails({ ...checks, guardrails: tool.outputGuardrails, toolOutput }).catch(
         tripped
       )
+      if (failed) throw new Error(errorTextOf(output))
       live ??= { output }
-      return { result: { status: "completed", output: toJson(output) }, extensions }
+      return { result: completedWith(output), extensions }
     })
-    batch.deliver(toolCall.callId)
+    if (live || !hasAttachments(result)) batch.deliver(toolCall.callId)
     if (live && "tripped" in live) throw live.tripped
     if (live) return live.output
     return result.status === "completed" ? result.output : toolResultText(result)

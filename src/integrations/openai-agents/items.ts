@@ -1,6 +1,13 @@
-import { type AgentInputItem, type AgentOutputItem, protocol, type UserMessageItem } from "@openai/agents"
+import {
+  type AgentInputItem,
+  type AgentOutputItem,
+  type FunctionCallResultItem,
+  protocol,
+  type UserMessageItem
+} from "@openai/agents"
+import type { Attachment } from "../../contract/Attachment.js"
 import { isJsonObject, type JsonObject } from "../../contract/Json.js"
-import type { OutputPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
+import type { OutputPart, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
 import { type ToolResult, toolResultText } from "../../contract/Tool.js"
 import { nativeState } from "../../wire/history.js"
 import { filenameOf, inlineTextOf, urlOf } from "../../wire/input.js"
@@ -48,6 +55,24 @@ const fieldsOf = (part: OutputPart): JsonObject => {
 export const itemsOf = (parts: ReadonlyArray<OutputPart>): Array<AgentOutputItem> =>
   parts.map((part) => protocol.OutputModelItem.parse(fieldsOf(part)))
 
+const contentOf = (part: TextPart | Attachment): protocol.InputText | protocol.InputImage | protocol.InputFile => {
+  if (part.type === "text") return { type: "input_text", text: part.text }
+  if (part.type === "image") return { type: "input_image", image: urlOf(part) }
+  const text = inlineTextOf(part)
+  if (text !== undefined) return { type: "input_text", text }
+  return part.url === undefined
+    ? { type: "input_file", file: urlOf(part), filename: filenameOf(part) }
+    : { type: "input_file", file: { url: part.url } }
+}
+
+/** A function's result as the model gets it. */
+export const outputOf = (result: ToolResult): FunctionCallResultItem["output"] => {
+  const text = { type: "text", text: toolResultText(result) } as const
+  return result.status === "completed" && result.attachments?.length
+    ? [text, ...result.attachments].map(contentOf)
+    : text
+}
+
 /** The item that answers a call of an earlier run. */
 export const resultItem = (part: ToolCallPart, result: ToolResult): AgentInputItem => {
   const { id: callId, name } = part
@@ -69,20 +94,28 @@ export const resultItem = (part: ToolCallPart, result: ToolResult): AgentInputIt
     case "apply_patch_call":
       return { type: "apply_patch_call_output", callId, status: completed ? "completed" : "failed", output: text }
     default:
-      return { type: "function_call_result", callId, name, status: "completed", output: { type: "text", text } }
+      return { type: "function_call_result", callId, name, status: "completed", output: outputOf(result) }
   }
 }
 
 export const userItem = ({ content }: UserMessage): UserMessageItem => ({
   type: "message",
   role: "user",
-  content: content.map((part) => {
-    if (part.type === "text") return { type: "input_text", text: part.text }
-    if (part.type === "image") return { type: "input_image", image: urlOf(part) }
-    const text = inlineTextOf(part)
-    if (text !== undefined) return { type: "input_text", text }
-    return part.url === undefined
-      ? { type: "input_file", file: urlOf(part), filename: filenameOf(part) }
-      : { type: "input_file", file: { url: part.url } }
-  })
+  content: content.map(contentOf)
 })
+
+/** A result in Chat Completions holds only text, and the SDK drops the rest. That follows the results as a message. */
+export const withAttachmentsApart = (items: ReadonlyArray<AgentInputItem>): Array<AgentInputItem> => {
+  const held: Exclude<UserMessageItem["content"], string> = []
+  return items.flatMap((item, index): Array<AgentInputItem> => {
+    if (item.type !== "function_call_result") return [item]
+    const parts = Array.isArray(item.output) ? item.output : []
+    const attached = parts.filter((part) => part.type !== "input_text")
+    if (attached.length > 0)
+      held.push({ type: "input_text", text: `Attached to the result of ${item.callId}:` }, ...attached)
+    const text = parts.flatMap((part) => (part.type === "input_text" && part.text) || []).join("\n")
+    const result = attached.length === 0 ? item : { ...item, output: text || "See what is attached." }
+    const isLast = items[index + 1]?.type !== "function_call_result"
+    return isLast && held.length > 0 ? [result, { type: "message", role: "user", content: held.splice(0) }] : [result]
+  })
+}

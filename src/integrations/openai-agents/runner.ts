@@ -2,18 +2,19 @@ import { AsyncLocalStorage } from "node:async_hooks"
 import {
   type AgentInputItem,
   type IndividualRunOptions,
+  RunContext,
   Runner,
   type RunResult,
   RunState,
-  StreamedRunResult
+  StreamedRunResult,
+  type Usage
 } from "@openai/agents"
-import { InvalidDefinition } from "../../contract/errors.js"
-import { Agents, blocking } from "./agents.js"
+import { Agents, blocking, refusal } from "./agents.js"
 import { Conversation } from "./Conversation.js"
 import { tripIn } from "./guardrails.js"
 import { metered, meteredProvider } from "./models.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
-import type { NativeAgent } from "./Options.js"
+import { isTraced, type NativeAgent } from "./Options.js"
 
 type Input = string | Array<AgentInputItem>
 type RunOptions = IndividualRunOptions<unknown>
@@ -28,6 +29,21 @@ type Run = (
 /** The conversation in whose tool, guardrail or hook the current code runs. */
 const enclosing = new AsyncLocalStorage<Conversation>()
 
+/** The main conversation of each run context. A context is known by its `usage`, which `asTool`'s copies share. */
+const owners = new WeakMap<Usage, Conversation>()
+
+/** A run context that links whatever is run with it to this conversation. */
+export const contextFor = (conversation: Conversation, given: unknown): RunContext => {
+  // The application may give the same one to every run.
+  const context = new RunContext(given instanceof RunContext ? given.context : given)
+  owners.set(context.usage, conversation)
+  return context
+}
+
+const unlinked =
+  "it was run inside a harness run without that run's context, so no policy or budget would hold. " +
+  "Pass the RunContext that the tool or guardrail was given: run(agent, input, { context })"
+
 let sdkRun: Run | undefined
 
 /**
@@ -39,9 +55,12 @@ const interceptNestedRuns = (): Run => {
   // One signature stands for the method's two overloads.
   const original = Runner.prototype.run as Run
   const run: Run = function (agent, input, options) {
-    const parent = enclosing.getStore()
-    if (parent === undefined || parent.session.over) return original.call(this, agent, input, options)
-    return runNested(parent, this, agent, input, options)
+    const owner = options?.context instanceof RunContext ? owners.get(options.context.usage) : undefined
+    // Shared code, such as a queue's worker, inherits the async context of whichever run set it going.
+    const around = enclosing.getStore()
+    if (owner) return runNested(around?.session === owner.session ? around : owner, this, agent, input, options)
+    if (around && !around.session.over) return Promise.reject(refusal(agent, unlinked))
+    return original.call(this, agent, input, options)
   }
   Object.assign(Runner.prototype, { run })
   sdkRun = original
@@ -63,7 +82,7 @@ export const runUnder = (
     model: typeof config.model === "object" ? metered(config.model, undefined, conversation) : config.model,
     modelProvider: meteredProvider(config.modelProvider, conversation),
     inputGuardrails: blocking(config.inputGuardrails, start.inputPassed),
-    tracingDisabled: config.tracingDisabled || conversation.session.options.runConfig?.tracingDisabled
+    tracingDisabled: config.tracingDisabled || !isTraced(conversation.session.options)
   })
   governed.emit = (type, ...args) => runner.emit(type, ...args)
   const run = interceptNestedRuns()
@@ -79,10 +98,9 @@ export const runUnder = (
 }
 
 const runNested = async (parent: Conversation, runner: Runner, ...[agent, input, options]: Parameters<Run>) => {
-  if (input instanceof RunState) {
-    throw new InvalidDefinition({ message: `Native agent ${agent.name}: a subagent cannot resume from a RunState` })
-  }
   const { session } = parent
+  if (input instanceof RunState) throw refusal(agent, "a subagent cannot resume from a RunState")
+  if (session.over) throw refusal(agent, "the harness run whose context it was given has paused or ended")
   const names = { agent: agent.name, parent: parent.speaker.name }
   const conversation = new Conversation(session, true, agent.name)
   const end = async (status: "completed" | "failed"): Promise<void> => {

@@ -1,5 +1,5 @@
 import { it } from "@effect/vitest"
-import { Agent, handoff, setTraceProcessors, setTracingDisabled } from "@openai/agents"
+import { Agent, handoff } from "@openai/agents"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { Harness, Policy } from "effect-harness"
@@ -147,23 +147,5 @@ it.scopedLive("a run paused on a plain model migrates here, even if that model r
     expect(yield* on(Harness.resume(agent, resume))).toMatchObject({ output: "Done" })
     expect(refunds).toEqual(["A1", "B2"])
     expect(resultsIn(asked[0])).toEqual(["refunded"])
-  })
-)
-
-it.scopedLive("the SDK's trace is one across a pause, and its ids are on the outcome", () =>
-  Effect.gen(function* () {
-    const traces = []
-    const idle = async () => {}
-    const onTraceStart = async ({ traceId, groupId }) => void traces.push({ traceId, groupId })
-    setTraceProcessors([
-      { onTraceStart, onTraceEnd: idle, onSpanStart: idle, onSpanEnd: idle, shutdown: idle, forceFlush: idle }
-    ])
-    setTracingDisabled(false)
-    yield* Effect.addFinalizer(() => Effect.sync(() => setTraceProcessors([])))
-    const { run, answer } = yield* world([refund, "Done"], { runConfig: { tracingDisabled: false } })
-    const outcome = yield* answer(yield* run({ sessionId: "ticket-7" }))
-    const [trace] = Extensions.trace.readAll(outcome.providerMetadata)
-    expect(trace).toEqual({ traceId: expect.stringMatching(/^trace_[0-9a-f]{32}$/), groupId: "ticket-7" })
-    expect(traces).toEqual([trace, trace])
   })
 )

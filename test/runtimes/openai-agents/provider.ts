@@ -14,6 +14,6 @@ export const clientFor = (url: string) => new OpenAI({ baseURL: `${url}/v1`, api
 export const providerFor = (url: string, options: OpenAiAgentsProvider.Options = {}, useResponses = true) => {
   const modelProvider = new OpenAIProvider({ openAIClient: clientFor(url), useResponses })
   latest = modelProvider
-  const runConfig = { model: "gpt-5-mini", modelProvider, tracingDisabled: true, ...options.runConfig }
+  const runConfig = { model: "gpt-5-mini", modelProvider, ...options.runConfig }
   return OpenAiAgentsProvider.layer({ ...options, runConfig })
 }

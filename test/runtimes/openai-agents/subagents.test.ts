@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import { it } from "@effect/vitest"
-import { Agent, OpenAIResponsesModel, run as runNative } from "@openai/agents"
+import { Agent, OpenAIResponsesModel, RunContext, run as runNative } from "@openai/agents"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schema from "effect/Schema"
@@ -119,8 +120,8 @@ it.scopedLive("cancelling aborts a subagent's request, and leaves no listener on
 
 it.scopedLive("a model that a guardrail runs is charged, and its trip fails the run before any other call", () =>
   Effect.gen(function* () {
-    const execute = async ({ input }) => {
-      const { finalOutput } = await runNative(researcher({ model: "gpt-5-nano" }), input)
+    const execute = async ({ input, context }) => {
+      const { finalOutput } = await runNative(researcher({ model: "gpt-5-nano" }), input, { context })
       return { tripwireTriggered: true, outputInfo: { input, verdict: finalOutput } }
     }
     const agent = new Agent({ name: "Desk", inputGuardrails: [{ name: "topic", execute }] })
@@ -166,21 +167,67 @@ it.scopedLive("the SDK used outside the provider, even by one of the harness's t
   })
 )
 
-it.scopedLive("work that a native tool sets going is part of the run, unless it leaves the async context", () =>
-  Effect.gen(function* () {
-    const detached = AsyncLocalStorage.snapshot()
-    const job = async () => (await runNative(researcher({ model: "gpt-5-nano" }), "A1")).finalOutput
-    for (const [start, steps] of [
-      [job, 3],
-      [() => detached(job), 2]
-    ]) {
-      const execute = () => new Promise((resolve) => setTimeout(() => resolve(start())))
-      const { run, asked } = yield* world(scripts([call("drain", { to: "queue" }), "Done"], ["Short"]), {
-        agent: new Agent({ name: "Desk", tools: [nativeTool("drain", [], { execute })] }),
-        nativeEffects: { drain: "read" }
-      })
+const summarise = (context?: unknown) =>
+  runNative(researcher({ model: "gpt-5-nano" }), "A1", { context }).then(
+    ({ finalOutput }) => finalOutput,
+    ({ message }) => message
+  )
+const drain = call("drain", { to: "queue" })
+const draining = (execute) => ({
+  agent: new Agent({ name: "Desk", tools: [nativeTool("drain", [], { execute })] }),
+  nativeEffects: { drain: "read" } as const
+})
+const detached = AsyncLocalStorage.snapshot()
+const refused = expect.stringContaining("without that run's context")
+
+for (const [what, job, steps, result] of [
+  ["with the run's context is a subagent", summarise, 3, "Short"],
+  ["with the run's context is a subagent in any async context", (it) => detached(summarise, it), 3, "Short"],
+  ["with no context is refused", () => summarise(), 2, refused],
+  ["with only the application's object is refused", (it) => summarise(it.context), 2, refused],
+  ["with another RunContext is refused", (it) => summarise(new RunContext(it.context)), 2, refused],
+  ["apart from the run is left alone", () => detached(summarise), 2, "Short"]
+] as const) {
+  it.scopedLive(`what a native tool runs ${what}`, () =>
+    Effect.gen(function* () {
+      const { run, asked, journal } = yield* world(
+        scripts([drain, "Done"], ["Short"]),
+        draining((_, context) => job(context))
+      )
       expect(yield* run()).toMatchObject({ status: "succeeded", usage: { steps } })
-      expect(resultsIn(asked[2])).toEqual(["Short"])
-    }
+      expect(resultsIn(asked.at(-1))).toEqual([result])
+      expect(asked).toHaveLength(result === refused ? 2 : 3)
+      expect((yield* journal).flatMap(Extensions.subagent.readAll)).toHaveLength(steps === 3 ? 2 : 0)
+    })
+  )
+}
+
+it.scopedLive("a job is charged to the run whose context it has, whichever run's worker takes it", () =>
+  Effect.gen(function* () {
+    const queued = yield* Deferred.make<() => Promise<void>>()
+    const shared = new RunContext({})
+    const execute = (_, context) =>
+      new Promise((resolve) => {
+        const isFirst = Effect.runSync(Deferred.succeed(queued, () => summarise(context).then(resolve)))
+        if (!isFirst) resolve(Effect.runSync(queued)())
+      })
+    const { run } = yield* world(scripts([drain, "Done"], ["Short"]), { ...draining(execute), context: () => shared })
+    const first = yield* Effect.fork(run({ tenantId: "globex" }))
+    yield* queued
+    expect(yield* run()).toMatchObject({ status: "succeeded", usage: { steps: 2 } })
+    expect(yield* Fiber.join(first)).toMatchObject({ status: "succeeded", usage: { steps: 3 } })
+  })
+)
+
+it.scopedLive("the context of a run that has ended starts nothing", () =>
+  Effect.gen(function* () {
+    const contexts = []
+    const { run, asked } = yield* world(
+      scripts([drain, "Done"], ["Short"]),
+      draining((_, context) => contexts.push(context))
+    )
+    yield* run()
+    expect(yield* Effect.promise(() => summarise(contexts[0]))).toContain("has paused or ended")
+    expect(asked).toHaveLength(2)
   })
 )

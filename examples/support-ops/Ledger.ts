@@ -1,7 +1,7 @@
+import { DatabaseSync } from "@photostructure/sqlite"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import Database from "libsql"
 
 export const Refund = Schema.Struct({
   refundId: Schema.String,
@@ -41,7 +41,7 @@ const decodeRefunds = Schema.decodeUnknownSync(Schema.Array(Refund))
 /** A ledger in a SQLite file, which outlives the process and can be shared by several. */
 export const file = (filename: string): Effect.Effect<Ledger, never, Scope.Scope> =>
   Effect.acquireRelease(
-    Effect.sync(() => new Database(filename)),
+    Effect.sync(() => new DatabaseSync(filename)),
     (db) => Effect.sync(() => db.close())
   ).pipe(
     Effect.map((db) => {

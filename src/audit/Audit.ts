@@ -1,31 +1,25 @@
 import * as Chunk from "effect/Chunk"
-import * as Clock from "effect/Clock"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { AuditRecord } from "../contract/AuditRecord.js"
-import type { ListRequest, RemoveRequest, VerifyRequest } from "../contract/Commands.js"
-import { InvalidRequest, type JournalCorrupt, type ReadError } from "../contract/errors.js"
+import type { ListRequest, VerifyRequest } from "../contract/Commands.js"
+import type { InvalidRequest, JournalCorrupt, ReadError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Head } from "../contract/RunOutcome.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { Harness } from "../harness/Service.js"
+import * as withSpared from "./deletion.js"
+
+/** The deletions below, each giving `{ removed, spared }` and logging nothing. */
+export * as withSpared from "./deletion.js"
 
 /** A tenant's runs, or some of them. */
-export type Selection = Pick<ListRequest, "tenantId" | "status" | "sessionId">
+export type Selection = Pick<ListRequest, "tenantId" | "status" | "sessionId" | "actorId">
 
 export type Verdict =
   | { readonly runId: string; readonly intact: true; readonly head: Head }
   | { readonly runId: string; readonly intact: false; readonly error: JournalCorrupt }
-
-interface Removal {
-  readonly tenantId: string
-  /** Also removes runs that are running or waiting. Their owners stop, and their approvals are gone. */
-  readonly includeOpen?: boolean | undefined
-}
-
-type Removed = Effect.Effect<number, InvalidRequest | StoreError, Harness>
 
 const PAGE_SIZE = 500
 
@@ -39,16 +33,16 @@ export const verify = (request: VerifyRequest): Effect.Effect<Head, ReadError, H
 
 /** Reads each selected run, newest first. One that was deleted meanwhile is left out. */
 const eachRun = <A>(
-  { tenantId, status, sessionId }: Selection,
+  selection: Selection,
   read: (key: RunKey) => Effect.Effect<A, ReadError, Harness>,
   onCorrupt: (error: JournalCorrupt) => Option.Option<A>
 ): Stream.Stream<A, InvalidRequest | StoreError, Harness> =>
   Stream.paginateChunkEffect(undefined, (cursor: string | undefined) =>
-    Effect.flatMap(Harness, (harness) => harness.list({ tenantId, status, sessionId, cursor, limit: PAGE_SIZE })).pipe(
+    Effect.flatMap(Harness, (harness) => harness.list({ ...selection, cursor, limit: PAGE_SIZE })).pipe(
       Effect.map(({ runs, nextCursor }) => [Chunk.fromIterable(runs), Option.fromNullable(nextCursor)] as const)
     )
   ).pipe(
-    Stream.mapEffect(({ runId }) =>
+    Stream.mapEffect(({ tenantId, runId }) =>
       Effect.catchTags(Effect.asSome(read({ tenantId, runId })), {
         RunNotFound: () => Effect.succeedNone,
         JournalCorrupt: (error) => Effect.sync(() => onCorrupt(error))
@@ -87,35 +81,22 @@ export const exportJsonl = (
     )
   })
 
-const remove = (request: RemoveRequest): Removed => Effect.flatMap(Harness, (harness) => harness.remove(request))
+const counting =
+  <Request>(deletion: (request: Request) => withSpared.Deletion) =>
+  (request: Request): Effect.Effect<number, InvalidRequest | StoreError, Harness> =>
+    Effect.flatMap(deletion(request), ({ removed, spared }) => {
+      const warning = `Deleted ${removed} and spared ${spared} runs, which are open or have an uncertain write`
+      return Effect.as(spared > 0 ? Effect.logWarning(warning) : Effect.void, removed)
+    })
 
-// Each scope has a function of its own, so that an id which turns out undefined cannot widen it to the tenant.
-const required = (name: string, id: string): Effect.Effect<void, InvalidRequest> =>
-  id === undefined ? Effect.fail(new InvalidRequest({ message: `${name} is missing` })) : Effect.void
+/** Deletes a run that is over, and gives the number deleted. Its id cannot be used again. */
+export const removeRun = counting(withSpared.removeRun)
 
-/** Deletes a run that has ended, and gives the number deleted. */
-export const removeRun = ({ tenantId, runId, includeOpen }: Removal & { readonly runId: string }): Removed =>
-  Effect.zipRight(required("runId", runId), remove({ tenantId, runId, includeOpen }))
+/** Deletes the runs that are over in every session of an id, or in one actor's, and gives their number. */
+export const removeSession = counting(withSpared.removeSession)
 
-/** Deletes a session's ended runs, and gives their number. */
-export const removeSession = ({
-  tenantId,
-  sessionId,
-  includeOpen
-}: Removal & { readonly sessionId: string }): Removed =>
-  Effect.zipRight(required("sessionId", sessionId), remove({ tenantId, sessionId, includeOpen }))
+/** Deletes a tenant's runs that are over, and gives their number. The ids of its deleted runs are free again. */
+export const removeTenant = counting(withSpared.removeTenant)
 
-/** Deletes a tenant's ended runs, and gives their number. */
-export const removeTenant = ({ tenantId, includeOpen }: Removal): Removed => remove({ tenantId, includeOpen })
-
-/** Deletes a tenant's runs that ended longer ago than `olderThan`, and gives their number. */
-export const prune = (request: { readonly tenantId: string; readonly olderThan: Duration.DurationInput }): Removed =>
-  Effect.flatMap(Clock.currentTimeMillis, (now) => {
-    const { tenantId, olderThan } = request
-    // Duration reads a negative number and NaN as zero, which here would delete everything.
-    const age = Option.filter(Duration.decodeUnknown(olderThan), (age) => !Duration.isZero(age))
-    if (Option.isNone(age)) {
-      return Effect.fail(new InvalidRequest({ message: 'olderThan must be a positive duration, such as "90 days"' }))
-    }
-    return remove({ tenantId, updatedBefore: Math.floor(Math.max(0, now - Duration.toMillis(age.value))) })
-  })
+/** Deletes a tenant's runs that are over and last changed longer ago than `olderThan`, and gives their number. */
+export const prune = counting(withSpared.prune)

@@ -7,13 +7,18 @@ import { Head } from "./RunOutcome.js"
 const reason = Schema.optional(Schema.String.pipe(Schema.maxLength(10_000)))
 const flag = Schema.optional(Schema.Boolean)
 const CheckpointId = Schema.String.pipe(Schema.maxLength(2_000))
-const answer = { ...RunKey.fields, actorId: Id, roles: Schema.optional(Schema.Array(Id)), pendingId: Id, reason }
+const roles = Schema.optional(Schema.Array(Id))
+const answer = { ...RunKey.fields, actorId: Id, roles, pendingId: Id, reason }
 
-export const DecideRequest = Schema.Struct({ ...answer, verdict: Schema.Literal("approve", "reject") })
+/** Refuses a field that it does not have, for where dropping one would approve, delete or list more than was meant. */
+export const Exact = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Struct<Fields> =>
+  Schema.Struct(fields).annotations({ parseOptions: { onExcessProperty: "error" } })
+
+export const DecideRequest = Exact({ ...answer, verdict: Schema.Literal("approve", "reject") })
 export type DecideRequest = typeof DecideRequest.Type
 
 /** Give `resolution` for an uncertain effect. Give `candidate`, or "failed" or "retry", for a deferred model call. */
-export const SettleRequest = Schema.Struct({
+export const SettleRequest = Exact({
   ...answer,
   resolution: Schema.optional(Schema.Literal("done", "failed", "retry")),
   /** With "done": the result that the model is given. */
@@ -43,7 +48,7 @@ export const EventsRequest = Schema.Struct({
 })
 export type EventsRequest = typeof EventsRequest.Type
 
-export const PageRequest = Schema.Struct({
+export const PageRequest = Exact({
   tenantId: Id,
   /** 50 when absent. */
   limit: Schema.optional(Schema.Int.pipe(Schema.between(1, 1_000))),
@@ -51,10 +56,13 @@ export const PageRequest = Schema.Struct({
 })
 export type PageRequest = typeof PageRequest.Type
 
-export const ListRequest = Schema.Struct({
+export const ListRequest = Exact({
   ...PageRequest.fields,
   status: Schema.optional(RunStatus),
-  sessionId: Schema.optional(Id)
+  /** Every session of that id, whoever's it is. */
+  sessionId: Schema.optional(Id),
+  /** Only runs that this actor asked for. */
+  actorId: Schema.optional(Id)
 })
 export type ListRequest = typeof ListRequest.Type
 
@@ -65,13 +73,20 @@ export const VerifyRequest = Schema.Struct({
 })
 export type VerifyRequest = typeof VerifyRequest.Type
 
-export const RemoveRequest = Schema.Struct({
+export const RemoveRequest = Exact({
   tenantId: Id,
   runId: Schema.optional(Id),
   sessionId: Schema.optional(Id),
+  /** With `sessionId`: only this actor's own session. Otherwise it says who asks, as `roles` does, and selects nothing. */
+  actorId: Schema.optional(Id),
+  roles,
+  /** With `sessionId`: only the session that the tenant shares. */
+  sharedSession: flag,
   /** Only runs last changed before this time, in epoch milliseconds. */
   updatedBefore: Schema.optional(Schema.Int),
-  /** Also removes runs that are running or waiting. */
-  includeOpen: flag
+  /** Also removes runs that are running or waiting, or have an uncertain write. */
+  includeOpen: flag,
+  /** Afterwards lets the ids of all the tenant's deleted runs be used again. */
+  freeIds: flag
 })
 export type RemoveRequest = typeof RemoveRequest.Type

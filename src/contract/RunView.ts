@@ -13,6 +13,8 @@ export const RunSummary = Schema.Struct({
   agent: Schema.String,
   actorId: Schema.String,
   sessionId: Schema.optional(Schema.String),
+  /** Set where the session is the tenant's, and not the actor's own. */
+  sharedSession: Schema.optional(Schema.Boolean),
   status: RunStatus,
   pendingCount: Count,
   createdAt: Schema.String,

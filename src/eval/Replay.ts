@@ -6,6 +6,7 @@ import { RunNotFound } from "../contract/errors.js"
 import type { RunKey, RunStatus } from "../contract/Identity.js"
 import * as Harness from "../harness/index.js"
 import { RunStore } from "../store/RunStore.js"
+import { sessionActorOf } from "../store/sessionKey.js"
 import type { Recording } from "./replay/Recording.js"
 
 export { Change, describe, Impact } from "./replay/Change.js"
@@ -24,6 +25,7 @@ export interface Selection {
   readonly tenantId: string
   readonly agent?: string | undefined
   readonly sessionId?: string | undefined
+  readonly actorId?: string | undefined
   readonly status?: RunStatus | undefined
 }
 
@@ -36,15 +38,32 @@ export const stored = ({ agent, ...filter }: Selection): Stream.Stream<Recording
     })
   ).pipe(Stream.mapEffect(load))
 
-/** The runs of a session, oldest first. It needs the store, which alone knows their order. */
-export const loadSession = (key: {
+interface SessionKey {
   readonly tenantId: string
   readonly sessionId: string
-}): Effect.Effect<Array<Recording>, Harness.ReadError, Harness.Harness | RunStore> =>
-  Effect.flatMap(RunStore, (store) => store.loadSession({ ...key, actorId: null, limit: MAX_SESSION_RUNS })).pipe(
-    Effect.filterOrFail(
-      (runs) => runs.length > 0,
-      () => new RunNotFound({ message: `There is no session ${key.sessionId}` })
-    ),
-    Effect.flatMap((runs) => Effect.all(runs.map(({ row }) => load(row))))
-  )
+  /** Only this actor's own session. */
+  readonly actorId?: string | undefined
+  /** Only the session that the tenant shares. */
+  readonly sharedSession?: boolean | undefined
+}
+
+/**
+ * The runs of a session, oldest first. Where several sessions have that id, each follows the one that began before it.
+ * It needs the store, which alone knows their order.
+ */
+export const loadSession: (
+  key: SessionKey
+) => Effect.Effect<Array<Recording>, Harness.ReadError, Harness.Harness | RunStore> = Effect.fnUntraced(function* ({
+  tenantId,
+  sessionId,
+  actorId,
+  sharedSession
+}) {
+  const store = yield* RunStore
+  const query = { tenantId, sessionId, limit: MAX_SESSION_RUNS }
+  const named = sharedSession ? null : actorId
+  const actors = named === undefined ? new Set((yield* store.list(query)).toReversed().map(sessionActorOf)) : [named]
+  const runs = (yield* Effect.forEach(actors, (actorId) => store.loadSession({ ...query, actorId }))).flat()
+  if (runs.length === 0) return yield* new RunNotFound({ message: `There is no session ${sessionId}` })
+  return yield* Effect.forEach(runs, ({ row }) => load(row))
+})

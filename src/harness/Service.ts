@@ -13,6 +13,7 @@ import type { RunRequest } from "../contract/RunRequest.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { Provider } from "../provider/Provider.js"
+import type { Removed } from "../store/RunStore.js"
 import type { Cancelling } from "./operations/answers.js"
 
 /** The operations, each needing `Self` besides what it names. */
@@ -60,7 +61,7 @@ export interface Operations<Self> {
   /** See `Audit.verify`. */
   readonly verify: (request: Commands.VerifyRequest) => Effect.Effect<Head, ReadError, Self>
   /** See `Audit.removeRun` and the functions beside it. */
-  readonly remove: (request: Commands.RemoveRequest) => Effect.Effect<number, InvalidRequest | StoreError, Self>
+  readonly remove: (request: Commands.RemoveRequest) => Effect.Effect<Removed, InvalidRequest | StoreError, Self>
 }
 
 export type Service = Operations<never>

@@ -25,7 +25,7 @@ export interface RunRow extends RunKey {
   readonly length: number
   /** Binds the length and the last hash, so that a journal cut short is noticed. */
   readonly seal: string
-  /** The number of entries that wait for a person or the host. */
+  /** The number of entries that wait for a person or the host. A run that has ended can have some. */
   readonly pending: number
   readonly createdAt: number
   readonly updatedAt: number
@@ -48,13 +48,19 @@ export interface Append {
   readonly entries: ReadonlyArray<Entry>
 }
 
-/** `session_busy`: the run would be a second one in its session that is running or waiting. `deleted`: its id was used. */
+/**
+ * `session_busy`: the run would be a second one in its session that is running or waiting. A session is named by tenant,
+ * id and actor, or is shared. `deleted`: the append would create a run with the id of one that was removed.
+ */
 export type AppendResult = "appended" | "conflict" | "session_busy" | "deleted"
 
 export interface ListQuery {
   readonly tenantId: string
   readonly status?: RunStatus | undefined
+  /** Every session of that id, whoever's it is. */
   readonly sessionId?: string | undefined
+  /** Only runs that this actor asked for. */
+  readonly actorId?: string | undefined
   /** Only runs with something to answer. */
   readonly pending?: boolean | undefined
   readonly limit: number
@@ -66,10 +72,20 @@ export interface Removal {
   readonly tenantId: string
   readonly runId?: string | undefined
   readonly sessionId?: string | undefined
+  /** With `sessionId`: whose session it is, or null for the shared one. When absent, every session of that id. */
+  readonly actorId?: string | null | undefined
   /** Only runs last changed before this time. */
   readonly updatedBefore?: number | undefined
-  /** Also removes runs that are running or waiting. */
+  /** Also removes runs that are running or waiting, or have something pending. */
   readonly includeOpen?: boolean | undefined
+  /** Afterwards forgets the ids of all the tenant's removed runs, so that they can be used again. */
+  readonly freeIds?: boolean | undefined
+}
+
+export interface Removed {
+  readonly removed: number
+  /** Runs that matched, and were kept for want of `includeOpen`. */
+  readonly spared: number
 }
 
 export interface Service {
@@ -103,8 +119,8 @@ export interface Service {
     /** The last row of the page before. Rows come by `dueAt`, then `tenantId`, then `runId`. */
     readonly after?: Pick<RunRow, "dueAt" | "tenantId" | "runId"> | undefined
   }) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
-  /** Deletes the runs that match every given field, and counts them. */
-  readonly remove: (removal: Removal) => Effect.Effect<number, StoreError>
+  /** Deletes the runs that match every given field, and in the same transaction keeps a digest of each id. */
+  readonly remove: (removal: Removal) => Effect.Effect<Removed, StoreError>
 }
 
 export class RunStore extends Context.Tag("effect-harness/RunStore")<RunStore, Service>() {}

@@ -1,8 +1,20 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
-import type { Append, AppendResult, Entry, ListQuery, Removal, RunRow, Service, StoredRun } from "./RunStore.js"
+import { idDigest } from "./idDigest.js"
+import type {
+  Append,
+  AppendResult,
+  Entry,
+  ListQuery,
+  Removal,
+  Removed,
+  RunRow,
+  Service,
+  StoredRun
+} from "./RunStore.js"
 import { RunStore } from "./RunStore.js"
+import { sessionActorOf, sessionKey, sessionKeyOf } from "./sessionKey.js"
 import { makeWatchers } from "./watchers.js"
 
 interface Run {
@@ -19,6 +31,8 @@ interface Session {
 interface Tenant {
   readonly runs: Map<string, Run>
   readonly sessions: Map<string, Session>
+  /** The digests of the ids of removed runs. */
+  readonly usedIds: Set<string>
 }
 
 type Position = NonNullable<ListQuery["after"]>
@@ -40,14 +54,15 @@ const earliestFirst = (a: DuePosition, b: DuePosition): number =>
 const isListed = (row: RunRow, query: ListQuery): boolean =>
   (query.status === undefined || row.status === query.status) &&
   (query.sessionId === undefined || row.sessionId === query.sessionId) &&
+  (query.actorId === undefined || row.actorId === query.actorId) &&
   (query.pending !== true || row.pending > 0) &&
   (query.after === undefined || newestFirst(query.after, row) < 0)
 
-const isRemoved = (row: RunRow, removal: Removal): boolean =>
+const isSelected = (row: RunRow, removal: Removal): boolean =>
   (removal.runId === undefined || row.runId === removal.runId) &&
   (removal.sessionId === undefined || row.sessionId === removal.sessionId) &&
   (removal.updatedBefore === undefined || row.updatedAt < removal.updatedBefore) &&
-  (removal.includeOpen === true || isFinalStatus(row.status))
+  (removal.actorId === undefined || sessionActorOf(row) === removal.actorId)
 
 const snapshot = (run: Run, from = 0): StoredRun => ({
   row: run.row,
@@ -60,18 +75,18 @@ const make = (): Service => {
 
   const find = (key: RunKey) => tenants.get(key.tenantId)?.runs.get(key.runId)
 
-  const sessionOf = ({ tenantId, sessionId }: Pick<RunRow, "tenantId" | "sessionId">) =>
-    sessionId === null ? undefined : tenants.get(tenantId)?.sessions.get(sessionId)
+  const sessionOf = (row: RunRow) =>
+    row.sessionId === null ? undefined : tenants.get(row.tenantId)?.sessions.get(sessionKeyOf(row))
 
   const create = (row: RunRow): Run => {
     const run: Run = { row, entries: [] }
-    const tenant: Tenant = tenants.get(row.tenantId) ?? { runs: new Map(), sessions: new Map() }
+    const tenant: Tenant = tenants.get(row.tenantId) ?? { runs: new Map(), sessions: new Map(), usedIds: new Set() }
     tenants.set(row.tenantId, tenant)
     tenant.runs.set(row.runId, run)
     if (row.sessionId !== null) {
       const session = sessionOf(row) ?? { runs: new Set<Run>(), open: undefined }
       session.runs.add(run)
-      tenant.sessions.set(row.sessionId, session)
+      tenant.sessions.set(sessionKeyOf(row), session)
     }
     return run
   }
@@ -80,6 +95,8 @@ const make = (): Service => {
     const existing = find(row)
     const follows = existing?.row.length === expected && existing.row.createdAt === row.createdAt
     if (expected === 0 ? existing !== undefined : !follows) return "conflict"
+    const usedIds = tenants.get(row.tenantId)?.usedIds
+    if (expected === 0 && usedIds?.size && usedIds.has(idDigest(row))) return "deleted"
     const isOpen = !isFinalStatus(row.status)
     const holder = sessionOf(row)?.open
     if (isOpen && holder !== undefined && holder !== existing) return "session_busy"
@@ -93,22 +110,27 @@ const make = (): Service => {
     return "appended"
   }
 
-  const remove = (removal: Removal): number => {
+  const remove = (removal: Removal): Removed => {
     const tenant = tenants.get(removal.tenantId)
-    if (tenant === undefined) return 0
+    if (tenant === undefined) return { removed: 0, spared: 0 }
     const candidates = removal.runId === undefined ? [...tenant.runs.values()] : [tenant.runs.get(removal.runId)]
-    const removed = candidates.filter((run) => run !== undefined).filter((run) => isRemoved(run.row, removal))
+    const selected = candidates.filter((run) => run !== undefined).filter((run) => isSelected(run.row, removal))
+    const removed = selected.filter(
+      ({ row }) => removal.includeOpen === true || (isFinalStatus(row.status) && row.pending === 0)
+    )
     for (const run of removed) {
       tenant.runs.delete(run.row.runId)
+      tenant.usedIds.add(idDigest(run.row))
       const session = sessionOf(run.row)
-      if (session === undefined || run.row.sessionId === null) continue
+      if (session === undefined) continue
       session.runs.delete(run)
       if (session.open === run) session.open = undefined
-      if (session.runs.size === 0) tenant.sessions.delete(run.row.sessionId)
+      if (session.runs.size === 0) tenant.sessions.delete(sessionKeyOf(run.row))
     }
-    if (tenant.runs.size === 0) tenants.delete(removal.tenantId)
+    if (removal.freeIds === true) tenant.usedIds.clear()
+    if (tenant.runs.size + tenant.usedIds.size === 0) tenants.delete(removal.tenantId)
     for (const run of removed) watchers.notify(run.row, 0)
-    return removed.length
+    return { removed: removed.length, spared: selected.length - removed.length }
   }
 
   const rowsOf = (tenant: Tenant | undefined) => Array.from(tenant?.runs.values() ?? [], (run) => run.row)
@@ -122,7 +144,8 @@ const make = (): Service => {
       }),
     loadSession: (query) =>
       Effect.sync(() => {
-        const runs = [...(sessionOf(query)?.runs ?? [])]
+        const session = tenants.get(query.tenantId)?.sessions.get(sessionKey(query.sessionId, query.actorId))
+        const runs = [...(session?.runs ?? [])]
         const position = runs.findLastIndex((run) => run.row.runId === query.before)
         const end = position === -1 ? runs.length : position
         return runs.slice(Math.max(0, end - query.limit), end).map((run) => snapshot(run))

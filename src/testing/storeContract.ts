@@ -6,6 +6,7 @@ import type { StoreError } from "../contract/StoreError.js"
 import { RunStore } from "../store/RunStore.js"
 import { journalChecks } from "./storeContract/journal.js"
 import { queryChecks } from "./storeContract/queries.js"
+import { removalChecks } from "./storeContract/removal.js"
 import { sessionChecks } from "./storeContract/sessions.js"
 import { uniqueName } from "./storeContract/support.js"
 import { tenancyChecks } from "./storeContract/tenancy.js"
@@ -27,6 +28,7 @@ export const storeContract: ReadonlyArray<StoreContractCase> = Object.entries({
   ...journalChecks,
   ...sessionChecks,
   ...queryChecks,
+  ...removalChecks,
   ...tenancyChecks,
   ...watchChecks
 }).map(([name, check]) => ({

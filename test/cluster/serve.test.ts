@@ -29,7 +29,7 @@ beforeAll(async () => {
     splitting: true,
     format: "esm",
     platform: "node",
-    external: ["libsql", "jiti", "openai", "@anthropic-ai/sdk"],
+    external: ["@photostructure/sqlite", "jiti", "openai", "@anthropic-ai/sdk"],
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     logLevel: "error"
   })

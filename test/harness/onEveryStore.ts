@@ -29,14 +29,16 @@ export const tenancySuite = (store: FreshStore) => {
       ),
       events: Stream.runCollect(Harness.events({ ...rival, follow: true })),
       inspect: Harness.inspect(rival),
-      list: Effect.all([Harness.list(rival), Harness.list({ ...rival, sessionId: "s" })]),
+      list: Effect.all(
+        [{}, { actorId: "sam" }, { sessionId: "s" }].map((by) => Harness.list({ tenantId: "globex", ...by }))
+      ),
       inbox: Harness.inbox(rival),
-      audit: Effect.zipRight(Stream.runCollect(Audit.exportJsonl(rival)), Audit.record(rival)),
-      verify: Effect.zipRight(Stream.runCollect(Audit.verifyAll(rival)), Audit.verify(rival)),
+      audit: Effect.zipRight(Stream.runCollect(Audit.exportJsonl({ tenantId: "globex" })), Audit.record(rival)),
+      verify: Effect.zipRight(Stream.runCollect(Audit.verifyAll({ tenantId: "globex" })), Audit.verify(rival)),
       remove: Effect.all([
         Audit.removeRun({ ...rival, includeOpen: true }),
-        Audit.removeSession({ ...rival, sessionId: "s", includeOpen: true }),
-        Audit.removeTenant({ ...rival, includeOpen: true })
+        Audit.removeSession({ tenantId: "globex", sessionId: "s", includeOpen: true }),
+        Audit.removeTenant({ tenantId: "globex", includeOpen: true })
       ])
     }
     return Effect.forEach(Object.entries(operations), ([name, operation]) =>

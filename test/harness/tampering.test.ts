@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
+import { DatabaseSync } from "@photostructure/sqlite"
 import { ConfigProvider, Effect, Layer, Redacted } from "effect"
 import { Audit, Harness, RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
-import Database from "libsql"
 import { Chain } from "../../src/harness/journal/chain.js"
 import { approve, calling, inMemory, key, makeDesk, paused, refund, request, through } from "./desk.js"
 
@@ -88,7 +88,7 @@ it.scoped("an amount edited in the SQLite file is not paid", () =>
     const inProcess = Effect.provide(Layer.provide(Harness.layer, SqliteStore.layer({ filename })))
     const desk = makeDesk()
     const { resume } = yield* inProcess(approvedRun(desk))
-    const database = new Database(filename)
+    const database = new DatabaseSync(filename)
     database.exec("UPDATE effect_harness_entries SET body = replace(body, '25000', '925000')")
     database.close()
     expect(yield* Effect.flip(inProcess(Harness.resume(desk.agent(), resume)))).toMatchObject({ reason: "tampered" })
@@ -140,7 +140,7 @@ it.effect("keys rotate, and a missing key or a newer format is named", () =>
     expect(yield* using(keyed("k2", "k1"))(Harness.resume(desk.agent(), resume))).toMatchObject({ status: "succeeded" })
     const { row, entries } = yield* load()
     expect([entries[0]?.keyId, entries.at(-1)?.keyId]).toEqual(["k1", "k2"])
-    const newer = { row, entries: entries.map((entry) => ({ ...entry, format: 2 })) }
+    const newer = { row, entries: entries.map((entry) => ({ ...entry, format: 99 })) }
     expect(yield* Effect.flip(showing(newer)(Audit.verify(key)))).toMatchObject({ reason: "newer_format" })
   }).pipe(Effect.provide(large), inMemory(keyed("k1")))
 )

@@ -53,7 +53,7 @@ it.effect("uses the right index for a tenant that the planner's statistics have 
     ]) {
       expect(yield* Effect.promise(() => explain(url, query))).toContain("effect_harness_runs_key")
     }
-    const page = Queries.list(dialect, { tenantId: "new", status: "failed", limit: 9 })
+    const page = Queries.list({ tenantId: "new", status: "failed", limit: 9 })
     expect(yield* Effect.promise(() => explain(url, page))).toContain("effect_harness_runs_status")
   }).pipe(Effect.scoped)
 )
@@ -190,7 +190,7 @@ it.scoped("a role that may not create tables can use a migrated database, named 
       Effect.withConfigProvider(ConfigProvider.fromJson({ URL: url.replace("postgres@", "app@") }))
     )
     expect(yield* store.append(creation("t", "r"))).toBe("appended")
-    expect(yield* store.remove({ tenantId: "t", includeOpen: true })).toBe(1)
+    expect(yield* store.remove({ tenantId: "t", includeOpen: true, freeIds: true })).toEqual({ removed: 1, spared: 0 })
     expect(yield* Effect.promise(() => server.sql(url, "SELECT COUNT(*) FROM effect_harness_entries"))).toBe("0")
   })
 )

@@ -69,7 +69,7 @@ it.scopedLive("50 runs at once share their SQLite commits", () =>
     }
     const store = yield* SqlStore.make(makeDatabase("SQLite", { ...connection, transaction }), {})
     const commitsFor = Effect.fnUntraced(function* (count: number) {
-      yield* store.remove({ tenantId: "acme" })
+      yield* store.remove({ tenantId: "acme", freeIds: true })
       commits = 0
       yield* Effect.provideService(runs(count, 10), RunStore.RunStore, store)
       return commits

@@ -25,7 +25,7 @@ export const processesOf = (script: URL) => {
       minifyWhitespace: true,
       format: "esm",
       platform: "node",
-      external: ["libsql"],
+      external: ["@photostructure/sqlite"],
       banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
       logLevel: "error"
     })

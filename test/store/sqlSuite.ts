@@ -140,19 +140,25 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
       const page = { tenantId: "t", limit: 10, after: { createdAt: 4000, runId: "r" } }
       const status = "waiting_for_approval"
       const pages: Array<[string, Query]> = [
-        ["newest", Queries.list(dialect, page)],
-        ["inbox", Queries.list(dialect, { ...page, pending: true })],
-        ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })],
-        ["due", Queries.due(dialect, { now: 4000, limit: 10, after: { ...key, dueAt: 2000 } })]
+        ["newest", Queries.list(page)],
+        ["inbox", Queries.list({ ...page, pending: true })],
+        ["due", Queries.due({ now: 4000, limit: 10, agents: ["agent"] })],
+        ["due", Queries.due({ now: 4000, limit: 10, after: { ...key, dueAt: 2000 } })]
       ]
       const lookups: Array<[string, Query]> = [
-        ["status", Queries.list(dialect, { ...page, status: "failed" })],
-        ["session", Queries.list(dialect, { ...page, sessionId: "s70", status, pending: true })],
-        ["session", Queries.loadSession(dialect, { tenantId: "t", sessionId: "s70", before: "r70", limit: 10 })],
+        ["status", Queries.list({ ...page, status: "failed" })],
+        ["session", Queries.list({ ...page, sessionId: "s70", status, pending: true })],
+        [
+          "session",
+          Queries.loadSession(dialect, { tenantId: "t", sessionId: "s70", actorId: "actor", before: "r70", limit: 10 })
+        ],
         ["key", Queries.load(dialect, key, 0)],
         ["key", Queries.renewLease(key, 0, 0)],
         ["key", Queries.changedLengths(dialect, [{ key, told: 1 }])],
         ["key", Queries.remove(dialect, { ...key, updatedBefore: 1 }, 10)],
+        ["key", Queries.position(key)],
+        ["session", Queries.countSpared({ tenantId: "t", sessionId: "s70" })],
+        ["inbox", Queries.countSpared({ tenantId: "small", updatedBefore: 1 })],
         ["newest", Queries.remove(dialect, { tenantId: "small", includeOpen: true }, 10)],
         ["ended", Queries.remove(dialect, { tenantId: "t", updatedBefore: 1 }, 10)]
       ]

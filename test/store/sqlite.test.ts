@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { expect, it } from "@effect/vitest"
+import { DatabaseSync } from "@photostructure/sqlite"
 import { Config, ConfigProvider, Effect, Fiber } from "effect"
 import { SqliteStore } from "effect-harness/sqlite"
-import Libsql from "libsql"
 import { dialect } from "../../src/store/sql/sqlite.js"
-import { connect } from "../../src/store/sql/sqliteConnection.js"
+import { connect, hasWalResetFix } from "../../src/store/sql/sqliteConnection.js"
 import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
 import { sqlSuite } from "./sqlSuite.js"
 import { failureToOpen, open, temporaryFiles } from "./support.js"
@@ -14,7 +14,7 @@ const newFile = temporaryFiles()
 const layer = (filename: string) => SqliteStore.layer({ filename })
 
 const exec = async (filename: string, sql: string) => {
-  const db = new Libsql(filename)
+  const db = new DatabaseSync(filename)
   db.exec(sql)
   db.close()
 }
@@ -37,8 +37,14 @@ const { startWorker } = sqlSuite({
 it("commits through a write-ahead log that is synced in full", async () => {
   const connection = await connect(newFile(), 1000)
   const pragma = (name: string) => connection.all({ sql: `PRAGMA store.${name}`, values: [] })
-  expect([pragma("journal_mode"), pragma("synchronous")]).toEqual([[["wal"]], [[2]]])
+  expect([pragma("journal_mode"), pragma("synchronous"), pragma("fullfsync")]).toEqual([[["wal"]], [[2]], [[1]]])
   connection.close()
+})
+
+it("knows which versions of SQLite have the fix for lost commits", () => {
+  const fixed = ["3.44.6", "3.50.7", "3.51.3", "3.51.10", "3.52.0", "3.100.0", "4.0.0"]
+  const unfixed = ["2.99.9", "3.7.17", "3.44.5", "3.45.1", "3.49.9", "3.50.6", "3.51.2", ""]
+  expect([...unfixed, ...fixed].filter(hasWalResetFix)).toEqual(fixed)
 })
 
 it.effect("says why a file cannot be opened, and leaves it as it was", () =>
@@ -88,24 +94,24 @@ it.scoped("waits for another connection's lock without stopping the process, up 
     const filename = newFile()
     const patient = yield* open(layer(filename))
     const hasty = yield* open(SqliteStore.layer({ filename, lockTimeout: "20 millis" }))
-    const holder = new Libsql(filename)
+    const holder = new DatabaseSync(filename)
     holder.exec("BEGIN IMMEDIATE")
     const waiting = yield* Effect.fork(patient.append(creation("t", "a")))
     expect((yield* Effect.flip(hasty.append(creation("t", "b")))).message).toContain("locked")
+    const removal = yield* Effect.fork(patient.remove({ tenantId: "t" }))
     expect(yield* patient.list({ tenantId: "t", limit: 1 })).toEqual([])
     holder.exec("COMMIT")
     holder.close()
     expect(yield* Fiber.join(waiting)).toBe("appended")
+    expect((yield* Fiber.join(removal)).removed).toBe(0)
     expect(yield* hasty.append(creation("t", "b"))).toBe("appended")
   })
 )
 
-it.scoped("neither a boolean nor a damaged byte aborts the process", () =>
+it.scoped("a damaged byte is read as a replacement character", () =>
   Effect.gen(function* () {
     const filename = newFile()
     const store = yield* open(layer(filename))
-    const error = yield* Effect.flip(store.list(JSON.parse('{ "tenantId": true, "limit": 1 }')))
-    expect(error.message).toContain("boolean")
     const append = creation("t", "r")
     yield* store.append(append)
     yield* Effect.promise(() => exec(filename, "UPDATE effect_harness_entries SET body = CAST(x'22ff22' AS TEXT)"))

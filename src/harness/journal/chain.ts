@@ -4,9 +4,19 @@ import { JournalCorrupt } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import { FORMAT } from "../../lifecycle/format.js"
 import type { Entry, RunRow } from "../../store/RunStore.js"
-import type { Options } from "../settings.js"
+import type { JournalKey } from "../settings.js"
 
 const MIN_SECRET_LENGTH = 16
+
+export interface KeyOptions {
+  /**
+   * The first signs new entries, and the others only verify. `"unkeyed"` stands for having no key: it lets unsigned
+   * journals be read, and in first place it puts off signing until every process can verify.
+   */
+  readonly keys?: ReadonlyArray<JournalKey | "unkeyed"> | undefined
+  /** The same as `"unkeyed"` at the end of `keys`. Whoever can write to the store can forge an unsigned journal. */
+  readonly acceptUnkeyed?: boolean | undefined
+}
 
 export const corrupt = (
   { runId }: RunKey,
@@ -23,16 +33,17 @@ export class Chain {
   readonly #acceptUnkeyed: boolean
 
   /** Throws on a key that is not usable. */
-  constructor({ keys = [], acceptUnkeyed = false }: Options) {
-    for (const { id, secret } of keys) {
+  constructor({ keys = [], acceptUnkeyed = false }: KeyOptions) {
+    for (const { id, secret } of keys.filter((key) => key !== "unkeyed")) {
       if (!/^[\w.-]{1,64}$/.test(id)) throw new Error("a key id has 1 to 64 letters, digits, _, . or -")
       if (this.#keys.has(id)) throw new Error(`two keys have the id ${id}`)
       const text = Redacted.value(secret)
       if (text.length < MIN_SECRET_LENGTH) throw new Error(`key ${id} has fewer than ${MIN_SECRET_LENGTH} characters`)
       this.#keys.set(id, createSecretKey(text, "utf8"))
     }
-    this.#signingKeyId = keys[0]?.id ?? null
-    this.#acceptUnkeyed = acceptUnkeyed || keys.length === 0
+    const [first = "unkeyed"] = keys
+    this.#signingKeyId = first === "unkeyed" ? null : first.id
+    this.#acceptUnkeyed = acceptUnkeyed || first === "unkeyed" || keys.includes("unkeyed")
   }
 
   // Ids hold no control character, so a line break parts the fields without ambiguity.
@@ -50,7 +61,8 @@ export class Chain {
     const entry = {
       sequence: (previous?.sequence ?? -1) + 1,
       format: FORMAT,
-      keyId: this.#signingKeyId,
+      // No unsigned entry may follow a signed one, which a process further into a rollout may have written.
+      keyId: this.#signingKeyId ?? previous?.keyId ?? null,
       body,
       hash: ""
     }
@@ -69,7 +81,7 @@ export class Chain {
       return ["unknown_key", `it is signed with key ${entry.keyId}, which is not configured`]
     }
     if (entry.keyId === null && (!this.#acceptUnkeyed || (previous?.keyId ?? null) !== null)) {
-      return ["unkeyed", "it is not signed. If it was written before keys were configured, set acceptUnkeyed"]
+      return ["unkeyed", "it is not signed. If it was written before keys were configured, add unkeyed to the keys"]
     }
     const inPlace = entry.sequence === (previous?.sequence ?? -1) + 1
     if (inPlace && entry.hash === this.#hash(key, previous, entry)) return undefined

@@ -19,6 +19,10 @@ const parseRunKey = requestParser(RunKey)
 const parseListRequest = requestParser(ListRequest)
 const parsePageRequest = requestParser(PageRequest)
 
+/** Programs spread an identity or a run's key into a request, and mean no filter by it. */
+const without = <Request extends object>(request: Request, ...fields: ReadonlyArray<string>): Request =>
+  Object.fromEntries(Object.entries({ ...request }).filter(([field]) => !fields.includes(field))) as Request
+
 const Cursor = Schema.compose(
   Schema.StringFromBase64Url,
   Schema.parseJson(Schema.Struct({ createdAt: Schema.Int, runId: Id }))
@@ -32,6 +36,7 @@ const summaryOf = (row: RunRow): RunSummary => ({
   agent: row.agent,
   actorId: row.actorId,
   sessionId: row.sessionId ?? undefined,
+  sharedSession: (row.sessionId !== null && row.sharedSession) || undefined,
   status: row.status,
   pendingCount: row.pending,
   createdAt: iso(row.createdAt),
@@ -56,13 +61,15 @@ export const list = (
   env: Environment,
   given: ListRequest
 ): Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError> =>
-  Effect.flatMap(parseListRequest(given), (request) => page(env, request))
+  Effect.flatMap(parseListRequest(without(given, "roles", "runId")), (request) => page(env, request))
 
 export const inbox = (
   env: Environment,
   given: PageRequest
 ): Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError> =>
-  Effect.flatMap(parsePageRequest(given), (request) => page(env, { ...request, pending: true }))
+  Effect.flatMap(parsePageRequest(without(given, "roles", "runId", "actorId")), (request) =>
+    page(env, { ...request, pending: true })
+  )
 
 export const inspect = (env: Environment, given: RunKey): Effect.Effect<RunSnapshot, ReadError> =>
   parseRunKey(given).pipe(

@@ -7,6 +7,7 @@ import { RunKey } from "../../contract/Identity.js"
 import type { Head } from "../../contract/RunOutcome.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { auditRecordOf } from "../../lifecycle/auditRecord.js"
+import type { Removed } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "../journal/chain.js"
 import { emptyJournal, openJournal, runNotFound } from "../journal/Journal.js"
@@ -40,7 +41,11 @@ export const verify: (env: Environment, given: VerifyRequest) => Effect.Effect<H
   }
 )
 
-export const remove = (env: Environment, given: RemoveRequest): Effect.Effect<number, InvalidRequest | StoreError> =>
-  Effect.flatMap(parseRemoveRequest(given), (removal) =>
-    Effect.tap(env.store.remove(removal), (count) => count > 0 && env.verified.clear())
-  )
+export const remove = (env: Environment, given: RemoveRequest): Effect.Effect<Removed, InvalidRequest | StoreError> =>
+  Effect.flatMap(parseRemoveRequest(given), ({ roles: _, sharedSession, actorId, ...removal }) => {
+    const whose = removal.sessionId === undefined ? undefined : sharedSession ? null : actorId
+    return Effect.tap(
+      env.store.remove({ ...removal, actorId: whose }),
+      ({ removed }) => removed > 0 && env.verified.clear()
+    )
+  })

@@ -22,7 +22,7 @@ export interface Dialect {
     readonly name: string
     readonly time: string
   }
-  /** Counts the tables, among those in reach, whose name is `$1`. */
+  /** Counts the tables, in the schema where new ones go, whose name is `$1`. */
   readonly countTables: string
   /** A table with a `value` for each element of the JSON array in a parameter. */
   readonly elements: (parameter: string) => string
@@ -30,8 +30,6 @@ export interface Dialect {
   readonly oneOf: (column: string, select: string) => string
   /** Ends a SELECT whose rows must not change before the statement does. */
   readonly lockRows: string
-  /** A text column as it must be selected. */
-  readonly text: (column: string) => string
 }
 
 /**
@@ -45,8 +43,10 @@ export interface Database {
   readonly read: (query: Query) => Promise<Rows>
   /** Resolves once the change is durable. */
   readonly write: (query: Query) => Promise<Rows>
-  /** Resolves to false, with nothing written, if the run's length or the session's claim stands in the way. */
+  /** Resolves to false, with nothing written, if the run's length, its used id or the session's claim is in the way. */
   readonly append: (append: Append) => Promise<boolean>
+  /** Writes a DELETE that gives `tenant_id, run_id` of each run, and keeps their ids used in the same transaction. */
+  readonly remove: (query: Query) => Promise<Rows>
   /** Runs statements in one transaction, and never beside another such call in any process. */
   readonly changeSchema: (statements: ReadonlyArray<string>) => Promise<void>
 }

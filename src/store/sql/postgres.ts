@@ -3,12 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { Append } from "../RunStore.js"
+import { sessionKeyOf } from "../sessionKey.js"
 import { scopedName } from "../watchers.js"
 import type { Database, Dialect, Rows, Value } from "./Database.js"
 import { groupCommit } from "./groupCommit.js"
 import { mayTakeStatus } from "./queries.js"
 import { entryColumns, rowColumns, rowValues } from "./rows.js"
-import { entries, runs } from "./schema.js"
+import { entries, runs, usedIds } from "./schema.js"
 
 export const label = "PostgreSQL"
 
@@ -21,11 +22,10 @@ export const dialect: Dialect = {
     name: 'TEXT COLLATE "C"',
     time: "DOUBLE PRECISION"
   },
-  countTables: "SELECT COUNT(to_regclass($1))",
+  countTables: "SELECT COUNT(*) FROM pg_catalog.pg_tables WHERE schemaname = current_schema() AND tablename = $1",
   elements: (parameter) => `jsonb_array_elements(${parameter}::jsonb)`,
   oneOf: (column, select) => `${column} = ANY (ARRAY(${select}))`,
-  lockRows: "FOR UPDATE",
-  text: (column) => column
+  lockRows: "FOR UPDATE"
 }
 
 const columns = rowColumns.join(", ")
@@ -33,18 +33,30 @@ const columns = rowColumns.join(", ")
 // Where commits do not wait for the disk, a crash would forget that a write has started. Stricter settings are kept.
 const waitForDisk = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
+// What `idDigest` gives.
+const digestOfId = "left(encode(sha256(convert_to(tenant_id || chr(10) || run_id, 'UTF8')), 'hex'), 32)"
+
+const useIdsOf = (table: string): string =>
+  `INSERT INTO ${usedIds} (tenant_id, digest) SELECT tenant_id, ${digestOfId} FROM ${table}`
+
 /**
  * A whole batch is one statement: it takes one round trip, and a process that freezes holds no lock that would keep
  * another from taking its runs over. Rows are locked in one order, so that two batches seldom deadlock.
+ *
+ * A statement does not see a deletion that commits while it runs, but a unique index does. So a new run takes its id at
+ * once: if it was deleted meanwhile, the statement fails, and the next attempt sees why.
  */
 const appendBatch = `WITH appends AS (
     SELECT * FROM unnest(
       $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
-      $8::int[], $9::int[], $10::float8[], $11::float8[], $12::int[], $13::float8[], $14::int[]
+      $8::int[], $9::int[], $10::float8[], $11::float8[], $12::int[], $13::float8[], $14::int[], $15::int[]
     ) WITH ORDINALITY AS a (${columns}, expected, place)
   ), created AS (
-    INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM appends WHERE expected = 0 ORDER BY tenant_id, run_id
-    ON CONFLICT DO NOTHING RETURNING id, tenant_id, run_id
+    INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM (SELECT *, ${digestOfId} AS digest FROM appends WHERE expected = 0) a
+    WHERE (SELECT 1 FROM ${usedIds} WHERE tenant_id = a.tenant_id AND digest = a.digest) IS NULL
+    ORDER BY tenant_id, run_id ON CONFLICT DO NOTHING RETURNING id, tenant_id, run_id
+  ), taken AS (
+    ${useIdsOf("created")}
   ), held AS (
     SELECT found.id, a.* FROM (SELECT * FROM appends WHERE expected > 0 ORDER BY tenant_id, run_id) a, LATERAL (
       SELECT id FROM ${runs} r
@@ -60,7 +72,7 @@ const appendBatch = `WITH appends AS (
     SELECT id, place FROM created JOIN appends USING (tenant_id, run_id) UNION ALL SELECT id, place FROM changed
   ), written AS (
     INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns}
-    FROM unnest($15::int[], $16::int[], $17::int[], $18::text[], $19::text[], $20::text[]) AS e (place, ${entryColumns})
+    FROM unnest($16::int[], $17::int[], $18::int[], $19::text[], $20::text[], $21::text[]) AS e (place, ${entryColumns})
     JOIN accepted USING (place)
   ) SELECT place, ${waitForDisk} FROM accepted`
 
@@ -86,7 +98,8 @@ const admission = () => {
   return ({ row, entries }: Append): boolean => {
     if (characters > batchCharacters) return false
     const isFirstOfRun = isFirst(seenRuns, scopedName(row.tenantId, row.runId))
-    const isFirstOfSession = row.sessionId === null || isFirst(seenSessions, scopedName(row.tenantId, row.sessionId))
+    const isFirstOfSession =
+      row.sessionId === null || isFirst(seenSessions, scopedName(row.tenantId, sessionKeyOf(row)))
     if (!isFirstOfRun || !isFirstOfSession) return false
     for (const { body } of entries) characters += body.length
     return true
@@ -99,8 +112,10 @@ const hasSqlState = (pattern: RegExp) => (error: unknown) =>
 // Bad data, a broken constraint, a rollback or a size limit. After a lost connection the outcome is unknown.
 const wasRefused = hasSqlState(/^(22|23|40001|40P01|54)/)
 
-// A deadlock or a serialization failure.
-const mayPassAgain = hasSqlState(/^(40P01|40001)$/)
+// A deadlock, a serialization failure, or an id that was used while the statement ran.
+const mayPassAgain = (error: unknown): boolean =>
+  hasSqlState(/^(40P01|40001)$/)(error) ||
+  (Predicate.hasProperty(error, "constraint") && error.constraint === `${usedIds}_pkey`)
 
 const maxAttempts = 5
 const migrationLock = 0x65_66_66_68_61_72
@@ -128,6 +143,11 @@ export const makeDatabase = (client: SqlClient): Database => {
       isWorthSplitting: wasRefused,
       admission
     }),
+    remove: ({ sql, values }) =>
+      execute(
+        `WITH removed AS (${sql}), kept AS (${useIdsOf("removed")} ON CONFLICT DO NOTHING) SELECT * FROM removed`,
+        values
+      ),
     // Statements sent together, with no parameters, are one transaction.
     changeSchema: async (statements) => {
       await execute([`SELECT pg_advisory_xact_lock(${migrationLock})`, ...statements].join(";\n"), [])

@@ -27,12 +27,28 @@ const socketWithTimeout = (millis: number) => () => {
   return socket.setTimeout(millis, () => socket.destroy(new Error(`the server was silent for ${millis} ms`)))
 }
 
+const faultInUrl = (url: string): string | undefined => {
+  if (!wellFormedUrl.test(url)) {
+    return "expected a URL like postgres://user:password@host:5432/database, with each part percent-encoded"
+  }
+  const parameters = new URLSearchParams(url.match(/\?.*/)?.[0])
+  const ignored = ["schema", "search_path", "currentSchema"].find((name) => parameters.has(name))
+  return (
+    ignored && `the driver ignores ?${ignored}=. To use the schema agents, write ?options=-c%20search_path%3Dagents`
+  )
+}
+
+// The driver verifies the certificate even under sslmode=require, so a URL that psql accepts can fail.
+const withAdvice = (cause: unknown): unknown =>
+  cause instanceof Error && /certificate/i.test(cause.message)
+    ? `${cause.message}. Add ?sslmode=verify-full&sslrootcert=<file> to trust the server's authority, ` +
+      "or ?uselibpqcompat=true&sslmode=require to encrypt without verifying"
+    : cause
+
 export const layerClient = (options: ClientOptions): Layer.Layer<PgClient.PgClient | SqlClient, StoreError> => {
   const url = typeof options.url === "string" ? Redacted.make(options.url) : options.url
-  if (!wellFormedUrl.test(Redacted.value(url))) {
-    const advice = "expected a URL like postgres://user:password@host:5432/database, with each part percent-encoded"
-    return Layer.fail(storeError(label, "open", advice))
-  }
+  const fault = faultInUrl(Redacted.value(url))
+  if (fault !== undefined) return Layer.fail(storeError(label, "open", fault))
   const timeout = Math.min(Duration.toMillis(options.timeout ?? "30 seconds"), longestTimer)
   return PgClient.layer({
     url,
@@ -40,5 +56,5 @@ export const layerClient = (options: ClientOptions): Layer.Layer<PgClient.PgClie
     connectTimeout: timeout,
     stream: socketWithTimeout(timeout),
     applicationName: "effect-harness"
-  }).pipe(Layer.mapError((error) => storeError(label, "open", error.cause)))
+  }).pipe(Layer.mapError((error) => storeError(label, "open", withAdvice(error.cause))))
 }

@@ -1,6 +1,6 @@
 import type { RunStatus } from "../../contract/Identity.js"
 import type { Entry, RunRow, StoredRun } from "../RunStore.js"
-import type { Dialect, Rows, Value } from "./Database.js"
+import type { Rows, Value } from "./Database.js"
 
 /** The columns of a run, in the order of `rowValues` and `toRow`. */
 export const rowColumns: ReadonlyArray<string> = [
@@ -16,12 +16,11 @@ export const rowColumns: ReadonlyArray<string> = [
   "created_at",
   "updated_at",
   "owner",
-  "due_at"
+  "due_at",
+  "shared_session"
 ]
-const textColumnCount = 7
 
-export const selectRow = ({ text }: Dialect): string =>
-  rowColumns.map((column, at) => (at < textColumnCount ? text(column) : column)).join(", ")
+export const selectRow: string = rowColumns.join(", ")
 
 export const rowValues = (row: RunRow): Array<Value> => [
   row.tenantId,
@@ -36,14 +35,12 @@ export const rowValues = (row: RunRow): Array<Value> => [
   row.createdAt,
   row.updatedAt,
   row.owner,
-  row.dueAt
+  row.dueAt,
+  Number(row.sharedSession)
 ]
 
 export const entryColumns = "sequence, format, key_id, hash, body"
 const entryColumnCount = 5
-
-export const selectEntry = ({ text }: Dialect): string =>
-  `sequence, format, ${text("key_id")}, ${text("hash")}, ${text("body")}`
 
 export const noRow: string = rowColumns.map(() => "NULL").join(", ")
 export const noEntry: string = Array(entryColumnCount).fill("NULL").join(", ")
@@ -56,7 +53,7 @@ export const toRow = (values: Values): RunRow => ({
   agent: String(values[2]),
   actorId: String(values[3]),
   sessionId: values[4] === null ? null : String(values[4]),
-  sharedSession: false,
+  sharedSession: Number(values[13]) === 1,
   status: values[5] as RunStatus,
   seal: String(values[6]),
   length: Number(values[7]),

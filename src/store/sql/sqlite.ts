@@ -1,9 +1,10 @@
+import { idDigest } from "../idDigest.js"
 import type { Append } from "../RunStore.js"
-import type { Database, Dialect, Value } from "./Database.js"
+import type { Database, Dialect, Query, Rows, Value } from "./Database.js"
 import { groupCommit } from "./groupCommit.js"
 import { mayTakeStatus } from "./queries.js"
 import { entryColumns, rowColumns, rowValues } from "./rows.js"
-import { entries, runs } from "./schema.js"
+import { entries, runs, usedIds } from "./schema.js"
 import { type Connection, isLocked, schema } from "./sqliteConnection.js"
 
 export const dialect: Dialect = {
@@ -13,9 +14,7 @@ export const dialect: Dialect = {
   countTables: `SELECT COUNT(*) FROM ${schema}.sqlite_schema WHERE name = $1`,
   elements: (parameter) => `json_each(${parameter})`,
   oneOf: (column, select) => `${column} IN (${select})`,
-  lockRows: "",
-  // libsql aborts the process on text that is not UTF-8, as a damaged file can hold. Bytes are decoded here instead.
-  text: (column) => `CAST(${column} AS BLOB)`
+  lockRows: ""
 }
 
 const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowColumns.map(() => "?").join(", ")})
@@ -31,8 +30,14 @@ const changeRun = `UPDATE ${runs} AS r SET ${advance}, status = $9, pending = $1
 
 const insertEntry = `INSERT INTO ${entries} (run, ${entryColumns}) VALUES (?, ?, ?, ?, ?, ?)`
 
+const findUsedId = `SELECT 1 FROM ${usedIds} WHERE tenant_id = ? AND digest = ?`
+const keepUsedId = `INSERT INTO ${usedIds} (tenant_id, digest) VALUES (?, ?) ON CONFLICT DO NOTHING`
+
 const writeRow = (connection: Connection, { row, expected }: Append): Value | undefined => {
-  if (expected === 0) return connection.first(createRun, rowValues(row))?.[0]
+  if (expected === 0) {
+    const isUsed = connection.first(findUsedId, [row.tenantId, idDigest(row)]) !== undefined
+    return isUsed ? undefined : connection.first(createRun, rowValues(row))?.[0]
+  }
   const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending, createdAt } = row
   const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending, createdAt]
   return (connection.first(advanceRun, values) ?? connection.first(changeRun, values))?.[0]
@@ -45,6 +50,15 @@ const append = (connection: Connection, request: Append): boolean => {
     connection.run(insertEntry, [id, sequence, format, keyId, hash, body])
   }
   return true
+}
+
+const remove = (connection: Connection, query: Query): Rows => {
+  const removed = connection.all(query)
+  for (const [tenant, run] of removed) {
+    const key = { tenantId: String(tenant), runId: String(run) }
+    connection.run(keepUsedId, [key.tenantId, idDigest(key)])
+  }
+  return removed
 }
 
 export const makeDatabase = (label: string, connection: Connection): Database => {
@@ -60,6 +74,7 @@ export const makeDatabase = (label: string, connection: Connection): Database =>
     read: (query) => connection.whenUnlocked(() => connection.all(query)),
     write: (query) => inSharedCommit(() => connection.all(query)),
     append: (request) => inSharedCommit(() => append(connection, request)),
+    remove: (query) => inSharedCommit(() => remove(connection, query)),
     changeSchema: (statements) => inSharedCommit(() => connection.exec(statements.join(";\n")))
   }
 }

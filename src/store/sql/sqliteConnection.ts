@@ -1,19 +1,19 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs"
 import { dirname, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import Libsql from "libsql"
+import { DatabaseSync, type StatementSyncInstance } from "@photostructure/sqlite"
+import * as Either from "effect/Either"
 import type { Query, Rows, Value } from "./Database.js"
 
 /**
- * The file is attached under this name to an empty database in memory. libsql keeps a connection open until its last
- * statement is garbage collected, whereas DETACH closes the file at once.
+ * The file is attached under this name to an empty database in memory. Version 1 of the driver keeps a closed
+ * connection's file open until its last statement is garbage collected, whereas DETACH closes it at once.
  */
 export const schema = "store"
 
 /** All calls are synchronous, so no transaction stays open across a turn of the event loop. */
 export interface Connection {
   readonly all: (query: Query) => Rows
-  /** For a statement that gives at most one row, of numbers. */
   readonly first: (sql: string, values: ReadonlyArray<Value>) => Rows[number] | undefined
   readonly run: (sql: string, values: ReadonlyArray<Value>) => void
   readonly exec: (sql: string) => void
@@ -23,8 +23,16 @@ export interface Connection {
   readonly close: () => void
 }
 
+// SQLITE_BUSY and SQLITE_PROTOCOL, by their fixed texts: the driver leaves the code off some of its errors.
 export const isLocked = (error: unknown): boolean =>
-  error instanceof Libsql.SqliteError && /^SQLITE_(BUSY|PROTOCOL)/.test(error.code)
+  error instanceof Error && /database is locked|locking protocol/.test(error.message)
+
+/** Without the fix, a checkpoint that races another connection's write can lose commits. */
+export const hasWalResetFix = (version: string): boolean => {
+  const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number)
+  const firstFixedPatch = { 44: 6, 50: 7, 51: 3 }[minor] ?? Number.POSITIVE_INFINITY
+  return major > 3 || (major === 3 && (minor > 51 || patch >= firstFixedPatch))
+}
 
 // SQLite's own wait for a lock stops the event loop, so it is kept short and repeated.
 const blockingWaitMillis = 5
@@ -49,50 +57,27 @@ const writablePath = (filename: string): string => {
   return path
 }
 
-// libsql aborts the process on a parameter of another type.
-const checked = (values: ReadonlyArray<Value>): ReadonlyArray<Value> => {
-  for (const value of values) {
-    if (value !== null && typeof value !== "string" && typeof value !== "number") {
-      throw new TypeError(`a value of type ${typeof value} cannot be stored`)
-    }
-  }
-  return values
-}
-
-const decoded = (value: Value | Buffer): Value => (Buffer.isBuffer(value) ? value.toString() : value)
-
 export const connect = async (filename: string, lockTimeoutMillis: number): Promise<Connection> => {
   const path = writablePath(filename)
-  const db = new Libsql(":memory:")
-  const statements = new Map<string, Libsql.Statement<[ReadonlyArray<Value>]>>()
-  let isAttached = false
+  const db = new DatabaseSync(":memory:")
+  const statements = new Map<string, StatementSyncInstance>()
 
-  const withStatement = <A>(sql: string, use: (statement: Libsql.Statement<[ReadonlyArray<Value>]>) => A): A => {
+  const prepared = (sql: string): StatementSyncInstance => {
     let statement = statements.get(sql)
     if (statement === undefined) {
-      statement = db.prepare<[ReadonlyArray<Value>]>(sql.replaceAll("$", "?"))
-      if (statement.reader) statement.raw()
+      statement = db.prepare(sql.replaceAll("$", "?"))
+      statement.setReturnArrays(true)
       if (statements.size === maxCachedStatements) statements.clear()
       statements.set(sql, statement)
     }
-    try {
-      return use(statement)
-    } catch (error) {
-      // After a failure libsql can run a statement with the values of the call before.
-      statements.delete(sql)
-      throw error
-    }
+    return statement
   }
 
   const connection: Connection = {
-    all: ({ sql, values }) =>
-      withStatement(sql, (statement) =>
-        (statement.all(checked(values)) as Array<Array<Value | Buffer>>).map((row) => row.map(decoded))
-      ),
-    first: (sql, values) =>
-      withStatement(sql, (statement) => statement.get(checked(values)) as Rows[number] | undefined),
-    run: (sql, values) => void withStatement(sql, (statement) => statement.run(checked(values))),
-    exec: (sql) => void db.exec(sql),
+    all: ({ sql, values }) => prepared(sql).all(...values),
+    first: (sql, values) => prepared(sql).get(...values),
+    run: (sql, values) => void prepared(sql).run(...values),
+    exec: (sql) => db.exec(sql),
     transaction: (work) => {
       try {
         db.exec("BEGIN IMMEDIATE")
@@ -100,14 +85,12 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
         db.exec("COMMIT")
         return result
       } finally {
-        if (db.inTransaction) db.exec("ROLLBACK")
+        if (db.isTransaction) db.exec("ROLLBACK")
       }
     },
     whenUnlocked: async (work) => {
       const deadline = performance.now() + lockTimeoutMillis
       for (;;) {
-        // A closed libsql connection aborts the process when it is used.
-        if (!db.open) throw new Error("the store is closed")
         try {
           return work()
         } catch (error) {
@@ -117,9 +100,8 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
       }
     },
     close: () => {
-      statements.clear()
       try {
-        if (isAttached) db.exec(`DETACH ${schema}`)
+        db.exec(`DETACH ${schema}`)
       } finally {
         db.close()
       }
@@ -127,16 +109,19 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
   }
 
   try {
+    const version = String(connection.first("SELECT sqlite_version()", [])?.[0])
+    if (!hasWalResetFix(version)) throw new Error(`SQLite ${version} can lose commits. Use 3.51.3 or later`)
     db.exec(`PRAGMA busy_timeout = ${blockingWaitMillis}; PRAGMA foreign_keys = ON`)
-    await connection.whenUnlocked(() => db.exec(`ATTACH '${path.replaceAll("'", "''")}' AS ${schema}`))
-    isAttached = true
+    await connection.whenUnlocked(() => connection.run(`ATTACH ? AS ${schema}`, [path]))
+    // Without fullfsync, macOS does not make the drive flush.
     await connection.whenUnlocked(() =>
-      db.exec(`PRAGMA ${schema}.journal_mode = WAL; PRAGMA ${schema}.synchronous = FULL;
+      db.exec(`PRAGMA ${schema}.journal_mode = WAL; PRAGMA ${schema}.synchronous = FULL; PRAGMA fullfsync = ON;
         PRAGMA ${schema}.journal_size_limit = ${keptLogBytes}`)
     )
     return connection
   } catch (error) {
-    connection.close()
+    // DETACH fails if the file was never attached.
+    Either.try(connection.close)
     throw error
   }
 }

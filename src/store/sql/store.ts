@@ -2,13 +2,13 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { StoreError } from "../../contract/StoreError.js"
-import type { Append, AppendResult, Removal, Service } from "../RunStore.js"
-import type { Database } from "./Database.js"
+import type { Append, AppendResult, Removal, Removed, Service } from "../RunStore.js"
+import type { Database, Rows } from "./Database.js"
 import { attempt } from "./errors.js"
+import { migrate } from "./migrations/migrate.js"
 import { makePollingWatchers } from "./poller.js"
 import * as Queries from "./queries.js"
 import { toRow, toStoredRuns } from "./rows.js"
-import { migrate } from "./schema.js"
 
 export interface Options {
   /** How often to look for other processes' changes to watched runs. Default: 200 milliseconds. */
@@ -18,6 +18,13 @@ export interface Options {
 // A large removal goes in parts, so that it never holds up other writers for long.
 const removalPart = 200
 export const longestTimer = 2 ** 31 - 1
+
+const inParts = async (removePart: () => Promise<Rows>): Promise<number> => {
+  for (let total = 0; ; total += removalPart) {
+    const { length } = await removePart()
+    if (length < removalPart) return total + length
+  }
+}
 
 const open = (database: Database, options: Options) => {
   const { dialect, label, read, write } = database
@@ -46,19 +53,22 @@ const open = (database: Database, options: Options) => {
       watchers.notify(row, row.length)
       return "appended"
     }
-    if (row.sessionId === null) return "conflict"
-    const [found] = await read(Queries.position(row))
-    const fits =
-      expected === 0 ? found === undefined : Number(found?.[0]) === expected && Number(found?.[1]) === row.createdAt
-    return fits ? "session_busy" : "conflict"
+    if (expected > 0 && row.sessionId === null) return "conflict"
+    const [used, length, createdAt] = (await read(Queries.position(row)))[0] ?? []
+    if (expected === 0 && length === null && Number(used) > 0) return "deleted"
+    const fits = expected === 0 ? length === null : Number(length) === expected && Number(createdAt) === row.createdAt
+    return fits && row.sessionId !== null ? "session_busy" : "conflict"
   }
 
-  const remove = async (removal: Removal): Promise<number> => {
-    for (let total = 0; ; total += removalPart) {
-      const removed = await write(Queries.remove(dialect, removal, removalPart))
-      for (const [runId] of removed) watchers.notify({ tenantId: removal.tenantId, runId: String(runId) }, 0)
-      if (removed.length < removalPart) return total + removed.length
-    }
+  const remove = async (removal: Removal): Promise<Removed> => {
+    const { tenantId, includeOpen, freeIds } = removal
+    const removed = await inParts(async () => {
+      const keys = await database.remove(Queries.remove(dialect, removal, removalPart))
+      for (const [, runId] of keys) watchers.notify({ tenantId, runId: String(runId) }, 0)
+      return keys
+    })
+    if (freeIds === true) await inParts(() => write(Queries.freeIds(dialect, tenantId, removalPart)))
+    return { removed, spared: includeOpen === true ? 0 : Number((await read(Queries.countSpared(removal)))[0]?.[0]) }
   }
 
   const service: Service = {
@@ -66,11 +76,11 @@ const open = (database: Database, options: Options) => {
     load: (key, from = 0) => run("load", async () => toStoredRuns(await read(Queries.load(dialect, key, from)))[0]),
     loadSession: (query) =>
       run("loadSession", async () => toStoredRuns(await read(Queries.loadSession(dialect, query)))),
-    list: (query) => run("list", async () => (await read(Queries.list(dialect, query))).map(toRow)),
+    list: (query) => run("list", async () => (await read(Queries.list(query))).map(toRow)),
     renewLease: (key, owner, until) =>
       change("renewLease", async () => (await write(Queries.renewLease(key, owner, until))).length > 0),
     watch: watchers.watch,
-    due: (query) => run("due", async () => (await read(Queries.due(dialect, query))).map(toRow)),
+    due: (query) => run("due", async () => (await read(Queries.due(query))).map(toRow)),
     remove: (removal) => change("remove", () => remove(removal))
   }
 

@@ -1,6 +1,6 @@
 import { deepStrictEqual as equal } from "node:assert"
 import * as Effect from "effect/Effect"
-import type { ListQuery, Removal, RunRow } from "../../store/RunStore.js"
+import type { ListQuery, RunRow } from "../../store/RunStore.js"
 import { type Checks, creation, following, range, runIds, together, uniqueName } from "./support.js"
 
 export const queryChecks: Checks = {
@@ -39,6 +39,14 @@ export const queryChecks: Checks = {
     equal(yield* list({ status: "failed" }), ["c"])
   }),
 
+  "lists an ended run as pending until an append says otherwise": Effect.fnUntraced(function* (store, tenantId) {
+    const ended = creation(tenantId, "r", { status: "cancelled", pending: 1 })
+    yield* store.append(ended)
+    equal(yield* store.list({ tenantId, limit: 10, pending: true }), [ended.row])
+    equal(yield* store.append(following(ended, { pending: 0 })), "appended")
+    equal(yield* store.list({ tenantId, limit: 10, pending: true }), [])
+  }),
+
   "finds due runs across tenants, earliest first": Effect.fnUntraced(function* (store, tenantId) {
     const [one, two] = [uniqueName(), uniqueName()]
     const late = creation(tenantId, "late", { agent: one, dueAt: 30, owner: 0 })
@@ -73,59 +81,5 @@ export const queryChecks: Checks = {
     for (const at of range(rows.length + 1)) {
       equal(yield* store.due({ now: 3, limit: 2, agents: [agent], after: rows[at - 1] }), rows.slice(at, at + 2))
     }
-  }),
-
-  "removes the runs that match every field, and open ones only on request": Effect.fnUntraced(
-    function* (store, tenantId) {
-      const fields: Record<string, Partial<RunRow>> = {
-        a: { status: "succeeded", updatedAt: 10 },
-        b: { status: "failed", updatedAt: 20 },
-        c: { status: "limited", updatedAt: 30, sessionId: "s" },
-        d: { status: "waiting_for_approval", updatedAt: 1, sessionId: "s" },
-        e: { status: "running", updatedAt: 1 }
-      }
-      for (const [runId, row] of Object.entries(fields)) yield* store.append(creation(tenantId, runId, row))
-      const remove = Effect.fnUntraced(function* (removal: Partial<Removal>) {
-        const count = yield* store.remove({ tenantId, ...removal })
-        return [count, runIds(yield* store.list({ tenantId, limit: 10 })).join("")]
-      })
-      equal(yield* remove({ runId: "e" }), [0, "edcba"])
-      equal(yield* remove({ runId: "a", sessionId: "s" }), [0, "edcba"])
-      equal(yield* remove({ runId: "a", updatedBefore: 10 }), [0, "edcba"])
-      equal(yield* remove({ runId: "", includeOpen: true }), [0, "edcba"])
-      equal(yield* remove({ updatedBefore: 0, includeOpen: true }), [0, "edcba"])
-      equal(yield* remove({ updatedBefore: 20 }), [1, "edcb"])
-      equal(yield* remove({ sessionId: "s" }), [1, "edb"])
-      equal(yield* remove({ runId: "e", includeOpen: true }), [1, "db"])
-      equal(yield* remove({ includeOpen: true }), [2, ""])
-    }
-  ),
-
-  "leaves nothing of a removed run": Effect.fnUntraced(function* (store, tenantId) {
-    const old = creation(tenantId, "r", { length: 3, sessionId: "s" })
-    yield* store.append(old)
-    yield* store.remove({ tenantId, runId: "r", includeOpen: true })
-    equal(yield* store.load(old.row), undefined)
-    equal(yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "s", limit: 10 }), [])
-    equal(yield* store.append(following(old)), "conflict")
-    const again = creation(tenantId, "r")
-    equal(yield* store.append(again), "appended")
-    equal(yield* store.load(old.row), { row: again.row, entries: again.entries })
-  }),
-
-  "keeps the owner of a removed run out of a new run with its id": Effect.fnUntraced(function* (store, tenantId) {
-    const old = creation(tenantId, "r", { sessionId: "s", createdAt: 1 })
-    yield* store.append(old)
-    yield* store.remove({ tenantId, includeOpen: true })
-    const again = creation(tenantId, "r", { sessionId: "s", createdAt: 2 })
-    yield* store.append(again)
-    equal(yield* store.append(following(old)), "conflict")
-    equal(yield* store.append(following(again)), "appended")
-  }),
-
-  "removes and counts hundreds of runs": Effect.fnUntraced(function* (store, tenantId) {
-    yield* together(range(450).map((n) => store.append(creation(tenantId, `r${n}`, { status: "succeeded" }))))
-    equal(yield* store.remove({ tenantId }), 450)
-    equal(yield* store.list({ tenantId, limit: 1 }), [])
   })
 }

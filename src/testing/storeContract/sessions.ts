@@ -1,6 +1,6 @@
 import { deepStrictEqual as equal } from "node:assert"
 import * as Effect from "effect/Effect"
-import { type Checks, creation, following, range, together } from "./support.js"
+import { type Checks, creation, following, range, runIds, together } from "./support.js"
 
 export const sessionChecks: Checks = {
   "holds a session until its run ends or is removed": Effect.fnUntraced(function* (store, tenantId) {
@@ -24,6 +24,44 @@ export const sessionChecks: Checks = {
     yield* store.remove({ tenantId, runId: "second", includeOpen: true })
     equal(yield* store.append(third), "appended")
   }),
+
+  "gives each actor a session of an id, beside the one that the tenant shares": Effect.fnUntraced(
+    function* (store, tenantId) {
+      const turn = (runId: string, actorId: string, sharedSession = false) =>
+        creation(tenantId, runId, { sessionId: "s", actorId, sharedSession })
+      const [sams, kims, shared] = [turn("a", "sam"), turn("b", "kim"), turn("c", "sam", true)]
+      const results = yield* together([sams, kims, shared].map((append) => store.append(append)))
+      equal(results, ["appended", "appended", "appended"])
+      equal(yield* store.append(turn("busy", "sam")), "session_busy")
+      equal(yield* store.append(turn("busy", "lee", true)), "session_busy")
+      const ended = following(shared, { status: "succeeded" })
+      yield* store.append(ended)
+      // Another session of the id does not keep this one from opening again.
+      const reopened = following(ended, { status: "running" })
+      equal(yield* store.append(reopened), "appended")
+      yield* store.append(following(reopened, { status: "succeeded" }))
+      const joined = turn("d", "kim", true)
+      equal(yield* store.append(joined), "appended")
+      equal((yield* store.load(joined.row))?.row, joined.row)
+
+      const session = (actorId: string | null, before?: string) =>
+        Effect.map(store.loadSession({ tenantId, sessionId: "s", actorId, before, limit: 10 }), (runs) =>
+          runIds(runs.map(({ row }) => row)).join("")
+        )
+      equal(yield* Effect.forEach(["sam", "kim", "lee", null], (actorId) => session(actorId)), ["a", "b", "", "cd"])
+      equal([yield* session(null, "d"), yield* session(null, "a")], ["c", "cd"])
+      const list = (actorId?: string) =>
+        Effect.map(store.list({ tenantId, sessionId: "s", actorId, limit: 10 }), (rows) => runIds(rows).join(""))
+      equal([yield* list(), yield* list("sam")], ["dcba", "ca"])
+      equal(runIds(yield* store.list({ tenantId, actorId: "kim", limit: 10 })), ["d", "b"])
+
+      const remove = (actorId: string | null | undefined, includeOpen: boolean) =>
+        store.remove({ tenantId, sessionId: "s", actorId, includeOpen })
+      equal([yield* remove("sam", true), yield* list()], [{ removed: 1, spared: 0 }, "dcb"])
+      equal([yield* remove(null, false), yield* list()], [{ removed: 1, spared: 1 }, "db"])
+      equal([yield* remove(undefined, true), yield* list()], [{ removed: 2, spared: 0 }, ""])
+    }
+  ),
 
   "gives a session to exactly one of racing runs": Effect.fnUntraced(function* (store, tenantId) {
     const results = yield* together(range(16).map((n) => store.append(creation(tenantId, `r${n}`, { sessionId: "s" }))))

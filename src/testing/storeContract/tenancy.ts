@@ -17,7 +17,8 @@ export const tenancyChecks: Checks = {
     equal(yield* store.renewLease(ours.row, 0, 5), false)
     equal(yield* store.append(following(ours)), "conflict")
     for (const filter of [{}, { runId: "r" }, { sessionId: "s" }, { updatedBefore: Number.MAX_SAFE_INTEGER }]) {
-      equal(yield* store.remove({ tenantId, includeOpen: true, ...filter }), 0)
+      equal(yield* store.remove({ tenantId, includeOpen: true, ...filter }), { removed: 0, spared: 0 })
+      equal((yield* store.remove({ tenantId, ...filter })).spared, 0)
     }
 
     const earlier = creation(tenantId, "earlier", { sessionId: "s", status: "succeeded" })
@@ -26,7 +27,7 @@ export const tenancyChecks: Checks = {
     equal(yield* store.append(ours), "appended")
     equal(yield* store.append(following(ours)), "appended")
     equal(yield* store.renewLease(ours.row, 0, 5), true)
-    equal(yield* store.remove({ tenantId, includeOpen: true }), 2)
+    equal((yield* store.remove({ tenantId, includeOpen: true })).removed, 2)
     equal(yield* store.load(theirs.row), { row: theirs.row, entries: theirs.entries })
   }),
 
@@ -55,7 +56,8 @@ export const tenancyChecks: Checks = {
     }
     for (const id of ids) {
       equal(runIds(yield* store.list({ tenantId: prefix + id, limit: 10 })), ["r"])
-      equal(yield* store.remove({ tenantId: prefix, runId: id, includeOpen: true }), 1)
+      equal((yield* store.remove({ tenantId: prefix, runId: id, includeOpen: true })).removed, 1)
+      equal(yield* store.append(creation(prefix, id)), "deleted")
     }
   }),
 
@@ -67,7 +69,7 @@ export const tenancyChecks: Checks = {
       yield* store.append(creation(prefix + stored, "r"))
       const tenantId = prefix + asked
       equal(yield* store.list({ tenantId, limit: 1 }).pipe(Effect.orElseSucceed(() => [])), [])
-      equal(yield* store.remove({ tenantId, includeOpen: true }).pipe(Effect.orElseSucceed(() => 0)), 0)
+      yield* Effect.ignore(store.remove({ tenantId, includeOpen: true }))
       yield* Effect.ignore(store.append(following(creation(tenantId, "r"))))
       equal((yield* store.load({ tenantId: prefix + stored, runId: "r" }))?.row.length, 1)
     }

@@ -28,7 +28,7 @@ beforeAll(async () => {
     bundle: true,
     format: "esm",
     platform: "node",
-    external: ["libsql", "@anthropic-ai/claude-agent-sdk"],
+    external: ["@photostructure/sqlite", "@anthropic-ai/claude-agent-sdk"],
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     logLevel: "error"
   })

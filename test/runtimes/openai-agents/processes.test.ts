@@ -33,7 +33,7 @@ beforeAll(async () => {
     splitting: true,
     format: "esm",
     platform: "node",
-    external: ["libsql"],
+    external: ["@photostructure/sqlite"],
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     logLevel: "error"
   })

@@ -1,0 +1,67 @@
+import * as Arrays from "effect/Array"
+import * as Either from "effect/Either"
+import { eventIn } from "../../../lifecycle/format.js"
+import { uncertainOf } from "../../../lifecycle/pending.js"
+import { fold } from "../../../lifecycle/transition.js"
+import type { Database, Rows } from "../Database.js"
+import { entries, isOpen, runs, sessionOwner, usedIds } from "../schema.js"
+
+const runsPerScan = 5_000
+const journalsPerRead = 50
+
+// Spares reading most journals: where a run succeeded and so did each of its calls, no write is uncertain.
+const mayBeUncertain = `NOT ${isOpen} AND (status <> 'succeeded' OR EXISTS (
+  SELECT 1 FROM ${entries} WHERE run = r.id AND (body LIKE '{"kind":"tool.uncertain"%' OR
+    body LIKE '{"kind":"tool.completed"%' AND body NOT LIKE '%"result":{"status":"completed"%')))`
+
+/** A journal that cannot be read counts for none. It stays as it is, and fails when it is loaded. */
+const uncertainWritesIn = (journal: Rows): number =>
+  Either.try(() => journal.map(([, sequence, body]) => eventIn(String(body), "run", Number(sequence)))).pipe(
+    Either.flatMap((events) => Either.try(() => uncertainOf(Either.getOrThrow(fold(events))).length)),
+    Either.getOrElse(() => 0)
+  )
+
+/** Statements that put each ended run with an uncertain write into the inbox. */
+const recountPending = async ({ read }: Database): Promise<Array<string>> => {
+  const select = (sql: string): Promise<Rows> => read({ sql, values: [] })
+  const updates: Array<string> = []
+  for (let after = 0; ; ) {
+    const scanned = await select(`SELECT id, CASE WHEN ${mayBeUncertain} THEN 1 END
+      FROM ${runs} r WHERE id > ${after} ORDER BY id LIMIT ${runsPerScan}`)
+    const suspects = scanned.flatMap(([id, isSuspect]) => (isSuspect === null ? [] : [Number(id)]))
+    for (const ids of Arrays.chunksOf(suspects, journalsPerRead)) {
+      const rows = await select(
+        `SELECT run, sequence, body FROM ${entries} WHERE run IN (${ids}) ORDER BY run, sequence`
+      )
+      for (const [id, journal] of Object.entries(Arrays.groupBy(rows, ([run]) => String(run)))) {
+        const pending = uncertainWritesIn(journal)
+        if (pending > 0) updates.push(`UPDATE ${runs} SET pending = ${pending} WHERE id = ${id}`)
+      }
+    }
+    if (scanned.length < runsPerScan) return updates
+    after = Number(scanned.at(-1)?.[0])
+  }
+}
+
+/** Sessions that belong to an actor, ids that stay used, and ended runs in the inbox. */
+export const version2 = async (database: Database): Promise<ReadonlyArray<string>> => {
+  const { schema, tableOptions, types } = database.dialect
+  return [
+    `CREATE TABLE ${schema}${usedIds} (
+      tenant_id ${types.name} NOT NULL,
+      digest ${types.name} NOT NULL,
+      PRIMARY KEY (tenant_id, digest)
+    ) ${tableOptions}`,
+    `ALTER TABLE ${runs} ADD COLUMN shared_session INTEGER NOT NULL DEFAULT 0`,
+    `UPDATE ${runs} SET shared_session = 1 WHERE (tenant_id, session_id) IN (
+      SELECT tenant_id, session_id FROM ${runs} WHERE session_id IS NOT NULL
+      GROUP BY tenant_id, session_id HAVING MIN(actor_id) <> MAX(actor_id))`,
+    ...(await recountPending(database)),
+    `DROP INDEX ${runs}_claim`,
+    `DROP INDEX ${runs}_session_order`,
+    `CREATE UNIQUE INDEX ${schema}${runs}_claim ON ${runs} (tenant_id, session_id, ${sessionOwner()})
+      WHERE session_id IS NOT NULL AND ${isOpen}`,
+    `CREATE INDEX ${schema}${runs}_session_order ON ${runs} (tenant_id, session_id, ${sessionOwner()}, id)
+      WHERE session_id IS NOT NULL`
+  ]
+}

@@ -9,7 +9,19 @@ const TOKENS_PER_ATTACHMENT = 1_500
 
 export const textTokens = (text: string): number => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN)
 
-const partTokens = (part: OutputPart | Attachment | ToolResultPart): number => {
+type Part = OutputPart | Attachment | ToolResultPart
+
+/** The images and files that a part is or holds. */
+export const attachmentsOf = (part: Part): ReadonlyArray<Attachment> => {
+  if (part.type === "image" || part.type === "file") return [part]
+  return (part.type === "tool-result" && part.result.status === "completed" && part.result.attachments) || []
+}
+
+/** Decoded. One that is given by URL has none. */
+export const attachmentBytes = (attachments: ReadonlyArray<Attachment>): number =>
+  attachments.reduce((sum, { data = "" }) => sum + Buffer.byteLength(data, "base64"), 0)
+
+const partTokens = (part: Part): number => {
   switch (part.type) {
     case "image":
     case "file":
@@ -17,7 +29,7 @@ const partTokens = (part: OutputPart | Attachment | ToolResultPart): number => {
     case "tool-call":
       return textTokens(part.name + (part.rawInput ?? JSON.stringify(part.input)))
     case "tool-result":
-      return textTokens(toolResultText(part.result))
+      return textTokens(toolResultText(part.result)) + attachmentsOf(part).length * TOKENS_PER_ATTACHMENT
     case "native":
       return 0
     default:
@@ -25,8 +37,7 @@ const partTokens = (part: OutputPart | Attachment | ToolResultPart): number => {
   }
 }
 
-const partsTokens = (parts: ReadonlyArray<Parameters<typeof partTokens>[0]>): number =>
-  parts.reduce((sum, part) => sum + partTokens(part), 1)
+const partsTokens = (parts: ReadonlyArray<Part>): number => parts.reduce((sum, part) => sum + partTokens(part), 1)
 
 export const messagesTokens = (messages: ReadonlyArray<Message>): number =>
   messages.reduce(

@@ -11,6 +11,8 @@ const defaultCounts = {
   maxToolInputBytes: MEGABYTE,
   /** A longer result is cut, and ends in a marker. */
   maxToolResultBytes: MEGABYTE,
+  /** For all the attachments of one tool result, decoded. */
+  maxAttachmentBytes: 20 * MEGABYTE,
   /** Also bounds a request with its attachments, and the deltas of one step. */
   maxEventBytes: 32 * MEGABYTE,
   maxJsonDepth: 64,
@@ -21,8 +23,16 @@ const defaultCounts = {
   maxOutputRepairs: 2,
   /** In a row, with no step finished between them. It stops a run that kills each process that takes it up. */
   maxRecoveries: 10,
+  /** In tokens. A session's history is fitted to it where the price list does not know the model's own. */
+  defaultContextWindow: 128_000,
+  /** Bounds a session's history below what the window allows. */
+  maxHistoryTokens: Number.POSITIVE_INFINITY,
+  /** Earlier runs' attachments are left out, oldest first, to keep those of a prompt within it. */
+  maxHistoryAttachmentBytes: 16 * MEGABYTE,
+  /** How many writes a notice about omitted runs lists. It gives the number of the rest. */
+  maxHistoryWrites: 100,
   /** How many earlier runs of a session a run sees. */
-  maxSessionRuns: 50
+  maxSessionRuns: Number.POSITIVE_INFINITY
 }
 
 const defaultDurations = {

@@ -6,6 +6,9 @@ import { describeError } from "../contract/describe.js"
 /** The version of an entry's body. A later one must add an upcast to `decodeBody`, and never rewrite an entry. */
 export const FORMAT = 2
 
+/** Format 1 had no `sharedSession`, so only the index row says whether the migration made such a run's session shared. */
+export const predatesPrivateSessions = (firstEntryFormat: number): boolean => firstEntryFormat === 1
+
 /** The run id and the sequence are left out, since the entry's place and hash already give them. */
 export const encodeBody = ({ kind, data, extensions }: Draft, at: number): string =>
   JSON.stringify({ kind, at, data, extensions: extensions?.length ? extensions : undefined })

@@ -59,8 +59,9 @@ describe("a run that an earlier turn has verified", () => {
     ({ row, entries }) => ({ row, entries: entries.slice(0, -1) }),
     ({ row, entries }) => ({ row: { ...row, seal: "" }, entries })
   ])("is refused once it is edited (%#)", (edit) =>
-    Effect.map(Effect.flip(afterChange((runs) => runs.map(edit))), (error) =>
-      expect(error).toMatchObject({ _tag: "JournalCorrupt", runId: "one" })
+    Effect.map(
+      Effect.flip(afterChange((runs) => runs.map((run) => (run.row.runId === "one" ? edit(run) : run)))),
+      (error) => expect(error).toMatchObject({ _tag: "JournalCorrupt", runId: "one" })
     )
   )
 

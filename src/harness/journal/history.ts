@@ -1,104 +1,101 @@
+import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type { DataOf } from "../../contract/AgentEvent.js"
 import type { Carrier } from "../../contract/Extension.js"
 import type { JournalCorrupt } from "../../contract/errors.js"
-import type { HistoryCut } from "../../contract/HistoryCut.js"
+import type { HistoryCut, Selection } from "../../contract/HistoryCut.js"
 import type { Message } from "../../contract/Message.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import type { State } from "../../lifecycle/State.js"
-import { transcriptOf } from "../../lifecycle/transcript.js"
-import type { StoredRun } from "../../store/RunStore.js"
-import { corrupt } from "./chain.js"
-import { Journal } from "./Journal.js"
+import type { Journal } from "./Journal.js"
+import { afterOverflow, type Choice, forFirstPrompt, forSession, overflowsIn, type Room } from "./session/choose.js"
+import { lastCutIn } from "./session/EarlierRun.js"
+import { type Loaded, loadSinceCut } from "./session/load.js"
+import { asTurn, omittedNotice } from "./session/notices.js"
+import { detached, sawTheSame } from "./session/serverState.js"
+import { turnsOf } from "./session/Turn.js"
+import { selectionOf, type View } from "./session/View.js"
 
-/** What a session's later turns need from a run. It is plain JSON. */
-interface EarlierRun extends Pick<State, "manifest" | "reference"> {
-  readonly sessionId: string | undefined
-  readonly succeeded: boolean
-  readonly refused: boolean
-  readonly transcript: ReadonlyArray<Message>
-}
+export type { Room }
 
 export interface History {
   readonly messages: ReadonlyArray<Message>
-  /** The session's run before this one. */
-  readonly previous: EarlierRun | undefined
+  /** The session's run before this one. It has no `reference` where that stands for another history than this. */
+  readonly previous: (Pick<State, "manifest" | "reference"> & { readonly succeeded: boolean }) | undefined
   /** To be recorded, where this history leaves out something that the journal does not yet say it does. */
   readonly cut?: HistoryCut | undefined
 }
 
-/** What a history has to fit into. */
-export interface Room {
-  /** The smallest window among the provider's models, in tokens, where the price list knows it. */
-  readonly window: number | undefined
-  /** The estimated tokens of the instructions and tools. */
-  readonly overhead: number
-}
+const noHistory: History = { messages: [], previous: undefined }
 
-/** A request that the model refused outright would otherwise be refused again in every later run of its session. */
-const wasRefused = ({ phase, lastResponse }: State): boolean =>
-  lastResponse === undefined &&
-  phase._tag === "Failed" &&
-  phase.error._tag === "ModelError" &&
-  (phase.error.reason === "invalid_request" || phase.error.reason === "context_length")
-
-const verifyEarlier = (
-  { env, key: { tenantId }, clock }: Journal,
-  stored: StoredRun
-): Either.Either<EarlierRun, JournalCorrupt> => {
-  const storedText = JSON.stringify([tenantId, stored])
-  const known = env.verified.get(storedText)
-  if (known) return Either.right(JSON.parse(known))
-  const earlier = new Journal(env, { tenantId, runId: stored.row.runId }, clock)
-  const broken = earlier.absorb(stored)
-  if (broken) return Either.left(broken)
-  const { state, events } = earlier
-  const run: EarlierRun = {
-    manifest: state.manifest,
-    reference: state.reference,
-    sessionId: state.started.request.sessionId,
-    succeeded: state.phase._tag === "Succeeded",
-    refused: wasRefused(state),
-    transcript: transcriptOf(events)
+const viewOf = (journal: Journal, { selection, runs, writes }: Loaded, recorded: boolean): View => {
+  // What was learnt about one model does not bind the next.
+  const model = runs.at(-1)?.model
+  const applies = recorded || model === undefined || model === selection?.learnt?.model
+  return {
+    omittedRuns: selection?.omittedRuns ?? 0,
+    lastOmitted: selection?.lastOmitted,
+    turns: turnsOf(runs, selection?.reduced ?? [], journal.env.limits.maxHistoryWrites),
+    writes,
+    unlistedWrites: selection?.unlistedWrites ?? 0,
+    learnt: applies ? selection?.learnt : undefined
   }
-  env.verified.add(storedText, JSON.stringify(run))
-  return Either.right(run)
 }
 
-/** What was said in the session before this run, from verified journals. */
-export const historyOf = (journal: Journal, _room: Room): Effect.Effect<History, StoreError | JournalCorrupt> => {
-  const { env, key } = journal
-  const { tenantId, runId: before } = key
+const withNotice = ({ omittedRuns, writes, unlistedWrites, turns }: View, messages: Array<Message>): Array<Message> => {
+  if (omittedRuns === 0) return messages
+  const notice = omittedNotice(omittedRuns, writes, unlistedWrites)
+  const [first] = messages
+  // Where the notice once stood alone, it stays so, and the prefix with it.
+  if (first?.role !== "user" || turns[0]?.run.cut?.keptRuns === 0) return [...asTurn(notice), ...messages]
+  return messages.with(0, { ...first, content: [notice, ...first.content] })
+}
+
+const asRecorded = <A>(value: A): A => JSON.parse(JSON.stringify(value))
+
+const cutOf = ({ view, trial }: Choice, later: Selection): HistoryCut | undefined => {
+  const selection = selectionOf(view)
+  const refusedRuns = view.turns.filter((turn) => turn.refused).length
+  const cutOffRuns = view.turns.filter((turn) => turn.cutOff).length
+  if (view.omittedRuns + selection.reduced.length + refusedRuns + cutOffRuns === 0 && !view.learnt) return undefined
+  const differs = !isDeepStrictEqual(asRecorded(selection), asRecorded(later))
+  return asRecorded({ ...selection, refusedRuns, cutOffRuns, ...(differs && { later, trial: trial || undefined }) })
+}
+
+const historyFrom = (journal: Journal, room: Room, loaded: Loaded): History => {
+  const recorded = lastCutIn(journal.events)
+  const overflows = overflowsIn(journal.events)
+  const found = viewOf(journal, loaded, recorded !== undefined)
+  // A run keeps the history that it began with for as long as that is taken, so that a pause changes no prefix.
+  const hasBegun = recorded !== undefined || journal.state.usage.steps > 0
+  const session = recorded ? found : forSession(journal, room, found)
+  const current = hasBegun ? { view: session, trial: recorded?.trial } : forFirstPrompt(journal, room, session)
+  const choice = (overflows > 0 && afterOverflow(journal, room, session, overflows)) || current
+  const cut = cutOf(choice, recorded?.later ?? selectionOf(session))
+
+  const { turns } = choice.view
+  const isHeld = sawTheSame(selectionOf(choice.view))
+  const messages = turns.flatMap(({ run, messages }, place) => (isHeld(run, place) ? messages : messages.map(detached)))
+  const last = loaded.runs.at(-1)
+  return {
+    messages: withNotice(choice.view, messages),
+    previous: last && {
+      manifest: last.manifest,
+      succeeded: last.ending === "succeeded",
+      reference: turns.length > 0 && isHeld(last, turns.length - 1) ? last.reference : undefined
+    },
+    cut: isDeepStrictEqual(cut, recorded) ? undefined : cut
+  }
+}
+
+/**
+ * What was said in the session before this run, from verified journals, cut to fit. Asked again after a call has
+ * overflowed, it gives a smaller history, until none is left that could help.
+ */
+export const historyOf = (journal: Journal, room: Room): Effect.Effect<History, StoreError | JournalCorrupt> => {
   const { sessionId } = journal.state.started.request
-  const limit = env.limits.maxSessionRuns
-  if (sessionId === undefined || limit === 0) return Effect.succeed({ messages: [], previous: undefined })
-  return Effect.flatMap(
-    env.store.loadSession({
-      tenantId,
-      sessionId,
-      actorId: journal.row.sharedSession ? null : journal.row.actorId,
-      before,
-      limit
-    }),
-    (runs) => {
-      const messages: Array<Message> = []
-      let previous: EarlierRun | undefined
-      for (const stored of runs) {
-        const earlier = verifyEarlier(journal, stored)
-        if (Either.isLeft(earlier)) return Effect.fail(earlier.left)
-        const run = earlier.right
-        if (run.sessionId !== sessionId) {
-          const moved = { tenantId, runId: stored.row.runId }
-          return Effect.fail(corrupt(moved, 0, "tampered", `it was moved into session ${sessionId}`))
-        }
-        if (run.refused) continue
-        previous = run
-        for (const message of run.transcript) messages.push(message)
-      }
-      return Effect.succeed({ messages, previous })
-    }
-  )
+  if (sessionId === undefined || journal.env.limits.maxSessionRuns === 0) return Effect.succeed(noHistory)
+  return Effect.map(loadSinceCut(journal, sessionId), (loaded) => historyFrom(journal, room, loaded))
 }
 
 /** The native state in a transcript that a provider will not be sent. */

@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto"
+import * as Either from "effect/Either"
+import type { AgentEvent } from "../../../contract/AgentEvent.js"
+import type { JournalCorrupt } from "../../../contract/errors.js"
+import type { HistoryCut } from "../../../contract/HistoryCut.js"
+import type { FinishReason, Message } from "../../../contract/Message.js"
+import { FORMAT, predatesPrivateSessions } from "../../../lifecycle/format.js"
+import type { State } from "../../../lifecycle/State.js"
+import { transcriptOf } from "../../../lifecycle/transcript.js"
+import type { StoredRun } from "../../../store/RunStore.js"
+import { corrupt } from "../chain.js"
+import { Journal } from "../Journal.js"
+import { type Write, writesOf } from "./writes.js"
+
+/** `invalid` and `refused` say that the prompt was at fault. `unexplained` may mean that too, as a guardrail's error does. */
+type Ending = "succeeded" | "limited" | "overflowed" | "invalid" | "refused" | "unexplained" | "stopped"
+
+/** What a session's later turns need from a run. It is plain JSON. */
+export interface EarlierRun extends Pick<State, "runId" | "manifest" | "reference"> {
+  readonly sessionId: string | undefined
+  readonly actorId: string
+  readonly session: "private" | "shared" | "unstated"
+  readonly ending: Ending
+  /** Whether the model took any of its prompts. */
+  readonly answered: boolean
+  readonly model: string | undefined
+  readonly cut: HistoryCut | undefined
+  readonly transcript: ReadonlyArray<Message>
+  readonly writes: ReadonlyArray<Write>
+  readonly storedLength: number
+}
+
+export const lastCutIn = (events: ReadonlyArray<AgentEvent>): HistoryCut | undefined =>
+  events.findLast((event) => event.kind === "history.cut")?.data
+
+export const firstModelIn = (events: ReadonlyArray<AgentEvent>): string | undefined =>
+  events.find((event) => event.kind === "model.started")?.data.model
+
+const isRefusal = (reason: FinishReason | undefined): boolean => reason === "refusal" || reason === "content-filter"
+
+const endingOf = ({ phase, lastResponse }: State): Ending => {
+  if (phase._tag === "Succeeded") return "succeeded"
+  if (isRefusal(lastResponse?.finishReason)) return "refused"
+  if (phase._tag !== "Failed") return phase._tag === "Limited" ? "limited" : "stopped"
+  if (phase.error._tag !== "ModelError") return phase.error._tag === "ProviderError" ? "unexplained" : "stopped"
+  switch (phase.error.reason) {
+    case "context_length":
+      return "overflowed"
+    case "invalid_request":
+      return "invalid"
+    case "refusal":
+    case "content_filter":
+      return "refused"
+    case "unknown":
+      return "unexplained"
+    default:
+      return "stopped"
+  }
+}
+
+const verify = (
+  { env, key: { tenantId }, clock }: Journal,
+  stored: StoredRun
+): Either.Either<EarlierRun, JournalCorrupt> => {
+  const storedText = JSON.stringify([tenantId, stored])
+  const digest = createHash("sha256").update(storedText).digest("base64")
+  const known = env.verified.get(digest)
+  if (known) return Either.right(JSON.parse(known))
+  const { runId } = stored.row
+  const earlier = new Journal(env, { tenantId, runId }, clock)
+  const broken = earlier.absorb(stored)
+  if (broken) return Either.left(broken)
+  const { state, events } = earlier
+  const { sessionId, actorId, sharedSession } = state.started.request
+  const stated = sharedSession ? "shared" : "private"
+  const transcript = transcriptOf(events)
+  const run: EarlierRun = {
+    runId,
+    manifest: state.manifest,
+    reference: state.reference,
+    sessionId,
+    actorId,
+    session: predatesPrivateSessions(stored.entries[0]?.format ?? FORMAT) ? "unstated" : stated,
+    ending: endingOf(state),
+    answered: transcript.some((message) => message.role === "assistant" && !isRefusal(message.finishReason)),
+    model: firstModelIn(events),
+    cut: lastCutIn(events),
+    transcript,
+    writes: writesOf(events),
+    storedLength: storedText.length
+  }
+  env.verified.add(digest, JSON.stringify(run))
+  return Either.right(run)
+}
+
+/** Index rows are not signed, so it is the two requests that have to agree. */
+const belongs = (run: EarlierRun, { state, row }: Journal): boolean => {
+  const { sessionId, actorId, sharedSession } = state.started.request
+  if (run.sessionId !== sessionId) return false
+  if (sharedSession) return run.session !== "private"
+  if (row.sharedSession) return run.session === "unstated"
+  return run.session !== "shared" && run.actorId === actorId
+}
+
+/** A stored run, once it is known to be whole and of this journal's session. */
+export const readEarlier = (journal: Journal, stored: StoredRun): Either.Either<EarlierRun, JournalCorrupt> =>
+  Either.filterOrLeft(
+    verify(journal, stored),
+    (run) => belongs(run, journal),
+    ({ runId }) => {
+      const why = `it was moved into session ${journal.state.started.request.sessionId}`
+      return corrupt({ tenantId: journal.key.tenantId, runId }, 0, "tampered", why)
+    }
+  )

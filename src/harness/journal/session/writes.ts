@@ -1,0 +1,76 @@
+import type { AgentEvent } from "../../../contract/AgentEvent.js"
+import { clip } from "../../../contract/describe.js"
+import { textTokens } from "../../../contract/estimate.js"
+import type { ListedWrites } from "../../../contract/HistoryCut.js"
+import type { Json } from "../../../contract/Json.js"
+
+const MAX_DETAIL_LENGTH = 500
+
+/** A call that changed something, or may have. Its input and result are JSON text, so neither can break out of a line. */
+export interface Write {
+  readonly runId: string
+  readonly callId: string
+  readonly tool: string
+  readonly input: string
+  readonly uncertain: boolean
+  readonly result?: string | undefined
+  readonly hidden?: ListedWrites["hidden"]
+}
+
+const detail = (value: Json): string => clip(JSON.stringify(value), MAX_DETAIL_LENGTH)
+
+/** In the order in which they started, a subagent's included. */
+export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
+  const inputs = new Map<string, Json>()
+  const writes = new Map<string, Write>()
+  const done = (callId: string, result?: Json): void => {
+    const write = writes.get(callId)
+    if (write)
+      writes.set(callId, { ...write, uncertain: false, result: result === undefined ? result : detail(result) })
+  }
+  for (const { kind, data, runId } of events) {
+    if (kind === "tool.proposed" || kind === "approval.requested") inputs.set(data.callId, data.input)
+    else if (kind === "tool.started" && data.effect !== "read") {
+      const { callId, tool } = data
+      if (data.input !== undefined) inputs.set(callId, data.input)
+      writes.set(callId, { runId, callId, tool, input: detail(inputs.get(callId) ?? null), uncertain: true })
+    } else if (kind === "tool.completed") {
+      if (data.result.status === "completed") done(data.callId, data.result.output)
+      else if (data.result.status !== "uncertain") writes.delete(data.callId)
+    } else if (kind === "effect.settled") {
+      if (data.resolution === "done") done(data.callId)
+      else if (data.resolution === "failed") writes.delete(data.callId)
+    }
+  }
+  return [...writes.values()]
+}
+
+export const lineOf = ({ tool, input, uncertain, result, hidden }: Write): string => {
+  const call = `- ${tool} ${hidden === "input and result" ? "(input not shown)" : input}`
+  if (uncertain) return `${call}: unknown whether this took effect, so do not repeat it`
+  if (result === undefined) return `${call}: done`
+  return `${call}: done, ${hidden ? "result not shown" : `with the result ${result}`}`
+}
+
+/** As many as fit, in their order. Uncertain ones have the first claim, and then the newest. */
+export const boundWrites = (writes: ReadonlyArray<Write>, maxCount: number, maxTokens: number): Array<Write> => {
+  const chosen = new Set<Write>()
+  let tokens = 0
+  for (const write of writes.toReversed().sort((a, b) => Number(b.uncertain) - Number(a.uncertain))) {
+    tokens += textTokens(lineOf(write))
+    if (chosen.size + 1 > maxCount || tokens > maxTokens) break
+    chosen.add(write)
+  }
+  return writes.filter((write) => chosen.has(write))
+}
+
+/** What a cut records of them. */
+export const idsOf = (writes: ReadonlyArray<Write>): Array<ListedWrites> => {
+  const listed: Array<ListedWrites & { callIds: Array<string> }> = []
+  for (const { runId, callId, hidden } of writes) {
+    const last = listed.at(-1)
+    if (last?.runId === runId) last.callIds.push(callId)
+    else listed.push({ runId, callIds: [callId], hidden })
+  }
+  return listed
+}

@@ -8,7 +8,9 @@ import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import { EffectClass, type ToolSpec } from "../contract/Tool.js"
 import { asEffect, type Checked, checkedBy } from "./definition.js"
-import { compileJsonSchema, jsonSchemaOf, withObjectRoot } from "./jsonSchema.js"
+import { compileJsonSchema } from "./jsonSchema.js"
+import { readInputSchema, withObjectRoot } from "./schema/inputSchema.js"
+import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
 
 /** Whom a call is for: always the run's original requester, whoever approved or resumed it. */
 export interface Requester {
@@ -109,7 +111,6 @@ const assemble = <Name extends string, Input, Output, R, R2>(
   demand(typeof description === "string", "it needs a description")
   demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
   demand(typeof options.run === "function", "it needs a run function")
-  demand(inputSchema !== undefined, "its input must be an object")
   const timeoutMillis = timeout === undefined ? undefined : millisOf("timeout", timeout)
   demand(timeoutMillis !== 0, "timeout must be longer than zero")
   const run = lifted(options.run)
@@ -163,8 +164,7 @@ export const fromJsonSchema = <const Name extends string, R = never, R2 = never>
   options: Options<JsonObject, unknown, R, R2> & { readonly inputSchema: object }
 ): Tool<Name, JsonObject, R | R2> =>
   defining(`Tool ${name}`, () => {
-    const written: JsonObject = JSON.parse(JSON.stringify(options.inputSchema))
-    const input = withObjectRoot(written) ?? written
+    const input = readInputSchema(options.inputSchema)
     const faultIn = compileJsonSchema(input)
     return assemble(name, options, {
       input,

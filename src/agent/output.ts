@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { describeError } from "../contract/describe.js"
 import { isJson, isJsonObject, type Json, type JsonObject } from "../contract/Json.js"
 import { type Checked, checkedBy } from "./definition.js"
-import { jsonSchemaOf } from "./jsonSchema.js"
+import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
 
 /** How an agent's output is asked for, checked and read back. */
 export interface OutputContract<Output> {

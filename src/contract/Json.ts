@@ -23,6 +23,12 @@ export const isJson = (value: unknown, depth: number = MAX_JSON_DEPTH): value is
 export const isJsonObject = (value: Json | undefined): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
+/** An object literal, from any realm, as opposed to an instance of a class. */
+export const isPlainObject = (value: unknown): value is Readonly<Record<string, unknown>> =>
+  typeof value === "object" &&
+  value !== null &&
+  Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null
+
 export const Json: Schema.Schema<Json> = Schema.declare((value): value is Json => isJson(value), {
   title: "JSON",
   message: () => `Expected plain JSON, nested at most ${MAX_JSON_DEPTH} deep`,

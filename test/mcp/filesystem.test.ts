@@ -50,6 +50,13 @@ it.scopedLive("only the tools that the user names are reads, and input is checke
     expect(tools.filter(({ spec }) => spec.effect !== "write").map(({ name }) => name)).toEqual(["read_text_file"])
 
     expect(yield* resultOf(tools, "read_text_file", { path })).toEqual({ status: "completed", output: "héllo" })
+    const picture = join(folder, "dot.png")
+    writeFileSync(picture, "AAAA", "base64")
+    expect(yield* resultOf(tools, "read_media_file", { path: picture })).toEqual({
+      status: "completed",
+      output: "[image: image/png]",
+      attachments: [{ type: "image", mediaType: "image/png", data: "AAAA" }]
+    })
     const missing = join(folder, "missing.txt")
     expect((yield* resultOf(tools, "read_text_file", { path: missing })).reason).toContain("ENOENT")
     expect((yield* resultOf(tools, "write_file", { path: missing })).reason).toContain("required property 'content'")

@@ -62,7 +62,7 @@ const refused = {
   "effects names raed, but its tools are read": [onePage("read"), { effects: { raed: "read" } }],
   "include names b": [onePage("a"), { include: ["b"] }],
   'Tool a: effect must be "read"': [onePage("a"), { effects: { a: "readonly" } }],
-  "Tool bad: schema is invalid": [onePage(wrongSchema)],
+  "include names bad, which cannot be used: Tool bad": [onePage(wrongSchema), { include: ["bad"] }],
   "goes round in a circle": [() => ({ tools: [], nextCursor: "again" })],
   "more than 5000 tools": [(cursor = "") => ({ tools: Array(2_000).fill(listed("a")), nextCursor: `${cursor}.` })]
 }

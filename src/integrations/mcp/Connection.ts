@@ -1,99 +1,34 @@
-import { Client } from "@modelcontextprotocol/sdk/client/index.js"
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
-import { McpError as ProtocolError } from "@modelcontextprotocol/sdk/types.js"
-import * as Deferred from "effect/Deferred"
-import * as Duration from "effect/Duration"
+import { type Client, SdkHttpError } from "@modelcontextprotocol/client"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
-import { describeError } from "../../contract/describe.js"
 import { redact, withoutSecrets } from "../../wire/redact.js"
+import { describeFailure, needsHandshake, showsLife } from "./failures.js"
+import { answeredWithin, type Link, openLink, sending } from "./Link.js"
 import { McpError } from "./McpError.js"
-import { labelOf, type Server, secretsOf, transportTo } from "./Server.js"
-
-/** Effect keeps the time, so the SDK's own limit of a minute is put out of reach. */
-export const NO_TIMEOUT = 2 ** 31 - 1
-
-const KEPT_STDERR_LENGTH = 600
-// The SDK closes a child's input, and sends SIGTERM and then SIGKILL two seconds apart.
-const CLOSE_TIMEOUT = "5 seconds"
+import { labelOf, type Server, secretsOf } from "./Server.js"
 
 export interface Connection {
-  /** A client that is connected now. A server that has gone is started, or reached, again. */
-  readonly client: Effect.Effect<Client, McpError>
+  /**
+   * Sends with a connected client, and once more with a new one if the server has forgotten the handshake. A server that
+   * has gone is started, or reached, again. An `McpError` of its own means that no request was taken.
+   */
+  readonly use: <A>(send: (client: Client) => Effect.Effect<A, unknown>) => Effect.Effect<A, unknown>
   /** What went wrong, naming the server and holding no secret. */
   readonly describe: (error: unknown) => string
   readonly withoutSecrets: (text: string) => string
 }
 
-interface Attempt {
-  readonly client: Client
-  readonly isAlive: Effect.Effect<boolean>
-  readonly close: Effect.Effect<void>
+interface Shared extends Link {
+  users: number
+  /** After a request came to grief, the next asks first, so that an outage does not leave every write uncertain. */
+  isInDoubt: boolean
 }
 
-const within = (effect: Effect.Effect<unknown, unknown>): Effect.Effect<void> =>
-  Effect.ignore(Effect.timeout(Effect.interruptible(effect), CLOSE_TIMEOUT))
-
-/** HTTP has no connection to lose, so the server is asked. Closing the client fails the calls that wait on it. */
-const watchOverHttp = (client: Client): (() => Promise<void>) => {
-  let checking: Promise<void> | undefined
-  const check = (): Promise<void> => {
-    checking ??= client
-      .ping()
-      // An error in the protocol's own terms is an answer, or the timeout of a server that is only busy.
-      .then(undefined, (error) => (error instanceof ProtocolError ? undefined : client.close()))
-      .then(() => {
-        checking = undefined
-      })
-    return checking
-  }
-  client.onerror = () => void check()
-  return check
-}
-
-/** Where output was cut, its first word may be the end of a secret, which redaction would not know. */
-const wholeWords = (stderr: string): string =>
-  stderr.length < KEPT_STDERR_LENGTH ? stderr : stderr.replace(/^\S+/, "")
-
-const open = (server: Server, timeout: Duration.DurationInput): Effect.Effect<Attempt, string> =>
-  Effect.gen(function* () {
-    let stderr = ""
-    const transport = yield* Effect.try({
-      try: () =>
-        transportTo(server, (text) => {
-          stderr = (stderr + text).slice(-KEPT_STDERR_LENGTH)
-        }),
-      catch: describeError
-    })
-    const client = new Client({ name: "effect-harness", version: "1" })
-    const closed = yield* Deferred.make<void>()
-    client.onclose = () => Deferred.unsafeDone(closed, Effect.void)
-    const overHttp = transport instanceof StreamableHTTPClientTransport ? transport : undefined
-    const close = Effect.gen(function* () {
-      client.onerror = undefined
-      if (overHttp) yield* within(Effect.tryPromise(() => overHttp.terminateSession()))
-      yield* within(
-        Effect.andThen(
-          Effect.tryPromise(() => client.close()),
-          Deferred.await(closed)
-        )
-      )
-    })
-
-    yield* Effect.tryPromise({ try: () => client.connect(transport, { timeout: NO_TIMEOUT }), catch: causesOf }).pipe(
-      Effect.timeoutFail({ duration: timeout, onTimeout: () => `no answer within ${Duration.format(timeout)}` }),
-      Effect.onError(() => close),
-      Effect.mapError((fault) => (stderr.trim() === "" ? fault : `${fault}. It wrote: ${wholeWords(stderr)}`))
-    )
-    const check = overHttp ? Effect.promise(watchOverHttp(client)) : Effect.void
-    return { client, close, isAlive: Effect.andThen(check, Effect.negate(Deferred.isDone(closed))) }
-  })
-
-// `fetch` says only "fetch failed", and keeps the reason in the cause.
-const causesOf = (error: unknown): string =>
-  error instanceof Error && error.cause !== undefined
-    ? `${describeError(error)} (${describeError(error.cause)})`
-    : describeError(error)
+/** Nothing can be wrong with a ping but its session or revision, however the server words it. */
+const isBadRequest = (error: unknown): boolean =>
+  error instanceof SdkHttpError && error.status < 500 && !showsLife(error)
 
 /** Connects when first used, and closes with the scope. */
 export const makeConnection = (
@@ -102,29 +37,74 @@ export const makeConnection = (
 ): Effect.Effect<Connection, never, Scope.Scope> =>
   Effect.gen(function* () {
     const lock = yield* Effect.makeSemaphore(1)
-    let current: Attempt | undefined
+    // Links that have been replaced stay open until their requests have ended.
+    const open = new Set<Shared>()
+    let current: Shared | undefined
     let released = false
     const describe = (error: unknown): string =>
-      `MCP server ${labelOf(server)}: ${redact(causesOf(error), secretsOf(server))}`
+      `MCP server ${labelOf(server)}: ${redact(describeFailure(error), secretsOf(server))}`
+    const unsent = (error: unknown): McpError => new McpError({ reason: "connection", message: describe(error) })
 
-    const reconnect = lock.withPermits(1)(
+    const leave = (link: Shared): Effect.Effect<unknown> =>
+      --link.users === 0 && link !== current
+        ? Effect.forkDaemon(Effect.andThen(link.close, () => open.delete(link)))
+        : Effect.void
+
+    const borrow = lock.withPermits(1)(
       Effect.uninterruptibleMask((restore) =>
         Effect.gen(function* () {
-          if (released) return yield* Effect.fail("its scope has closed")
-          // Another call may have reconnected meanwhile.
-          if (current?.client.transport === undefined) current = yield* restore(open(server, timeout))
-          return current.client
+          if (released) return yield* unsent("its scope has closed")
+          if (current?.client.transport === undefined) {
+            if (current) open.delete(current)
+            const opened = yield* Effect.mapError(restore(openLink(server, timeout)), unsent)
+            current = { ...opened, users: 0, isInDoubt: false }
+            open.add(current)
+          }
+          const link = current
+          link.users++
+          yield* Effect.addFinalizer(() => leave(link))
+          return link
         })
       )
     )
-    const client = Effect.gen(function* () {
-      const attempt = current
-      return attempt && (yield* attempt.isAlive) ? attempt.client : yield* reconnect
-    }).pipe(Effect.mapError((fault) => new McpError({ reason: "connection", message: describe(fault) })))
+
+    const confirm = ({ client }: Link): Effect.Effect<unknown, unknown> =>
+      sending<unknown>((options) =>
+        client.getProtocolEra() === "modern" ? client.discover(options) : client.ping(options)
+      ).pipe(
+        // An error in the protocol's own terms is an answer, such as that of a server which has no ping.
+        Effect.catchIf(
+          (error) => !(error instanceof SdkHttpError) && showsLife(error),
+          () => Effect.void
+        ),
+        answeredWithin(timeout)
+      )
+
+    const use = <A>(send: (client: Client) => Effect.Effect<A, unknown>, isRepeat = false): Effect.Effect<A, unknown> =>
+      Effect.gen(function* () {
+        const link = yield* borrow
+        const hadSession = link.client.transport?.sessionId !== undefined
+        const onNewLink = (error: unknown): Effect.Effect<A, unknown> => {
+          if (current === link) current = undefined
+          return isRepeat ? unsent(error) : use(send, true)
+        }
+        if (link.isInDoubt) {
+          const confirmed = yield* Effect.either(confirm(link))
+          if (Either.isLeft(confirmed))
+            return yield* (isBadRequest(confirmed.left) ? onNewLink : unsent)(confirmed.left)
+          link.isInDoubt = false
+        }
+        return yield* Effect.catchAll(send(link.client), (error) => {
+          if (needsHandshake(error, hadSession)) return onNewLink(error)
+          if (server._tag === "Http" && !showsLife(error)) link.isInDoubt = true
+          return Effect.fail(error)
+        })
+      }).pipe(Effect.scoped)
 
     yield* Effect.addFinalizer(() => {
       released = true
-      return lock.withPermits(1)(Effect.suspend(() => current?.close ?? Effect.void))
+      const closeAll = Effect.suspend(() => Effect.forEach(open, ({ close }) => close, { concurrency: "unbounded" }))
+      return lock.withPermits(1)(closeAll)
     })
-    return { client, describe, withoutSecrets: (text) => withoutSecrets(text, secretsOf(server)) }
+    return { use, describe, withoutSecrets: (text) => withoutSecrets(text, secretsOf(server)) }
   })

@@ -1,16 +1,17 @@
-import { CallToolResultSchema, type Tool as Listed } from "@modelcontextprotocol/sdk/types.js"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Tool from "../../agent/Tool.js"
+import { describeError } from "../../contract/describe.js"
 import type { JsonObject } from "../../contract/Json.js"
 import type { EffectClass } from "../../contract/Tool.js"
-import { type Connection, makeConnection, NO_TIMEOUT } from "./Connection.js"
-import { listTools, portableName } from "./listing.js"
+import { type Connection, makeConnection } from "./Connection.js"
+import { callTool } from "./call.js"
+import { type Listed, listTools, portableName } from "./listing.js"
 import { McpError } from "./McpError.js"
-import { outputOf, resultText } from "./output.js"
 import type { Server } from "./Server.js"
 
 export { McpError } from "./McpError.js"
@@ -26,7 +27,7 @@ export interface Options {
   readonly prefix?: string | undefined
   /** Whole new names, which get no prefix. */
   readonly rename?: Readonly<Record<string, string>> | undefined
-  /** Whether an error that a tool returns means that nothing changed. Otherwise a write is left uncertain. */
+  /** Whether an error that the server answers with means that nothing changed. Otherwise a write is left uncertain. */
   readonly isRejection?: ((error: { readonly tool: string; readonly message: string }) => boolean) | undefined
   /** For one call. The harness's `limits.toolTimeout` by default. */
   readonly timeout?: Duration.DurationInput | undefined
@@ -39,51 +40,68 @@ export type McpTool = Tool.Tool<string, JsonObject>
 const lookUp = <A>(table: Readonly<Record<string, A>> = {}, name: string): A | undefined =>
   Object.hasOwn(table, name) ? table[name] : undefined
 
-const callTool = (connection: Connection, name: string, { isRejection }: Options) =>
-  Effect.fnUntraced(function* (input: JsonObject, { idempotencyKey }: Tool.Context) {
-    // Up to here nothing has been sent. After it, a call is never sent again, since it may have arrived.
-    const client = yield* Effect.mapError(connection.client, ({ message }) => new Tool.Rejected(message))
-    const params = { name, arguments: input, _meta: { "effect-harness/idempotencyKey": idempotencyKey } }
-    const result = yield* Effect.tryPromise({
-      try: (signal) =>
-        client.request({ method: "tools/call", params }, CallToolResultSchema, { signal, timeout: NO_TIMEOUT }),
-      catch: connection.describe
-    })
-    if (!result.isError) return outputOf(result)
-    const message = connection.withoutSecrets(resultText(result)) || "the server reported an error"
-    return yield* Effect.fail(isRejection?.({ tool: name, message }) ? new Tool.Rejected(message) : message)
+/** It throws when an option names a tool that the server does not have. */
+const chosenFrom = (listed: ReadonlyArray<Listed>, { include, effects = {}, rename = {} }: Options): Array<Listed> => {
+  const offered = new Set(listed.map(({ name }) => name))
+  const named = { include: include ?? [], effects: Object.keys(effects), rename: Object.keys(rename) }
+  for (const [option, names] of Object.entries(named)) {
+    const unknown = names.find((name) => !offered.has(name))
+    if (unknown !== undefined)
+      throw new Error(`${option} names ${unknown}, but its tools are ${[...offered].join(", ")}`)
+  }
+  const included = include ? new Set(include) : offered
+  return listed.filter(({ name }) => included.has(name))
+}
+
+/** The tool, or the fault in the server's definition of it. It throws when the fault is in the options. */
+const toolFrom = (
+  { name, definition }: Listed,
+  connection: Connection,
+  { effects, rename, prefix = "", timeout, isRejection }: Options
+): Either.Either<McpTool, string> =>
+  Either.flatMap(definition, ({ description, inputSchema }) => {
+    const taking = (schema: JsonObject): McpTool =>
+      Tool.fromJsonSchema(lookUp(rename, name) ?? portableName(prefix + name), {
+        description,
+        inputSchema: schema,
+        effect: lookUp(effects, name) ?? "write",
+        timeout,
+        run: callTool(connection, { name, inputSchema }, (message) => isRejection?.({ tool: name, message }) ?? false)
+      })
+    try {
+      return Either.right(taking(inputSchema))
+    } catch (error) {
+      // What fails with a sound schema too is not the schema's fault.
+      taking({ type: "object" })
+      return Either.left(describeError(error))
+    }
   })
 
 /** It throws when the list and the options do not make a set of tools. */
-const toolsFrom = (listed: ReadonlyArray<Listed>, connection: Connection, options: Options): Array<McpTool> => {
-  const { include, effects = {}, rename = {}, prefix = "", timeout } = options
-  // Such a tool refuses a plain call.
-  const callable = listed.filter(({ execution }) => execution?.taskSupport !== "required")
-  const offered = callable.map(({ name }) => name)
-  const named = { include: include ?? [], effects: Object.keys(effects), rename: Object.keys(rename) }
-  for (const [option, names] of Object.entries(named)) {
-    const unknown = names.find((name) => !offered.includes(name))
-    if (unknown !== undefined) throw new Error(`${option} names ${unknown}, but its tools are ${offered.join(", ")}`)
-  }
-
+const toolsFrom = (
+  listed: ReadonlyArray<Listed>,
+  connection: Connection,
+  options: Options
+): { readonly usable: Array<McpTool>; readonly warnings: Array<string> } => {
+  const usable: Array<McpTool> = []
+  const warnings: Array<string> = []
   const owners = new Map<string, string>()
-  return callable
-    .filter(({ name }) => include?.includes(name) ?? true)
-    .map(({ name, title, description, inputSchema }) => {
-      const ours = lookUp(rename, name) ?? portableName(prefix + name)
-      const owner = owners.get(ours)
-      if (owner === name) throw new Error(`it lists ${name} twice`)
-      if (owner !== undefined)
-        throw new Error(`${owner} and ${name} would both be named ${ours}: use rename or include`)
-      owners.set(ours, name)
-      return Tool.fromJsonSchema(ours, {
-        description: description ?? title ?? "",
-        inputSchema,
-        effect: lookUp(effects, name) ?? "write",
-        timeout,
-        run: callTool(connection, name, options)
-      })
-    })
+  for (const entry of chosenFrom(listed, options)) {
+    const { name } = entry
+    const made = toolFrom(entry, connection, options)
+    if (Either.isLeft(made)) {
+      if (options.include) throw new Error(`include names ${name}, which cannot be used: ${made.left}`)
+      warnings.push(connection.describe(`${name} is left out: ${made.left}`))
+      continue
+    }
+    const ours = made.right.name
+    const owner = owners.get(ours)
+    if (owner === name) throw new Error(`it lists ${name} twice`)
+    if (owner !== undefined) throw new Error(`${owner} and ${name} would both be named ${ours}: use rename or include`)
+    owners.set(ours, name)
+    usable.push(made.right)
+  }
+  return { usable, warnings }
 }
 
 /** A server's tools, for `Agent.make`. The connection, and a child process, last until the scope closes. */
@@ -95,11 +113,17 @@ export const tools = (
     const { startTimeout = "30 seconds" } = options
     const scope = yield* Effect.scopeWith((outer) => Scope.fork(outer, ExecutionStrategy.sequential))
     const connection = yield* Scope.extend(makeConnection(server, startTimeout), scope)
-    const fault = (error: unknown) => new McpError({ reason: "tools", message: connection.describe(error) })
-    const late = () => fault(`it did not list its tools within ${Duration.format(startTimeout)}`)
-    return yield* connection.client.pipe(
-      Effect.andThen(Effect.timeoutFail(listTools(connection), { duration: startTimeout, onTimeout: late })),
+    const fault = (error: unknown): McpError =>
+      error instanceof McpError ? error : new McpError({ reason: "tools", message: connection.describe(error) })
+    const late = () => `it did not list its tools within ${Duration.format(startTimeout)}`
+    const listing = connection.use((client) =>
+      Effect.timeoutFail(listTools(client), { duration: startTimeout, onTimeout: late })
+    )
+    return yield* listing.pipe(
+      Effect.mapError(fault),
       Effect.tryMap({ try: (listed) => toolsFrom(listed, connection, options), catch: fault }),
+      Effect.tap(({ warnings }) => Effect.forEach(warnings, (warning) => Effect.logWarning(warning))),
+      Effect.map(({ usable }) => usable),
       // A server that is of no use does not wait for the caller's scope.
       Effect.onError(() => Scope.close(scope, Exit.void))
     )

@@ -1,11 +1,8 @@
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
-import {
-  StreamableHTTPClientTransport,
-  type StreamableHTTPClientTransportOptions
-} from "@modelcontextprotocol/sdk/client/streamableHttp.js"
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js"
+import type { StreamableHTTPClientTransportOptions, Transport } from "@modelcontextprotocol/client"
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
+import { HttpTransport } from "./HttpTransport.js"
 
 type Settings = Readonly<Record<string, string | Redacted.Redacted>>
 
@@ -49,7 +46,7 @@ export const transportTo = (server: Server, onStderr: (text: string) => void): T
   if (server._tag === "Http") {
     const { url, headers, authProvider, fetch } = server
     const requestInit = { headers: revealed(headers) }
-    return new StreamableHTTPClientTransport(new URL(url), { authProvider, fetch, requestInit })
+    return new HttpTransport(new URL(url), { authProvider, fetch, requestInit })
   }
   const { command, args = [], env, cwd } = server
   const transport = new StdioClientTransport({ command, args: [...args], env: revealed(env), cwd, stderr: "pipe" })

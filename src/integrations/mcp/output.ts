@@ -1,4 +1,13 @@
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js"
+import { isDeepStrictEqual } from "node:util"
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client"
+import * as Option from "effect/Option"
+import * as Tool from "../../agent/Tool.js"
+import type { Attachment } from "../../contract/Attachment.js"
+
+/** The keys under which servers put a plain result, since structured content once had to be an object. */
+const WRAPPING_KEYS = ["content", "result"]
+
+const parseJson = Option.liftThrowable((text: string): unknown => JSON.parse(text))
 
 const textOf = (block: ContentBlock): string => {
   switch (block.type) {
@@ -6,16 +15,51 @@ const textOf = (block: ContentBlock): string => {
       return block.text
     case "image":
     case "audio":
-      return `[${block.type} left out: ${block.mimeType}]`
+      return `[${block.type}: ${block.mimeType}]`
     case "resource_link":
       return `[${block.name}: ${block.uri}]`
     case "resource":
-      return "text" in block.resource ? block.resource.text : `[binary resource left out: ${block.resource.uri}]`
+      return "text" in block.resource ? block.resource.text : `[file: ${block.resource.uri}]`
   }
 }
 
-export const resultText = ({ content }: CallToolResult): string => content.map(textOf).join("\n")
+const attached = (data: string, mimeType: string | undefined, filename?: string): Array<Attachment> => {
+  const mediaType = mimeType || "application/octet-stream"
+  const type = mediaType.startsWith("image/") ? "image" : "file"
+  return data === "" ? [] : [{ type, mediaType, data, ...(filename ? { filename } : {}) }]
+}
 
-/** The content, which is what a server writes for a model. Structured content stands in when there is none. */
-export const outputOf = (result: CallToolResult): unknown =>
-  result.content.length === 0 ? (result.structuredContent ?? "") : resultText(result)
+const attachmentsOf = (block: ContentBlock): Array<Attachment> => {
+  if (block.type === "image" || block.type === "audio") return attached(block.data, block.mimeType)
+  if (block.type !== "resource" || !("blob" in block.resource)) return []
+  const { blob, mimeType, uri } = block.resource
+  return attached(blob, mimeType, uri.split(/[?#]/, 1)[0]?.split("/").at(-1))
+}
+
+const repeatsContent = ({ content, structuredContent }: CallToolResult): boolean => {
+  const holds = (value: unknown): boolean =>
+    isDeepStrictEqual(structuredContent, value) ||
+    WRAPPING_KEYS.some((key) => isDeepStrictEqual(structuredContent, { [key]: value }))
+  const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []))
+  return (
+    (content.length > 0 && holds(content)) || texts.some((text) => holds(text) || Option.exists(parseJson(text), holds))
+  )
+}
+
+/** The content as text, and then the structured content unless that says nothing more. */
+export const resultText = (result: CallToolResult): string => {
+  const lines = result.content.map(textOf)
+  if (result.structuredContent !== undefined && !repeatsContent(result)) {
+    // Some servers repeat an image there, and base64 is of no use to a model.
+    const binary = new Set<unknown>(result.content.flatMap(attachmentsOf).map(({ data }) => data))
+    lines.push(JSON.stringify(result.structuredContent, (_, value) => (binary.has(value) ? "[attached]" : value)))
+  }
+  return lines.join("\n")
+}
+
+/** What the model is shown. Structured content that comes alone stays a JSON value. */
+export const outputOf = (result: CallToolResult): unknown => {
+  if (result.content.length === 0 && result.structuredContent !== undefined) return result.structuredContent
+  const attachments = result.content.flatMap(attachmentsOf)
+  return attachments.length === 0 ? resultText(result) : Tool.withAttachments(resultText(result), attachments)
+}

@@ -84,6 +84,64 @@ describe("JWTs", async () => {
     expect(principal).toMatchObject({ tenantId: "globex", permissions: ["approve"] })
   })
 
+  it("reads Keycloak's nested roles, by a path or by its keys, and a literal name before a path", async () => {
+    const permissions = ["resource_access", "api.example", "roles"]
+    const keycloak = Jwt.layer({ ...names, key: { jwks }, claims: { roles: "realm_access.roles", permissions } })
+    const nested = {
+      realm_access: { roles: ["finance"] },
+      resource_access: { "api.example": { roles: ["harness:approve"] }, other: { roles: ["harness:start"] } }
+    }
+    expect(await tryToken(keycloak, await sign(nested))).toEqual({
+      ...grant,
+      roles: ["finance"],
+      permissions: ["approve"]
+    })
+    expect((await tryToken(keycloak, await sign({ ...nested, "realm_access.roles": ["flat"] }))).roles).toEqual([
+      "flat"
+    ])
+    expect(await tryToken(keycloak, await sign({ realm_access: null }))).toMatchObject({ roles: [], permissions: [] })
+  })
+
+  it("takes a Cognito access token of its own app, and no other token", async () => {
+    const options = { audienceClaim: "client_id", scopePrefix: "desk/", tenantId: "globex" } as const
+    const cognito = Jwt.layer({ ...names, ...options, key: { jwks } })
+    const access = { aud: undefined, client_id: "harness", token_use: "access", scope: "desk/start harness:read" }
+    expect(await tryToken(cognito, await sign(access))).toMatchObject({ tenantId: "globex", permissions: ["start"] })
+    for (const [changes, claim] of [
+      [{ token_use: "id" }, "token_use"],
+      [{ token_use: undefined }, "token_use"],
+      [{ client_id: "another" }, "client_id"],
+      [{ client_id: undefined, aud: "harness" }, "client_id"]
+    ] as const) {
+      expect((await tryToken(cognito, await sign({ ...access, ...changes }))).message).toContain(claim)
+    }
+    expect((await tryToken(layer, await sign(access))).message).toContain("aud")
+  })
+
+  it("serves Entra's users and its applications from one set of settings", async () => {
+    const secret = "s".repeat(32)
+    const env = {
+      HARNESS_JWT_ISSUER: "issuer",
+      HARNESS_JWT_AUDIENCE: "harness",
+      HARNESS_JWT_SECRET: secret,
+      HARNESS_JWT_TENANT_CLAIM: "tid",
+      HARNESS_JWT_ACTOR_CLAIM: '["oid"]',
+      HARNESS_JWT_PERMISSIONS_CLAIM: '{"anyOf":["scp","roles"]}'
+    }
+    const principal = async (grants: object, settings = {}) => {
+      const token = new SignJWT({ ...claims, tid: "t", oid: "o", ...grants }).setProtectedHeader({ alg: "HS256" })
+      return tryToken(Jwt.layerConfig, await token.sign(Buffer.from(secret)), { ...env, ...settings })
+    }
+    expect(await principal({ scp: "harness:approve" })).toMatchObject({
+      tenantId: "t",
+      actorId: "o",
+      permissions: ["approve"]
+    })
+    expect((await principal({ roles: ["harness:start"] })).permissions).toEqual(["start"])
+    expect(String(await principal({}, { HARNESS_JWT_AUDIENCE_CLAIM: "none" }))).toContain("audience claim")
+    expect(String(await principal({}, { HARNESS_JWT_ROLES_CLAIM: "[oops" }))).toContain("HARNESS_JWT_ROLES_CLAIM")
+  })
+
   it.each([
     [{ iss: "another" }, /iss/],
     [{ aud: "another" }, /aud/],
@@ -123,5 +181,7 @@ describe("JWTs", async () => {
     expect(() => Jwt.layer({ ...names, key: { secret: Redacted.make("short") } })).toThrow("32 bytes")
     expect(() => Jwt.layer({ ...names, key: { jwksUrl: "http://issuer.invalid/keys" } })).toThrow("https")
     expect(() => Jwt.layer({ ...names, audience: "", key: { jwks } })).toThrow("audience")
+    expect(() => Jwt.layer({ ...names, key: { jwks }, claims: { tenant: "org" } })).toThrow("claims.tenant")
+    expect(() => Jwt.layer({ ...names, key: { jwks }, tenantId: "a", claims: { tenantId: "org" } })).toThrow("either")
   })
 })

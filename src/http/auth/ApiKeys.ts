@@ -1,16 +1,18 @@
 import { createHash, randomBytes } from "node:crypto"
 import * as Clock from "effect/Clock"
 import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { Principal, type Service, Unauthenticated } from "../../app/Authenticator.js"
-import { demand } from "../../contract/checks.js"
+import { Authenticator, Principal, type Service, Unauthenticated } from "../../app/Authenticator.js"
+import { defining, demand } from "../../contract/checks.js"
 import { describeParseError } from "../../contract/describe.js"
 import { InvalidRequest } from "../../contract/errors.js"
 
-export const KEY_PREFIX = "ehk_"
+const KEY_PREFIX = "ehk_"
 
 const Grant = Schema.Struct({
   ...Principal.fields,
@@ -56,15 +58,17 @@ export const mint = (
   })
 
 /** Throws on a list that is not usable. */
-export const make = (given: unknown): Service => {
+const make = (given: unknown): Service => {
   demand(Array.isArray(given) && given.length > 0, "Expected an array of at least one entry")
   demand(
     given.every((entry) => typeof entry === "object"),
     "Expected the entries that minting gave, not the keys"
   )
-  const entries = Either.getOrThrowWith(
-    Schema.decodeUnknownEither(Schema.Array(Entry))(given, strict),
-    (error) => new Error(describeParseError(error))
+  const entries = given.map((entry, index) =>
+    Either.getOrThrowWith(
+      Schema.decodeUnknownEither(Entry)(entry, strict),
+      (error) => new Error(`entry ${index + 1}: ${describeParseError(error)}`)
+    )
   )
   const byHash = new Map(entries.map((entry) => [entry.hash, entry]))
   demand(byHash.size === entries.length, "Two entries have the same hash")
@@ -88,7 +92,18 @@ const parseJson = (text: string): unknown =>
     () => new Error("Expected a JSON array of the entries that minting gave")
   )
 
-export const config: Config.Config<Service> = Config.string().pipe(
-  Config.mapAttempt((text) => make(parseJson(text))),
-  Config.nested("HARNESS_API_KEYS")
+/** Accepts the keys of these entries. Throws `InvalidDefinition` on a list that is not usable. */
+export const layer = (entries: ReadonlyArray<Entry>): Layer.Layer<Authenticator> =>
+  Layer.succeed(
+    Authenticator,
+    defining("ApiKeys", () => make(entries))
+  )
+
+/** As `layer`, with the entries from `HARNESS_API_KEYS`, a JSON array. */
+export const layerConfig: Layer.Layer<Authenticator, ConfigError> = Layer.effect(
+  Authenticator,
+  Config.nested(
+    Config.mapAttempt(Config.string(), (text) => make(parseJson(text))),
+    "HARNESS_API_KEYS"
+  )
 )

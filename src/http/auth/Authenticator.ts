@@ -3,30 +3,32 @@ import * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { Authenticator, type Service } from "../app/Authenticator.js"
-import * as apiKeys from "./auth/apiKeys.js"
-import * as jwt from "./auth/jwt.js"
+import { Authenticator, type Service } from "../../app/Authenticator.js"
+import * as ApiKeys from "./ApiKeys.js"
+import * as Jwt from "./Jwt.js"
 
-export * from "../app/Authenticator.js"
+export * from "../../app/Authenticator.js"
 
 // Once the first setting is there, a missing second one is an error and not a reason to do without.
 const ifSet = (
   name: string,
-  config: Config.Config<Service>
+  layer: Layer.Layer<Authenticator, ConfigError.ConfigError>
 ): Effect.Effect<Service | undefined, ConfigError.ConfigError> =>
-  Effect.flatMap(Config.withDefault(Config.string(name), ""), (value) => (value ? config : Effect.succeed(undefined)))
+  Effect.flatMap(Config.withDefault(Config.string(name), ""), (value) =>
+    value ? Effect.provide(Authenticator, layer) : Effect.succeed(undefined)
+  )
 
 const fromEnvironment = Effect.gen(function* () {
-  const keys = yield* ifSet("HARNESS_API_KEYS", apiKeys.config)
-  const tokens = yield* ifSet("HARNESS_JWT_ISSUER", jwt.config)
+  const keys = yield* ifSet("HARNESS_API_KEYS", ApiKeys.layerConfig)
+  const tokens = yield* ifSet("HARNESS_JWT_ISSUER", Jwt.layerConfig)
   const either = keys ?? tokens
   if (either === undefined) {
     const remedy = "The server needs an authenticator. Set HARNESS_API_KEYS, or HARNESS_JWT_ISSUER and its companions"
     return yield* Effect.fail(ConfigError.MissingData(["HARNESS_API_KEYS"], remedy))
   }
   return Authenticator.of({
-    authenticate: (token) =>
-      ((Redacted.value(token).startsWith(apiKeys.KEY_PREFIX) ? keys : tokens) ?? either).authenticate(token)
+    // A JWT has dots, and a key has none.
+    authenticate: (token) => ((Redacted.value(token).includes(".") ? tokens : keys) ?? either).authenticate(token)
   })
 })
 

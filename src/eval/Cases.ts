@@ -31,10 +31,14 @@ const readJson: Reader = (file, text) =>
   Effect.map(parseJson({ file }, text), (value) => [{ value, lineOf: () => undefined }])
 
 const readJsonLines: Reader = (file, text) =>
-  Effect.forEach(
-    text.split("\n").flatMap((json, index) => (json.trim() === "" ? [] : [{ json, line: index + 1 }])),
-    ({ json, line }) => Effect.map(parseJson({ file, line }, json), (value) => ({ value, lineOf: () => line }))
-  )
+  /^\s*[[{] *\n/.test(text)
+    ? Effect.fail(
+        invalidFile({ file }, { message: "Expected a whole JSON value on each line. Or name the file .json" })
+      )
+    : Effect.forEach(
+        text.split("\n").flatMap((json, index) => (json.trim() === "" ? [] : [{ json, line: index + 1 }])),
+        ({ json, line }) => Effect.map(parseJson({ file, line }, json), (value) => ({ value, lineOf: () => line }))
+      )
 
 const readYaml: Reader = (file, text) =>
   attempt({ file }, () => {

@@ -55,9 +55,26 @@ export const readText = (file: string): Effect.Effect<string, InvalidEvalFile> =
 
 export const withoutBom = (text: string): string => text.replace(/^\uFEFF/, "")
 
+/** Throws on a key that valid JSON gives twice, since `JSON.parse` keeps the last and would drop a check. */
+const refuseDuplicateKeys = (json: string): void => {
+  const open: Array<Set<string>> = []
+  for (const { 0: token, 1: quoted, 2: colon, index } of json.matchAll(/[{}]|("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?/gs)) {
+    if (token === "{") open.push(new Set())
+    if (token === "}") open.pop()
+    if (quoted === undefined || colon === undefined) continue
+    const key: string = JSON.parse(quoted)
+    if (open.at(-1)?.has(key)) throw new Error(`The key ${clip(quoted, 200)} is given twice, at position ${index}`)
+    open.at(-1)?.add(key)
+  }
+}
+
 export const parseJson = (place: Place, text: string): Effect.Effect<unknown, InvalidEvalFile> =>
   Effect.try({
-    try: (): unknown => JSON.parse(text),
+    try: (): unknown => {
+      const value: unknown = JSON.parse(text)
+      refuseDuplicateKeys(text)
+      return value
+    },
     catch: (error) => {
       const message = describeError(error)
       const position = /at position (\d+)/.exec(message)?.[1]

@@ -103,11 +103,23 @@ it.each([
   ["x.json", '{"defaults":{"id":"a"},"cases":[]}', "x.json: defaults.id: is unexpected"],
   ["x.json", `${"[".repeat(5_000)}${"]".repeat(5_000)}`, "nested too deeply"],
   ["x.yaml", "id: a\ntask: x\ntask: y", "x.yaml: Map keys must be unique at line 3"],
+  [
+    "x.json",
+    '{"id":"a","task":"x","expect":{"maxSteps":1},\n"expect" :{}}',
+    'x.json:2: The key "expect" is given twice'
+  ],
+  ["x.jsonl", '\n{"id":"a","task":"}","data":{"n":1,"\\u006e":2}}', 'x.jsonl:2: The key "\\u006e" is given twice'],
+  ["x.jsonl", clean.json, "x.jsonl: Expected a whole JSON value on each line"],
   ["x.yaml", "&a [*a]", "nested too deeply"],
   ["x.yaml", "id: a\ntask: !env TASK", "Unresolved tag"],
   ["x.csv", "id,task", "x.csv: Expected a name that ends in .json"]
 ])("explains a broken %s (%#)", (file, text, message) => {
   expect(fault(text, file).message).toContain(message)
+})
+
+it("takes one key in several objects, and text that only looks like a key", () => {
+  const given = { id: "id", task: '"id": {\\', data: { id: { id: 1 }, list: [{ n: 1 }, { n: 2 }], n: "n" } }
+  expect(Effect.runSync(Cases.parse(JSON.stringify(given), "x.json"))).toEqual([given])
 })
 
 it("refuses a file that is missing, too large or not UTF-8", async () => {

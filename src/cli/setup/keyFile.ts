@@ -4,15 +4,19 @@ import { describeError } from "../../contract/describe.js"
 import type { ApiKeys } from "../../http/index.js"
 import { type CliError, setupError } from "../exit.js"
 
+const textOf = (path: string): string => new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path))
+
 // One entry a line, so that adding a key is an append, and revoking one is deleting a line.
 const entriesIn = (text: string): Array<ApiKeys.Entry> =>
-  text.split("\n").flatMap((line, index) => {
+  text.split(/\r\n?|\n/).flatMap((line, index) => {
     if (line.trim() === "") return []
     try {
       return [JSON.parse(line.trim())]
     } catch {
       // The parser's own message quotes the line, which may be a key.
-      throw new Error(`line ${index + 1} is not an entry that \`effect-harness keys create\` wrote`)
+      throw new Error(
+        `line ${index + 1} is not an entry that \`effect-harness keys create\` wrote, as JSON on one line`
+      )
     }
   })
 
@@ -21,11 +25,11 @@ const using = <A>(path: string, use: () => A): Effect.Effect<A, CliError> =>
 
 /** `ApiKeys.layer` checks the entries. */
 export const readKeyFile = (path: string): Effect.Effect<ReadonlyArray<ApiKeys.Entry>, CliError> =>
-  using(path, () => entriesIn(readFileSync(path, "utf8")))
+  using(path, () => entriesIn(textOf(path)))
 
 export const addToKeyFile = (path: string, entry: ApiKeys.Entry): Effect.Effect<void, CliError> =>
   using(path, () => {
-    const text = existsSync(path) ? readFileSync(path, "utf8") : ""
+    const text = existsSync(path) ? textOf(path) : ""
     // A file of another kind is left as it is.
     if (!entriesIn(text).every((each) => typeof each?.hash === "string")) throw new Error("it holds something else")
     const separator = text === "" || text.endsWith("\n") ? "" : "\n"

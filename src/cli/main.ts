@@ -18,9 +18,9 @@ const dispatch = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
     out.verbatim(request.kind === "help" ? helpFor(request.path, request.entry) : `${version()}\n`)
     return ExitCode.ok
   }
-  const { entry } = request
+  const { entry, action } = request
   const stopped = Effect.map(stopSignal, (signal) => (entry.runsUntilStopped ? 0 : 128 + constants.signals[signal]))
-  return (yield* Effect.raceFirst(Effect.scoped(entry.execute(request.args)), stopped)) ?? ExitCode.ok
+  return (yield* Effect.raceFirst(Effect.scoped(action), stopped)) ?? ExitCode.ok
 })
 
 /** Runs one command line, and gives its exit code once its output is flushed. */

@@ -3,13 +3,13 @@ import { RunStatus, type RunSummary } from "../../index.js"
 import { Host } from "../Host.js"
 import { moment } from "../output/wording.js"
 import { define, type Leaf } from "../parse/define.js"
-import { type Named, oneOf, option, text, whole } from "../parse/params.js"
+import { oneOf, option, type Param, text, whole } from "../parse/params.js"
 import { json, storeParams } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
 export const filters: {
-  readonly status: Named<RunStatus | undefined>
-  readonly sessionId: Named<string | undefined>
+  readonly status: Param<RunStatus | undefined>
+  readonly sessionId: Param<string | undefined>
 } = {
   status: option("status", oneOf("STATUS", RunStatus.literals), "Only runs of this status, such as failed"),
   sessionId: option("session", text("ID"), "Only this session's runs")

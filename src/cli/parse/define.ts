@@ -1,16 +1,10 @@
-import * as CliConfig from "@effect/cli/CliConfig"
-import * as Command from "@effect/cli/Command"
-import * as CommandDescriptor from "@effect/cli/CommandDescriptor"
-import * as HelpDoc from "@effect/cli/HelpDoc"
-import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
-import * as NodePath from "@effect/platform-node/NodePath"
-import * as NodeTerminal from "@effect/platform-node/NodeTerminal"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
-import type * as Types from "effect/Types"
 import { type CliError, usageError } from "../exit.js"
 import type { Host } from "../Host.js"
-import type { About, Described } from "./params.js"
+import type { Param } from "./params.js"
 
 /** Gives the exit code, where that is not simply 0. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a generator that returns nothing gives void
@@ -24,10 +18,10 @@ interface Heading {
 }
 
 export interface Leaf extends Heading {
-  readonly params: ReadonlyArray<About>
+  readonly params: ReadonlyArray<Param>
   /** A signal is this command's normal end. */
   readonly runsUntilStopped?: boolean | undefined
-  readonly execute: (args: ReadonlyArray<string>) => Action
+  readonly execute: (words: ReadonlyMap<Param, ReadonlyArray<string>>) => Action
 }
 
 export interface Group extends Heading {
@@ -38,26 +32,19 @@ export type Entry = Leaf | Group
 
 export const misuse = (fault: string): CliError => usageError(`${fault}. See --help`)
 
-const parse = <A>(descriptor: CommandDescriptor.Command<A>, args: ReadonlyArray<string>): Effect.Effect<A, CliError> =>
-  CommandDescriptor.parse(descriptor, args, CliConfig.make({ isCaseSensitive: true })).pipe(
-    Effect.mapError(({ error }) => misuse(HelpDoc.toAnsiText(error).trim())),
-    Effect.flatMap((directive) => {
-      if (directive._tag === "BuiltIn") return Effect.dieMessage("Routing let a built-in option through")
-      const [extra] = directive.leftover
-      if (extra === undefined) return Effect.succeed(directive.value)
-      return Effect.fail(misuse(`Unexpected argument "${extra}". Text with spaces needs quotes`))
-    }),
-    Effect.provide([NodeFileSystem.layer, NodePath.layer, NodeTerminal.layer])
-  )
+type Given<Params> = { readonly [Key in keyof Params]: Params[Key] extends Param<infer A> ? A : never }
 
-/** `Command.run` is not used, since it prints errors and help itself, at length and in colour whatever NO_COLOR says. */
-export const define = <const Params extends Command.Command.Config & Readonly<Record<string, Described>>>(
+/** The handler gets each parameter's value under its key. Arguments are taken in the order of their keys. */
+export const define = <const Params extends Readonly<Record<string, Param>>>(
   heading: Omit<Leaf, "params" | "execute">,
   params: Params,
-  handler: (given: Types.Simplify<Command.Command.ParseConfig<Params>>) => Action
+  handler: (given: Given<Params>) => Action
 ): Leaf => ({
   ...heading,
-  params: Object.values<Described>(params).map(({ about }) => about),
-  execute: (args) =>
-    Effect.flatMap(parse(Command.make(heading.name, params).descriptor, [heading.name, ...args]), handler)
+  params: Object.values(params),
+  execute: (words) =>
+    Either.match(Either.all(Record.map(params, (param: Param) => param.read(words.get(param) ?? []))), {
+      onLeft: (fault) => Effect.fail(misuse(fault)),
+      onRight: (given) => handler(given as Given<Params>)
+    })
 })

@@ -1,7 +1,7 @@
 import type { Entry } from "./define.js"
-import type { About } from "./params.js"
+import type { Param } from "./params.js"
 
-const section = (title: string, rows: ReadonlyArray<Pick<About, "usage" | "description">>): Array<string> => {
+const section = (title: string, rows: ReadonlyArray<Pick<Param, "usage" | "description">>): Array<string> => {
   const width = Math.max(...rows.map(({ usage }) => usage.length))
   const lines = rows.map(({ usage, description }) => `  ${usage.padEnd(width)}  ${description}`)
   return rows.length === 0 ? [] : [[`${title}:`, ...lines].join("\n")]

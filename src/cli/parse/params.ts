@@ -1,26 +1,19 @@
-import * as Args from "@effect/cli/Args"
-import * as HelpDoc from "@effect/cli/HelpDoc"
-import * as Options from "@effect/cli/Options"
-import * as ValidationError from "@effect/cli/ValidationError"
 import * as Duration from "effect/Duration"
-import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 
-/** What routing and help need to know about an option or an argument. */
-export interface About {
+/** An option or an argument. */
+export interface Param<A = unknown> {
   readonly kind: "argument" | "flag" | "option" | "repeated"
   readonly name: string
   /** As help shows it. */
   readonly usage: string
   readonly description: string
+  /** From the words that were given for it, or else what is wrong with them. */
+  readonly read: (words: ReadonlyArray<string>) => Either.Either<A, string>
+  /** It takes all the arguments that are left. */
+  readonly variadic?: boolean | undefined
 }
-
-export interface Described {
-  readonly about: About
-}
-
-export type Named<A> = Options.Options<A> & Described
-export type Positional<A> = Args.Args<A> & Described
 
 /** A kind of value. `read` gives undefined for text that is not one. */
 export interface Value<A> {
@@ -62,42 +55,60 @@ export const duration: Value<Duration.Duration> = {
   }
 }
 
-const reader =
-  <A>(name: string, { expected, read }: Value<A>) =>
-  (given: string): Effect.Effect<A, ValidationError.ValidationError> => {
-    const value = read(given)
-    if (value !== undefined) return Effect.succeed(value)
-    return Effect.fail(ValidationError.invalidValue(HelpDoc.p(`--${name} takes ${expected}, not "${given}"`)))
-  }
-
-const described = <Parser extends object>(parser: Parser, about: About): Parser & Described =>
-  Object.assign(parser, { about })
-
-export const flag = (name: string, description: string): Named<boolean> =>
-  described(Options.boolean(name), { kind: "flag", name, usage: `--${name}`, description })
-
-export const option = <A>(name: string, value: Value<A>, description: string): Named<A | undefined> =>
-  described(Options.withDefault(Options.mapEffect(Options.text(name), reader(name, value)), undefined), {
-    kind: "option",
-    name,
-    usage: `--${name} ${value.placeholder}`,
-    description
-  })
-
-export const repeated = <A>(name: string, value: Value<A>, description: string): Named<ReadonlyArray<A>> =>
-  described(
-    Options.mapEffect(Options.repeated(Options.text(name)), (given) => Effect.forEach(given, reader(name, value))),
-    { kind: "repeated", name, usage: `--${name} ${value.placeholder}…`, description }
+const readAll = <A>(name: string, { expected, read }: Value<A>, words: ReadonlyArray<string>) =>
+  Either.all(
+    words.map((word): Either.Either<A, string> => {
+      const value = read(word)
+      return value === undefined ? Either.left(`--${name} takes ${expected}, not "${word}"`) : Either.right(value)
+    })
   )
 
-const positional = <A>(parser: Args.Args<A>, name: string, usage: string, description: string): Positional<A> =>
-  described(parser, { kind: "argument", name, usage, description })
+export const flag = (name: string, description: string): Param<boolean> => ({
+  kind: "flag",
+  name,
+  usage: `--${name}`,
+  description,
+  read: (words) => Either.right(words.length > 0)
+})
 
-export const argument = (name: string, description: string): Positional<string> =>
-  positional(Args.text({ name }), name, `<${name}>`, description)
+export const option = <A>(name: string, value: Value<A>, description: string): Param<A | undefined> => ({
+  kind: "option",
+  name,
+  usage: `--${name} ${value.placeholder}`,
+  description,
+  read: (words) => Either.map(readAll(name, value, words), ([only]) => only)
+})
 
-export const optionalArgument = (name: string, description: string): Positional<string | undefined> =>
-  positional(Args.withDefault(Args.text({ name }), undefined), name, `[${name}]`, description)
+export const repeated = <A>(name: string, value: Value<A>, description: string): Param<ReadonlyArray<A>> => ({
+  kind: "repeated",
+  name,
+  usage: `--${name} ${value.placeholder}…`,
+  description,
+  read: (words) => readAll(name, value, words)
+})
 
-export const someArguments = (name: string, description: string): Positional<ReadonlyArray<string>> =>
-  positional(Args.atLeast(Args.text({ name }), 1), name, `<${name}>…`, description)
+export const optionalArgument = (name: string, description: string): Param<string | undefined> => ({
+  kind: "argument",
+  name,
+  usage: `[${name}]`,
+  description,
+  read: ([word]) => Either.right(word)
+})
+
+export const argument = (name: string, description: string): Param<string> => ({
+  kind: "argument",
+  name,
+  usage: `<${name}>`,
+  description,
+  read: ([word]) => Either.fromNullable(word, () => `Missing argument <${name}>`)
+})
+
+export const someArguments = (name: string, description: string): Param<ReadonlyArray<string>> => {
+  const first = argument(name, description)
+  return {
+    ...first,
+    usage: `${first.usage}…`,
+    variadic: true,
+    read: (words) => Either.map(first.read(words), () => words)
+  }
+}

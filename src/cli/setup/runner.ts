@@ -5,7 +5,7 @@ import * as Redacted from "effect/Redacted"
 import type { Cluster } from "../../cluster/index.js"
 import type { App, Dispatcher } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
-import { duration, flag, type Named, option, text, whole } from "../parse/params.js"
+import { duration, flag, option, type Param, text, whole } from "../parse/params.js"
 import { setting } from "./settings.js"
 import { isPostgresUrl, type Stored } from "./store.js"
 
@@ -17,7 +17,7 @@ export interface RunnerOptions {
   readonly failoverAfter: Duration.DurationInput | undefined
 }
 
-export const runnerParams: { readonly [Name in keyof RunnerOptions]: Named<RunnerOptions[Name]> } = {
+export const runnerParams: { readonly [Name in keyof RunnerOptions]: Param<RunnerOptions[Name]> } = {
   cluster: flag("cluster", "Share the runs with the other servers on this PostgreSQL database"),
   runnerHost: option("runner-host", text("ADDRESS"), "Where they reach this one, on a private network [127.0.0.1]"),
   runnerListenHost: option("runner-listen-host", text("ADDRESS"), "Where to listen for them, if that differs"),

@@ -2,20 +2,20 @@ import { userInfo } from "node:os"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import { type CliError, usageError } from "../exit.js"
-import { argument, flag, type Named, option, type Positional, repeated, text } from "../parse/params.js"
+import { argument, flag, option, type Param, repeated, text } from "../parse/params.js"
 
-type Optional = Named<string | undefined>
+type Optional = Param<string | undefined>
 
 export const app: Optional = option("app", text("FILE"), 'The app module, or "demo" for SupportOps [HARNESS_APP]')
 export const db: Optional = option("db", text("FILE|URL"), "SQLite file or postgres:// URL [HARNESS_DB, or runs.db]")
 export const tenant: Optional = option("tenant", text("ID"), "The tenant [HARNESS_TENANT]")
 export const actor: Optional = option("actor", text("ID"), "Who is acting [HARNESS_ACTOR, or your login name]")
-export const roles: Named<ReadonlyArray<string>> = repeated("role", text("ROLE"), "A role that the actor has")
-export const json: Named<boolean> = flag("json", "Print JSON, and ask nothing")
-export const wait: Named<boolean> = flag("wait", "At a pause, wait for answers from elsewhere and then go on")
-export const noInput: Named<boolean> = flag("no-input", "Ask nothing, even on a terminal")
-export const andResume: Named<boolean> = flag("resume", "Then resume the run in this process")
-export const runId: Positional<string> = argument("run", "The run's id")
+export const roles: Param<ReadonlyArray<string>> = repeated("role", text("ROLE"), "A role that the actor has")
+export const json: Param<boolean> = flag("json", "Print JSON, and ask nothing")
+export const wait: Param<boolean> = flag("wait", "At a pause, wait for answers from elsewhere and then go on")
+export const noInput: Param<boolean> = flag("no-input", "Ask nothing, even on a terminal")
+export const andResume: Param<boolean> = flag("resume", "Then resume the run in this process")
+export const runId: Param<string> = argument("run", "The run's id")
 
 /** What every command on stored runs takes. */
 export const storeParams: Readonly<Record<"tenant" | "app" | "db", Optional>> = { tenant, app, db }

@@ -45,9 +45,9 @@ const ledger: Ledger.Ledger = {
 }
 
 const openTickets = Effect.gen(function* () {
-  const { agent, context, stamp } = yield* (yield* App.Catalogue).select({ agent: "support" })
+  const { agent, context } = yield* (yield* App.Catalogue).select({ agent: "support" })
   for (const [runId, task] of Object.entries(tickets)) {
-    yield* Effect.provide(Harness.run(agent, stamp({ tenantId, actorId: "sam", runId, task })), context)
+    yield* Effect.provide(Harness.run(agent, { tenantId, actorId: "sam", runId, task }), context)
   }
 })
 

@@ -4,21 +4,16 @@ import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Agent } from "../agent/Agent.js"
 import { describeError } from "../contract/describe.js"
 import type { ReadError } from "../contract/errors.js"
-import type { RunRequest } from "../contract/RunRequest.js"
 import type { RunSnapshot } from "../contract/RunView.js"
 import { Harness } from "../harness/Service.js"
 import { Provider } from "../provider/Provider.js"
 import { type App, fromModule } from "./App.js"
 import { InvalidApp, NotInApp, ProviderUnavailable } from "./errors.js"
-
-/** The key in a request's `metadata` that holds the app's name for its provider. */
-const PROVIDER_KEY = "app.provider"
 
 const SETUP_TIMEOUT = "30 seconds"
 
@@ -26,10 +21,8 @@ const SETUP_TIMEOUT = "30 seconds"
 export interface Selection {
   readonly agent: Agent<unknown>
   readonly providerName: string
-  /** The provider and the app's services. Provide it to the `Harness` call. */
+  /** The provider and the app's services. Provide it to the `Harness` call, and the run records the provider's name. */
   readonly context: Context.Context<Provider>
-  /** Records the provider's name in a request, so that the run resumes on the same one. */
-  readonly stamp: (request: RunRequest) => RunRequest
 }
 
 export type SelectError = NotInApp | ProviderUnavailable
@@ -55,6 +48,32 @@ const describeCause = (cause: Cause.Cause<unknown>): string => describeError(Cau
 const notInApp = (kind: NotInApp["kind"], name: string, known: Iterable<string>): NotInApp =>
   new NotInApp({ kind, message: `The app has no ${kind} named ${name}. It has: ${[...known].join(", ")}` })
 
+/** The journal holds the manifest, and so the name that the run resumes on. */
+const named = (provider: Provider["Type"], nameInApp: string): Provider["Type"] => ({
+  ...provider,
+  manifest: { ...provider.manifest, nameInApp },
+  stream: (input, host) => provider.stream(input, host),
+  resume: (checkpoint, input, host) => provider.resume(checkpoint, input, host)
+})
+
+/** Journals of format 1 hold the name in the request's metadata, where it stands until the run is moved. */
+const recordedName = ({
+  tenantId,
+  runId,
+  request
+}: RunSnapshot): Effect.Effect<string | undefined, ReadError, Harness> =>
+  Effect.flatMap(Harness, (harness) =>
+    Stream.runFold(
+      harness.events({ tenantId, runId }),
+      request.metadata?.["app.provider"],
+      (name, { kind, data, sequence }) => {
+        if (kind !== "run.started" && kind !== "run.migrated") return name
+        // A change right after the start is from the provider of the session's last run, and moves nothing.
+        return data.manifest.nameInApp ?? (sequence <= 1 ? name : undefined)
+      }
+    )
+  )
+
 /** Builds a Layer on first use and keeps it until `scope` closes. A failure is not kept. */
 const lazily = (
   name: string,
@@ -65,7 +84,7 @@ const lazily = (
   const build = Effect.flatMap(Scope.fork(scope, ExecutionStrategy.sequential), (own) =>
     Layer.buildWithScope(layer, own).pipe(
       Effect.map((context) => {
-        built = Context.get(context, Provider)
+        built = named(Context.get(context, Provider), name)
         return built
       }),
       Effect.onError((cause) => Scope.close(own, Exit.failCause(cause)))
@@ -106,36 +125,17 @@ const make = Effect.fnUntraced(function* (app: App) {
     const agent = agents.get(names.agent)
     if (agent === undefined) return yield* notInApp("agent", names.agent, agents.keys())
     const providerName = names.provider ?? providerNames[0] ?? ""
-    return {
-      agent,
-      providerName,
-      context: Context.add(services, Provider, yield* provider(providerName)),
-      stamp: (request: RunRequest) => ({ ...request, metadata: { ...request.metadata, [PROVIDER_KEY]: providerName } })
-    }
+    return { agent, providerName, context: Context.add(services, Provider, yield* provider(providerName)) }
   })
-
-  const serves = (name: string, run: RunSnapshot): Effect.Effect<boolean> =>
-    Effect.match(provider(name), {
-      onFailure: () => false,
-      onSuccess: ({ manifest }) => manifest.provider === run.provider
-    })
-
-  const hasMigrated = ({ tenantId, runId }: RunSnapshot): Effect.Effect<boolean, ReadError, Harness> =>
-    Effect.flatMap(Harness, (harness) =>
-      harness.events({ tenantId, runId }).pipe(
-        Stream.filter(({ kind }) => kind === "run.migrated"),
-        Stream.runHead,
-        Effect.map(Option.isSome)
-      )
-    )
 
   const selectFor: Service["selectFor"] = Effect.fnUntraced(function* (run) {
     const { agent, runId } = run
-    const recorded = run.request.metadata?.[PROVIDER_KEY]
-    if (recorded !== undefined && ((yield* serves(recorded, run)) || !(yield* hasMigrated(run)))) {
-      return yield* select({ agent, provider: recorded })
-    }
-    const fitting = yield* Effect.filter(providerNames, (name) => serves(name, run))
+    const recorded = yield* recordedName(run)
+    if (recorded !== undefined) return yield* select({ agent, provider: recorded })
+    const ready = yield* Effect.allSuccesses(providerNames.map(provider))
+    const same = ready.filter(({ manifest }) => manifest.provider === run.provider)
+    const able = same.length > 0 ? same : ready.filter(({ succeeds }) => succeeds?.includes(run.provider))
+    const fitting = able.map(({ manifest }) => manifest.nameInApp)
     if (fitting.length === 1) return yield* select({ agent, provider: fitting[0] })
     const why =
       fitting.length === 0

@@ -53,7 +53,7 @@ export class Driver {
 
   start(request: RunRequest): Driven {
     const { workspace, selection } = this.#options
-    return this.#drive(this.#watch(workspace.harness.stream(selection.agent, selection.stamp(request))))
+    return this.#drive(this.#watch(workspace.harness.stream(selection.agent, request)))
   }
 
   resume(checkpointId: string): Driven {

@@ -29,6 +29,8 @@ export const CapabilityManifest = Schema.Struct({
   manifestVersion: Schema.Literal(1),
   /** Runs resume freely between providers of the same name. Any other needs `migrate: true`. */
   provider: Schema.NonEmptyString,
+  /** What the app calls this provider, where the run was started or moved through one. The app sets it. */
+  nameInApp: Schema.optional(Schema.String),
   adapterVersion: Schema.String,
   capabilities: Schema.Array(Schema.String),
   /** The version that the provider writes, by extension schema. */

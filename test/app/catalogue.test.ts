@@ -18,11 +18,11 @@ const request = { ...key, actorId: "sam", task: "pay pay" }
 const harness = Layer.provide(Harness.layer, RunStore.layerMemory)
 
 /** A provider whose manifest has this name. */
-const of = (provider: string) =>
+const of = (provider: string, succeeds?: Array<string>) =>
   Layer.provide(
     Layer.effect(
       Provider.Provider,
-      Effect.map(Provider.Provider, (fake) => ({ ...fake, manifest: { ...fake.manifest, provider } }))
+      Effect.map(Provider.Provider, (fake) => ({ ...fake, succeeds, manifest: { ...fake.manifest, provider } }))
     ),
     FakeProvider.layer(script)
   )
@@ -31,8 +31,8 @@ const catalogueOf = (providers, services?) =>
   Effect.map(Layer.build(App.layer({ agents: [agent], providers, services })), Context.get(App.Catalogue))
 
 const startOn = Effect.fnUntraced(function* (providers, provider) {
-  const { context, stamp } = yield* (yield* catalogueOf(providers)).select({ agent: "clerk", provider })
-  return yield* Effect.provide(Harness.run(agent, stamp(request)), context)
+  const { context } = yield* (yield* catalogueOf(providers)).select({ agent: "clerk", provider })
+  return yield* Effect.provide(Harness.run(agent, request), context)
 })
 
 /** The name of the provider that an app would resume the run on, or why it would not. */
@@ -61,6 +61,32 @@ describe("a stored run's provider", () => {
     expect(yield* choiceOf({ first: Layer.fail("no key"), second: of("new") })).toBe("second")
     expect(yield* choiceOf({ first: of("old"), a: of("new"), b: of("new") })).toMatch(/could be any of a, b/)
     expect(yield* choiceOf({ first: of("old") })).toMatch(/is on new, and none/)
+  })
+
+  scenario("is the one it was moved to through the app, among several of that kind", function* () {
+    const providers = { first: of("old"), a: of("new"), b: of("new") }
+    const { checkpointId, pending } = yield* startOn(providers, "first")
+    yield* Harness.decide({ ...key, actorId: "kim", pendingId: pending[0].id, verdict: "approve" })
+    const { context } = yield* (yield* catalogueOf(providers)).select({ agent: "clerk", provider: "b" })
+    yield* Effect.provide(
+      Harness.resume(agent, { tenantId: "acme", actorId: "sam", checkpointId, migrate: true }),
+      context
+    )
+    expect(yield* choiceOf(providers)).toBe("b")
+  })
+
+  scenario("is the one in its metadata, as older journals have it, whatever its session ran on before", function* () {
+    const inSession = { ...request, sessionId: "s" }
+    yield* Effect.provide(Harness.run(agent, { ...inSession, runId: "r0", task: "greet" }), of("earlier"))
+    yield* Effect.provide(Harness.run(agent, { ...inSession, metadata: { "app.provider": "large" } }), of("vendor"))
+    expect(yield* choiceOf({ small: of("vendor"), large: of("vendor") })).toBe("large")
+    expect(yield* choiceOf({ small: of("vendor") })).toMatch(/no provider named large/)
+  })
+
+  scenario("is its successor, where the app has none of its own kind", function* () {
+    yield* Effect.provide(Harness.run(agent, request), of("old"))
+    expect(yield* choiceOf({ other: of("other"), heir: of("new", ["old"]) })).toBe("heir")
+    expect(yield* choiceOf({ heir: of("new", ["old"]), same: of("old") })).toBe("same")
   })
 })
 

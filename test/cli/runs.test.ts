@@ -41,7 +41,7 @@ describe("run", () => {
     expect(jsonLines((await cli("show r1 --json")).stdout)[0].data.request).toEqual({
       ...{ runId: "r1", tenantId: "acme", actorId: "sam", roles: ["a", "b"], sessionId: "s", task: "one\ntwo" },
       constraints: ["c"],
-      metadata: { k: "v=w", "app.provider": "main" },
+      metadata: { k: "v=w" },
       budget: { maxDuration: 90_000, maxTotalTokens: 900 }
     })
   })

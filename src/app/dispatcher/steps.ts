@@ -24,14 +24,14 @@ export const begin = Effect.fnUntraced(function* (
   onDurable: Effect.Effect<unknown>
 ): Effect.fn.Return<void, StartError | SelectError, Harness | Catalogue> {
   const harness = yield* Harness
-  const { agent, context, stamp } = yield* (yield* Catalogue).select(start)
+  const { agent, context } = yield* (yield* Catalogue).select(start)
   let told = false
   const tell = Effect.suspend(() => {
     if (told) return Effect.void
     told = true
     return onDurable
   })
-  yield* harness.stream(agent, stamp(start.request)).pipe(
+  yield* harness.stream(agent, start.request).pipe(
     Stream.runForEachChunk(() => tell),
     Effect.catchTag("RunBusy", () => tell),
     Effect.provide(context)

@@ -29,9 +29,9 @@ const layerRunner = (executor: Service, settings: Settings) => {
   const sweeper = Effect.flatMap(Dispatcher, ({ wake }) => sweep(wake, settings.sweepInterval))
   return Layer.merge(
     Singleton.make("sweep", sweeper),
-    Singleton.make("prune", pruneMessages(settings.answerTimeout))
+    Singleton.make("prune", pruneMessages(settings.failoverAfter))
   ).pipe(
-    Layer.provideMerge(Layer.scoped(Dispatcher, makeDispatcher(settings.answerTimeout))),
+    Layer.provideMerge(Layer.scoped(Dispatcher, makeDispatcher(executor))),
     Layer.provide(layerEntities(executor)),
     Layer.provide(layerEngine(settings))
   )

@@ -21,8 +21,8 @@ import { layerSql, layerStorage } from "./storage.js"
 
 /** Every runner must agree on this, so changing it breaks a rolling restart. */
 const SHARDS = 128
-/** Twice the largest request that a harness takes by default. */
-const MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+/** A message holds only two ids. */
+const MAX_MESSAGE_BYTES = 1024 * 1024
 
 const layerShardingConfig = ({ host, failoverAfter }: Settings) =>
   Layer.unwrapEffect(
@@ -36,7 +36,7 @@ const layerShardingConfig = ({ host, failoverAfter }: Settings) =>
         shardLockRefreshInterval: failoverAfter / 3,
         refreshAssignmentsInterval: "500 millis",
         entityMessagePollInterval: "500 millis",
-        // An entity only has to see a start into the journal.
+        // An entity only has to hand a run to the executor.
         entityTerminationTimeout: "2 seconds"
       })
     )

@@ -25,8 +25,6 @@ export interface Settings extends ReturnType<typeof resolveOptions> {
   readonly listenHost: string
   readonly port: number
   readonly failoverAfter: number
-  /** How long a caller waits for the answer to one start message. It is long enough to span a failover. */
-  readonly answerTimeout: number
 }
 
 const hostPattern = /^[\w.:-]{1,240}$/
@@ -49,7 +47,6 @@ export const resolveSettings = (options: Options): Settings => {
     host,
     listenHost: options.listenHost || host,
     port,
-    failoverAfter,
-    answerTimeout: failoverAfter + 4_000
+    failoverAfter
   }
 }

@@ -46,7 +46,7 @@ export const layerSql = ({ store, failoverAfter }: Settings): Layer.Layer<SqlCli
     url: withServerSettings(store.url, {
       // A runner that freezes in a transaction would keep its successor from the messages that it has locked.
       idle_in_transaction_session_timeout: Math.ceil(failoverAfter / 2),
-      // A start is acknowledged once it is in the journal, and the sweep makes up for a lost wake.
+      // The sweep makes up for a lost wake.
       synchronous_commit: "off"
     })
   })
@@ -88,17 +88,14 @@ export const layerStorage: Layer.Layer<MessageStorage | RunnerStorage, StoreErro
     )
   )
 
-/**
- * Deletes each message once it is answered, since a start holds the task. Replies, and messages that were never
- * answered, go once no caller can be waiting for them.
- */
+/** Deletes each message once it is answered. Replies, and messages that were never answered, outlast a failover. */
 export const pruneMessages = Effect.fnUntraced(function* (
-  answerTimeout: number
+  failoverAfter: number
 ): Effect.fn.Return<never, never, SqlClient> {
   const sql = yield* SqlClient
   const once = Effect.gen(function* () {
     // The engine's ids begin with the time.
-    const timestamp = (yield* Clock.currentTimeMillis) - 2 * answerTimeout
+    const timestamp = (yield* Clock.currentTimeMillis) - 3 * failoverAfter
     const oldest = String(Snowflake.make({ timestamp, machineId: MachineId.make(0), sequence: 0 }))
     yield* sql`DELETE FROM ${sql(`${prefix}_messages`)} WHERE processed OR id < ${oldest}`
     yield* sql`DELETE FROM ${sql(`${prefix}_replies`)} WHERE id < ${oldest}`

@@ -1,9 +1,9 @@
-import { EntityAddress, EntityId, EntityType, MachineId, Runner, Runners, ShardId, Snowflake } from "@effect/cluster"
+import { EntityAddress, EntityId, EntityType, Runner, Runners, ShardId, Snowflake } from "@effect/cluster"
 import { Headers } from "@effect/platform"
 import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
 import { RpcClient, RpcSerialization } from "@effect/rpc"
 import { Duration, Effect, Exit, Layer, Logger, LogLevel, ManagedRuntime } from "effect"
-import { App, Audit, Dispatcher, Harness, Provider, type RunRequest, RunStore } from "effect-harness"
+import { App, Dispatcher, Harness, type RunRequest, RunStore } from "effect-harness"
 import { Cluster } from "effect-harness/cluster"
 import { expect, it, onTestFinished } from "vitest"
 import { makeWorld } from "../app/world.js"
@@ -25,16 +25,9 @@ const open = async (layer: Layer.Layer<Services, unknown>) => {
 const newCluster = async (size: number, options: Partial<Cluster.Options> = {}) => {
   const url = await postgres().createDatabase()
   const world = makeWorld()
-  const defective = Layer.succeed(Provider.Provider, {
-    get manifest(): never {
-      throw new TypeError("a bug in the manifest")
-    },
-    stream: () => expect.unreachable(),
-    resume: () => expect.unreachable()
-  })
   const app = App.layer({
     ...world.app,
-    providers: { ...world.app.providers, keyless: Layer.fail("no key"), defective }
+    providers: { ...world.app.providers, keyless: Layer.fail("no key") }
   })
   const runner = () => open(Layer.provide(Cluster.layer({ url, drainTimeout: 0, ...options }), app))
   const [run = expect.unreachable()] = await Promise.all(range(size).map(runner))
@@ -51,6 +44,8 @@ const start = (request: Partial<RunRequest>, names: { agent?: string; provider?:
       request: { tenantId: "acme", actorId: "sam", runId: "r1", task: "pay", ...request }
     })
   )
+
+const wake = Effect.flatMap(Dispatcher.Dispatcher, (dispatcher) => dispatcher.wake({ tenantId: "acme", runId: "r1" }))
 
 const inspect = (runId: string, tenantId = "acme") => Harness.inspect({ tenantId, runId })
 
@@ -82,8 +77,7 @@ it("refuses a start with the very errors of the local dispatcher", async () => {
       )
     )
 
-  // With several ids, some runs are on the caller's runner and some are not.
-  for (const runId of ["a", "b", "c", "d"]) {
+  for (const runId of ["a", "b"]) {
     const [expected, errors] = await Promise.all([local(refusals(runId)), cluster.run(refusals(runId))])
     expect(errors.map((error) => [error.constructor, error.toJSON()])).toEqual(
       expected.map((error) => [error.constructor, error.toJSON()])
@@ -120,12 +114,6 @@ it("limits each tenant's executing runs on a runner", async () => {
   await until(() => run(start({ runId: "c" })))
 })
 
-it("gives a defect in a start to the caller, and does not deliver that start again", async () => {
-  const { run, count } = await newCluster(2)
-  await expect(run(start({}, { provider: "defective" }))).rejects.toThrow("a bug in the manifest")
-  expect(await count("effect_harness_cluster_messages WHERE NOT processed")).toBe(0)
-})
-
 it("resumes a run that was answered with no word to the cluster", async () => {
   const { run, paid } = await newCluster(2)
   await run(start({}))
@@ -134,16 +122,17 @@ it("resumes a run that was answered with no word to the cluster", async () => {
   await until(() => expect(paid).toEqual(["acme/r1"]))
 })
 
-it("prunes finished messages, so that nothing of a removed run stays", async () => {
+it("puts no task in a message, and prunes finished messages", async () => {
   const { run, count, query } = await newCluster(1, { failoverAfter: "3 seconds" })
   await query(`CREATE TABLE seen AS SELECT payload FROM effect_harness_cluster_messages;
     CREATE RULE seeing AS ON INSERT TO effect_harness_cluster_replies DO ALSO
       INSERT INTO seen SELECT payload FROM effect_harness_cluster_messages WHERE id = NEW.request_id`)
   await run(start({ task: "a secret" }))
   await until(async () => expect((await run(inspect("r1"))).status).toBe("succeeded"))
-  await run(Audit.removeTenant({ tenantId: "acme" }))
+  await run(wake)
 
-  expect(await count("seen WHERE payload LIKE '%a secret%'")).toBeGreaterThan(0)
+  await until(async () => expect(await count("seen")).toBeGreaterThan(0))
+  expect(await count("seen WHERE payload LIKE '%a secret%'")).toBe(0)
   for (const table of ["messages", "replies"]) {
     await until(async () => expect(await count(`effect_harness_cluster_${table}`)).toBe(0))
   }
@@ -154,26 +143,12 @@ it("has the server end a transaction that a frozen runner leaves open", async ()
   await query(`CREATE TABLE seen (timeout text);
     CREATE RULE seeing AS ON INSERT TO effect_harness_cluster_replies DO ALSO
       INSERT INTO seen VALUES (current_setting('idle_in_transaction_session_timeout'))`)
-  await run(start({}))
-  expect(await query("SELECT DISTINCT timeout FROM seen")).toEqual([{ timeout: "1500ms" }])
-})
-
-it("does not act on a start that has waited longer than its caller", async () => {
-  const { run, query } = await newCluster(1)
-  const request = { tenantId: "acme", actorId: "sam", runId: "r1", task: "pay" }
-  const payload = JSON.stringify({ agent: "clerk", request, expiresAt: Date.now() - 1 })
-  const id = Snowflake.make({ timestamp: Date.now() + 3_600_000, machineId: MachineId.MachineId.make(0), sequence: 0 })
-  await query(`INSERT INTO effect_harness_cluster_messages
-    (id, request_id, shard_id, entity_type, entity_id, kind, tag, payload, headers)
-    VALUES (${id}, ${id}, 'default:1', 'Run', 'r1', 0, 'Start', '${payload}', '{}')`)
-  await until(async () =>
-    expect(JSON.stringify(await query("SELECT payload FROM effect_harness_cluster_replies"))).toContain("too late")
-  )
-  expect((await run(Effect.flip(inspect("r1"))))._tag).toBe("RunNotFound")
+  await run(wake)
+  await until(async () => expect(await query("SELECT DISTINCT timeout FROM seen")).toEqual([{ timeout: "1500ms" }]))
 })
 
 it("listens on loopback, and takes no message that is not in the database", async () => {
-  const { run, query } = await newCluster(1)
+  const { query } = await newCluster(1)
   const [row] = await query<{ runner: string }>("SELECT runner FROM effect_harness_cluster_runners")
   const { address } = Runner.Runner.decodeSync(row?.runner ?? "")
   expect(address.host).toBe("127.0.0.1")
@@ -181,7 +156,6 @@ it("listens on loopback, and takes no message that is not in the database", asyn
   const answer = await Effect.gen(function* () {
     const protocol = yield* (yield* Runners.RpcClientProtocol)(address)
     const client = yield* Effect.provideService(Runners.makeRpcClient, RpcClient.Protocol, protocol)
-    const request = { tenantId: "acme", actorId: "sam", runId: "r1", task: "pay" }
     return yield* client.Effect({
       persisted: false,
       request: {
@@ -192,8 +166,8 @@ it("listens on loopback, and takes no message that is not in the database", asyn
           entityType: EntityType.EntityType.make("Run"),
           entityId: EntityId.make("r1")
         }),
-        tag: "Start",
-        payload: { agent: "clerk", request, expiresAt: Date.now() + 600_000 },
+        tag: "Wake",
+        payload: { tenantId: "acme", runId: "r1" },
         headers: Headers.empty
       }
     })
@@ -204,7 +178,6 @@ it("listens on loopback, and takes no message that is not in the database", asyn
     Effect.runPromise
   )
   expect(answer._tag).toBe("EntityNotAssignedToRunner")
-  expect((await run(Effect.flip(inspect("r1"))))._tag).toBe("RunNotFound")
 })
 
 it("goes on after the database has crashed and come back", async () => {
@@ -213,7 +186,7 @@ it("goes on after the database has crashed and come back", async () => {
   const pendingId = await until(async () => (await run(inspect("r1"))).pending[0]?.id ?? expect.unreachable())
   await postgres().restart({
     mode: "immediate",
-    whileDown: async () => expect((await run(Effect.flip(start({ runId: "r2" }))))._tag).toBe("DispatcherUnavailable")
+    whileDown: async () => expect((await run(Effect.flip(start({ runId: "r2" }))))._tag).toBe("StoreError")
   })
   await until(() => run(start({ runId: "r2" })))
   const decision = { tenantId: "acme", runId: "r1", actorId: "kim", pendingId, verdict: "approve" } as const

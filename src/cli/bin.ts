@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { Console } from "node:console"
 import * as Effect from "effect/Effect"
+import { exact } from "../display/characters.js"
 import { ExitCode, explain } from "./exit.js"
 import { main } from "./main.js"
-import { exact } from "./output/escape.js"
 import { logTo } from "./output/log.js"
 import { importModule } from "./setup/importModule.js"
 

@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline"
 import { setImmediate, setTimeout } from "node:timers/promises"
 import * as Effect from "effect/Effect"
+import { exact } from "../display/characters.js"
 import { Host, type Source } from "./Host.js"
-import { exact } from "./output/escape.js"
 
 const SETTLE_MILLIS = 50
 

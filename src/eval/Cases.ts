@@ -5,7 +5,7 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as Yaml from "yaml"
-import { CaseDefaults, EvalCase } from "../contract/Evaluator.js"
+import { CaseDefaults, EvalCase } from "./EvalCase.js"
 import {
   attempt,
   attemptAsync,

@@ -1,8 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
-import type { Scorecard } from "./Scorecard.js"
 import { signTest } from "./statistics.js"
-import { type CaseResult, countOf, isFinished, Rate, Summary, summarize } from "./summary.js"
+import { type CaseResult, countOf, isFinished, Rate, type Scorecard, Summary, summarize } from "./summary.js"
 
 const Tally = Schema.Struct({ passed: Count, trials: Count })
 export type Tally = typeof Tally.Type

@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
+import { dollars, plural } from "../display/figures.js"
 import { type CaseChange, Comparison, compare } from "./Comparison.js"
-import { dollars, duration, percent, plural } from "./render/figures.js"
+import { duration, percent } from "./render/figures.js"
 import type { Scorecard } from "./Scorecard.js"
 import { Amount, Rate, type Summary, type Trial } from "./summary.js"
 

@@ -1,32 +1,17 @@
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import type { InvalidRequest } from "../contract/errors.js"
+import { readable } from "../display/characters.js"
 import { checkStandard, refuse, type Standard, savedIn } from "./baseline.js"
-import { Verdict, verdictOn } from "./Gate.js"
+import { verdictOn } from "./Gate.js"
 import { html } from "./render/html.js"
 import { junit } from "./render/junit.js"
 import { markdown } from "./render/markdown.js"
 import { terminal } from "./render/terminal.js"
-import { visible } from "./render/text.js"
-import { Scorecard } from "./Scorecard.js"
-import { Amount } from "./summary.js"
+import type { Report } from "./reportSchema.js"
+import type { Scorecard } from "./Scorecard.js"
 
 export type { Standard } from "./baseline.js"
-
-/** Scorecards, and what the gate says about each. */
-export const Report = Schema.Struct({
-  version: Schema.Literal(1),
-  agent: Schema.String,
-  createdAt: Schema.String,
-  /** Whether every provider got through the gate. */
-  passed: Schema.Boolean,
-  /** All that the evaluation cost, judges included. Absent when that is not known. */
-  spentUsd: Schema.optional(Amount),
-  /** One for each scorecard, in the same order. */
-  verdicts: Schema.Array(Verdict),
-  scorecards: Schema.Array(Scorecard)
-})
-export type Report = typeof Report.Type
+export { Report } from "./reportSchema.js"
 
 /** Compares and gates scorecards, without running anything. */
 export const make: (
@@ -57,7 +42,7 @@ export const make: (
 export type Format = "terminal" | "markdown" | "json" | "junit" | "html"
 
 // JSON leaves some characters that a terminal acts on, and `<` would be markup in a page's script tag.
-const json = (report: Report): string => `${visible(JSON.stringify(report, null, 2)).replaceAll("<", "\\u003c")}\n`
+const json = (report: Report): string => `${readable(JSON.stringify(report, null, 2)).replaceAll("<", "\\u003c")}\n`
 
 /** The "json" form is what `Scorecard.load` reads as a baseline. Only "terminal" takes `color`. */
 export const render = (

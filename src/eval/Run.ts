@@ -1,8 +1,8 @@
 import type { AgentEvent } from "../contract/AgentEvent.js"
-import type { CaseTurn, EvalCase } from "../contract/Evaluator.js"
 import type { Json } from "../contract/Json.js"
 import type { RunOutcome } from "../contract/RunOutcome.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
+import type { CaseTurn, EvalCase } from "./EvalCase.js"
 
 /** One tool call, and what became of it. */
 export interface Call {
@@ -109,8 +109,6 @@ export const runOf = (turns: ReadonlyArray<Turn>, last: Turn): Run => ({
   calls: turns.flatMap(({ events, turn }) => callsOf(events, turn)),
   usage: usageOf(turns)
 })
-
-export const outputText = (output: Json): string => (typeof output === "string" ? output : JSON.stringify(output))
 
 /** Why a run stopped, as a scorecard counts it. */
 export const stopReasonOf = (outcome: RunOutcome): string => {

@@ -3,36 +3,16 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { checker, type InvalidEvalFile, invalidFile, parseJson, plain, readText, withoutBom } from "./files.js"
-import { CaseResult, Summary, summarize } from "./summary.js"
+import { SCORECARD_VERSION, Scorecard, summarize } from "./summary.js"
 
 export { compare } from "./Comparison.js"
 export { passHatK } from "./statistics.js"
-export { CaseResult, Summary, Trial } from "./summary.js"
-
-const VERSION = 1
-
-/** How one agent did on one provider. It is plain JSON, and can be kept as a baseline. */
-export const Scorecard = Schema.Struct({
-  version: Schema.Literal(VERSION),
-  agent: Schema.String,
-  provider: Schema.String,
-  /** Shown wherever the provider is, such as "scripted". */
-  note: Schema.optional(Schema.String),
-  createdAt: Schema.String,
-  summary: Summary,
-  cases: Schema.Array(CaseResult).pipe(
-    Schema.minItems(1),
-    Schema.filter((cases) => new Set(cases.map(({ id }) => id)).size === cases.length || "Two cases have one id", {
-      jsonSchema: {}
-    })
-  )
-})
-export type Scorecard = typeof Scorecard.Type
+export { CaseResult, Scorecard, Summary, Trial } from "./summary.js"
 
 /** Works the summary out from the cases. */
 export const make = (fields: Omit<Scorecard, "version" | "summary">): Scorecard => {
   const { agent, provider, note, createdAt, cases } = fields
-  return { version: VERSION, agent, provider, note, createdAt, summary: summarize(cases), cases }
+  return { version: SCORECARD_VERSION, agent, provider, note, createdAt, summary: summarize(cases), cases }
 }
 
 const checkReport = checker(Schema.Struct({ scorecards: Schema.NonEmptyArray(Scorecard) }))
@@ -48,8 +28,8 @@ export const parse: (text: string, file: string) => Effect.Effect<Array<Scorecar
         { field: "version", message: "is missing. Expected a saved report or scorecard" }
       )
     }
-    if (typeof saved.version === "number" && saved.version > VERSION) {
-      const message = `It is version ${saved.version}, and this release reads up to ${VERSION}. Upgrade effect-harness`
+    if (typeof saved.version === "number" && saved.version > SCORECARD_VERSION) {
+      const message = `It is version ${saved.version}, and this release reads up to ${SCORECARD_VERSION}. Upgrade effect-harness`
       return yield* invalidFile({ file }, { field: "version", message })
     }
     const checked = Predicate.hasProperty(saved, "scorecards")

@@ -1,8 +1,9 @@
 import { clip } from "../contract/describe.js"
-import type { CallPattern, Expectations, Score, ScoreEvidence } from "../contract/Evaluator.js"
 import { canonicalJson, type Json } from "../contract/Json.js"
+import { outputText } from "../display/events.js"
+import type { CallPattern, Expectations, Score, ScoreEvidence } from "./EvalCase.js"
 import { describeCall, fits, matches, pair } from "./match.js"
-import { type Call, outputText, type Run, stopReasonOf, tookEffect } from "./Run.js"
+import { type Call, type Run, stopReasonOf, tookEffect } from "./Run.js"
 
 const score = (name: string, fault: string | false, evidence: ReadonlyArray<ScoreEvidence> = []): Score => ({
   name,

@@ -1,7 +1,7 @@
-export { EvalCase, Score } from "../contract/Evaluator.js"
 export * as Cases from "./Cases.js"
 export { Comparison } from "./Comparison.js"
 export * as Eval from "./Eval.js"
+export { EvalCase, Score } from "./EvalCase.js"
 export * as Evaluator from "./Evaluator.js"
 export { InvalidEvalFile } from "./files.js"
 export { Gate, Verdict } from "./Gate.js"

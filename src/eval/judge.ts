@@ -7,7 +7,7 @@ import type { ModelAdapter } from "../contract/ModelAdapter.js"
 import * as Harness from "../harness/index.js"
 import { layerModel } from "../model/layerModel.js"
 import type { Provider } from "../provider/Provider.js"
-import type { Evaluator } from "./Evaluator.js"
+import type { Evaluator } from "./Finding.js"
 import { stopReasonOf } from "./Run.js"
 import { timelineOf } from "./timeline.js"
 

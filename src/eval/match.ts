@@ -1,5 +1,5 @@
-import type { CallPattern } from "../contract/Evaluator.js"
 import { canonicalJson, isJsonObject, type Json } from "../contract/Json.js"
+import type { CallPattern } from "./EvalCase.js"
 
 const bounds = new Map<string, (actual: number, bound: number) => boolean>([
   ["$gt", (actual, bound) => actual > bound],

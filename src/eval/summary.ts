@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
-import { Score } from "../contract/Evaluator.js"
 import { Count } from "../contract/Identity.js"
+import { Score } from "./EvalCase.js"
 import { sum, sumKnown } from "./Run.js"
 import { passHatK, percentile, wilson } from "./statistics.js"
 import { Moment } from "./timeline.js"
@@ -106,3 +106,23 @@ export const summarize = (cases: ReadonlyArray<CaseResult>): Summary => {
     modelJudged: trials.flatMap((trial) => trial.scores).filter((score) => score.modelJudged).length
   }
 }
+
+export const SCORECARD_VERSION = 1
+
+/** How one agent did on one provider. It is plain JSON, and can be kept as a baseline. */
+export const Scorecard = Schema.Struct({
+  version: Schema.Literal(SCORECARD_VERSION),
+  agent: Schema.String,
+  provider: Schema.String,
+  /** Shown wherever the provider is, such as "scripted". */
+  note: Schema.optional(Schema.String),
+  createdAt: Schema.String,
+  summary: Summary,
+  cases: Schema.Array(CaseResult).pipe(
+    Schema.minItems(1),
+    Schema.filter((cases) => new Set(cases.map(({ id }) => id)).size === cases.length || "Two cases have one id", {
+      jsonSchema: {}
+    })
+  )
+})
+export type Scorecard = typeof Scorecard.Type

@@ -88,6 +88,7 @@ const paging = (max: number) => ({
   cursor: Schema.optional(Schema.String)
 })
 const Sequence = Schema.optional(wholeNumber(-1, Number.MAX_SAFE_INTEGER))
+const Switch = Schema.optional(Schema.BooleanFromString)
 
 const about = (summary: string, description: string) => OpenApi.annotations({ summary, description })
 
@@ -128,7 +129,7 @@ const runs = HttpApiGroup.make("runs")
   .add(
     HttpApiEndpoint.get("events", "/runs/:runId/events")
       .setPath(RunPath)
-      .setUrlParams(Schema.Struct({ after: Sequence, follow: Schema.optional(Schema.BooleanFromString) }))
+      .setUrlParams(Schema.Struct({ after: Sequence, follow: Switch, describe: Switch }))
       .setHeaders(Schema.Struct({ "last-event-id": Sequence }))
       .addSuccess(HttpApiSchema.Text({ contentType: "text/event-stream" }))
       .addSuccess(HttpApiSchema.NoContent)

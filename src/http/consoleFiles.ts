@@ -4,6 +4,8 @@ import * as HttpRouter from "@effect/platform/HttpRouter"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
+import { unseenInProse } from "../display/characters.js"
+import { dollarFormat } from "../display/figures.js"
 
 // The files are served as they are written. This path is right from src/ and from dist/, and the package ships them.
 const folder = new URL("../../src/http/console/", import.meta.url)
@@ -35,6 +37,12 @@ const headers = {
   "referrer-policy": "no-referrer"
 }
 
+/** The rules that the console shares with the command line and the reports. `display.d.ts` declares this module. */
+const display = HttpServerResponse.text(
+  `export const unseenInProse = ${unseenInProse}\nexport const dollarFormat = ${JSON.stringify(dollarFormat)}\n`,
+  { contentType: contentTypes[".js"], headers }
+)
+
 /** The page's addresses are relative, so under a prefix its own has to end in a slash. */
 const withTrailingSlash = (page: HttpServerResponse.HttpServerResponse) =>
   Effect.map(HttpServerRequest, ({ originalUrl }) => {
@@ -44,7 +52,7 @@ const withTrailingSlash = (page: HttpServerResponse.HttpServerResponse) =>
 
 /** Routes for the console's page and its files, which are read once. They hold no data, and need no credential. */
 export const consoleRoutes: Effect.Effect<HttpRouter.HttpRouter> = Effect.promise(async () => {
-  let router: HttpRouter.HttpRouter = HttpRouter.empty
+  let router: HttpRouter.HttpRouter = HttpRouter.get(HttpRouter.empty, "/console/display.js", display)
   for (const name of await readdir(folder)) {
     const contentType = contentTypes[extname(name)]
     if (contentType === undefined) continue

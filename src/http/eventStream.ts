@@ -8,8 +8,11 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Unauthenticated } from "../app/Authenticator.js"
 import { TenantBusy } from "../app/errors.js"
+import type { AgentEvent } from "../contract/AgentEvent.js"
+import { clip } from "../contract/describe.js"
 import { InvalidRequest, type ReadError } from "../contract/errors.js"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
+import { type Description, describeEvent } from "../display/events.js"
 import { Harness } from "../harness/Service.js"
 import { Caller } from "./Api.js"
 import { demandPermission } from "./access.js"
@@ -21,7 +24,7 @@ export interface StreamSettings {
 }
 
 type Respond = (
-  request: RunKey & { readonly after: number; readonly follow: boolean }
+  request: RunKey & { readonly after: number; readonly follow: boolean; readonly describe: boolean }
 ) => Effect.Effect<
   HttpServerResponse.HttpServerResponse,
   ReadError | TenantBusy,
@@ -30,6 +33,15 @@ type Respond = (
 
 const frame = (event: string, data: object, id?: number): string =>
   Sse.encoder.write({ _tag: "Event", event, id: id?.toString(), data: JSON.stringify(data) })
+
+const LONGEST_DESCRIPTION = 300
+
+export type DescribedEvent = AgentEvent & { readonly description: Description }
+
+const described = (event: AgentEvent): DescribedEvent => {
+  const description = describeEvent(event)
+  return { ...event, description: { ...description, text: clip(description.text, LONGEST_DESCRIPTION) } }
+}
 
 const COMMENT = ":\n\n"
 
@@ -60,7 +72,7 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     return Effect.acquireRelease(take, () => Effect.sync(() => count(tenantId, -1)))
   }
 
-  return Effect.fnUntraced(function* ({ after, follow, ...key }) {
+  return Effect.fnUntraced(function* ({ after, follow, describe, ...key }) {
     const { again } = yield* Caller
     yield* holdPlace(key.tenantId)
     const { head, status } = yield* harness.inspect(key)
@@ -75,7 +87,7 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 
     const events = harness.events({ ...key, after, follow }).pipe(
-      Stream.map((event) => frame("message", event, event.sequence)),
+      Stream.map((event) => frame("message", describe ? described(event) : event, event.sequence)),
       Stream.concat(Stream.make(frame("end", {})))
     )
     // A run can wait for days, and a credential that has lapsed must not go on reading it.

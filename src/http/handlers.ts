@@ -77,7 +77,8 @@ const runs = (settings: Settings) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) => {
             // On a reconnect the URL still has the place where the client began.
             const after = headers["last-event-id"] ?? urlParams.after ?? -1
-            return concealFaults(streamEvents({ ...path, tenantId, after, follow: urlParams.follow ?? true }))
+            const { follow = true, describe = false } = urlParams
+            return concealFaults(streamEvents({ ...path, tenantId, after, follow, describe }))
           })
         )
         .handleRaw("decide", ({ path: { runId } }) =>

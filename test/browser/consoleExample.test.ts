@@ -56,7 +56,7 @@ it("refuses the requester, and pays once when someone else approves", async () =
   await kim.page.getByRole("link", { name: /order 1042/ }).waitFor({ state: "detached" })
   await eventually(() => kim.region("Budget").innerText()).toMatch(/Steps\s+3 of 12/)
   // The requester's page was open all along.
-  await sam.sees("issue_refund approved by kim")
+  await sam.sees("issue_refund by kim")
   await sam.page.getByRole("button", { name: "Approve" }).waitFor({ state: "hidden" })
 })
 

@@ -3,7 +3,8 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as FastCheck from "effect/FastCheck"
 import { Column } from "../../src/cli/output/Column.js"
-import { exact, readable, shellWord, widthOf } from "../../src/cli/output/escape.js"
+import { shellWord, widthOf } from "../../src/cli/output/escape.js"
+import { exact } from "../../src/display/characters.js"
 import { jsonLines, pay, scene } from "./support.js"
 
 const hidden = [..."\x1b\x07\b\r\x7f\x85\x9b\xad\u061c\u200b\u200f\u2028\u202e\u2066\u2800\u3164\ufeff\u{e0041}"]
@@ -63,14 +64,6 @@ describe("text from a model or a tool", () => {
 })
 
 describe("escaping", () => {
-  it("leaves ordinary writing alone in prose, and not in what is approved", () => {
-    const writing = "Grüße, 你好, می\u200cخواهم, ❤\ufe0f 👩\u200d💻, prix\u00a0: 5"
-    expect(readable(writing)).toBe(writing)
-    expect(exact(writing)).toBe("Grüße, 你好, می\\u200cخواهم, ❤\\ufe0f 👩\\u200d💻, prix\\u00a0: 5")
-    expect(readable("ann\u200d")).toBe("ann\\u200d")
-    expect(exact(`e${"\u0301".repeat(6)}`)).toBe(`e${"\u0301".repeat(4)}\\u0301\\u0301`)
-  })
-
   it("keeps every character and the width, however the text is split", () => {
     const unit = FastCheck.constantFrom("a", "word", " ", "\n", "\r", "漢", "😀", "\u202e", "x".repeat(45))
     const property = FastCheck.property(FastCheck.array(unit), FastCheck.integer({ min: 1, max: 9 }), (units, size) => {

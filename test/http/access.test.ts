@@ -91,7 +91,7 @@ describe.each(Object.entries(routes))("%s", (name, route) => {
       [await attempt(undefined), /Authorization: Bearer/],
       [await attempt(undefined, { authorization: `Digest ${keys.kim}` }), /Authorization: Bearer/],
       [await attempt(`${keys.kim}x`), /not known/],
-      [await attempt(entries[1].hash), /not accepted/],
+      [await attempt(entries[1].hash), /not known/],
       [await attempt("expired"), /expired at 2001/],
       [await attempt(await token("1h", "another secret, also 32 bytes or more")), /signature/],
       [await attempt(await token(1_000_000_000)), /expired/]

@@ -30,10 +30,10 @@ describe("API keys", async () => {
   it.each([
     ["the key", key, /JSON array/],
     ["a list of keys", JSON.stringify([key]), /not the keys/],
-    ["the key as the hash", JSON.stringify([{ ...entry, hash: key }]), /0.hash: Expected the hash/],
+    ["the key as the hash", JSON.stringify([{ ...entry, hash: key }]), /entry 1: hash: Expected the hash/],
     ["an empty list", "[]", /at least one/],
-    ["a misspelt expiry", JSON.stringify([{ ...entry, expires: "2001-01-01" }]), /0.expires/],
-    ["an expiry that is no time", JSON.stringify([{ ...entry, expiresAt: "2001-13-45" }]), /0.expiresAt/],
+    ["a misspelt expiry", JSON.stringify([{ ...entry, expires: "2001-01-01" }]), /entry 1: expires/],
+    ["an expiry that is no time", JSON.stringify([{ ...entry, expiresAt: "2001-13-45" }]), /entry 1: expiresAt/],
     ["an unknown permission", JSON.stringify([{ ...entry, permissions: ["admin"] }]), /permissions/],
     ["one key for two tenants", JSON.stringify([entry, { ...entry, tenantId: "globex" }]), /same hash/]
   ])("refuses %s as the setting, and does not repeat a key", async (_, HARNESS_API_KEYS, message) => {

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { plural } from "../../display/figures.js"
 import type { RunSnapshot } from "../../index.js"
 import type { Actor } from "../approvals.js"
 import { ExitCode } from "../exit.js"
 import { Host } from "../Host.js"
-import { count } from "../output/wording.js"
 import type { Action } from "../parse/define.js"
 import { demandApp } from "../setup/app.js"
 import { actorOf } from "../setup/settings.js"
@@ -48,7 +48,7 @@ export const answering: (
   if (json) {
     out.json({ runId, status, answered, pending })
   } else if (pending.length > 0) {
-    out.line(`Run ${runId} still waits for ${count(pending.length, "answer")}.`)
+    out.line(`Run ${runId} still waits for ${plural(pending.length, "answer")}.`)
   } else if (status === "waiting_for_approval") {
     out.line("Nothing runs until the run is resumed, by a server or with:")
     out.line(`  ${workspace.suggest("resume", [runId])}`, "cyan")

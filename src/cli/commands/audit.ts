@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { plural } from "../../display/figures.js"
 import { Audit, type AuditRecord } from "../../index.js"
 import { ExitCode, refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { showRecord } from "../output/auditRecord.js"
-import { count, describeHead } from "../output/wording.js"
+import { describeHead } from "../output/wording.js"
 import { define, type Group } from "../parse/define.js"
 import { flag, option, optionalArgument, type Value } from "../parse/params.js"
 import { json, runId, storeParams } from "../setup/settings.js"
@@ -76,7 +77,7 @@ const verify = define(
     // A mistyped tenant must not pass a nightly check.
     if (intact + corrupt === 0)
       return yield* refusal(`Tenant ${tenantId} has no run to verify. Check --tenant and --db`)
-    if (!given.json) out.line(`${count(intact, "run")} intact, ${corrupt} corrupt.`, corrupt > 0 ? "red" : "green")
+    if (!given.json) out.line(`${plural(intact, "run")} intact, ${corrupt} corrupt.`, corrupt > 0 ? "red" : "green")
     return corrupt > 0 ? ExitCode.corrupt : ExitCode.ok
   })
 )

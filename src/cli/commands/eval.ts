@@ -7,7 +7,6 @@ import type { Eval, EvalCase, Report } from "../../eval/index.js"
 import { type App, Provider } from "../../index.js"
 import { ExitCode, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
-import { readable } from "../output/escape.js"
 import type { Screen } from "../output/Screen.js"
 import { define, type Leaf } from "../parse/define.js"
 import {
@@ -133,8 +132,7 @@ export const evaluate: Leaf = define(
     })
 
     if (given.json) out.json(report)
-    // The report escapes controls itself, so those that are left are its own lines and colours.
-    else out.verbatim(Report.render(report, "terminal", { color: out.color }).replace(/\P{Cc}+/gu, readable))
+    else out.verbatim(Report.render(report, "terminal", { color: out.color }))
     for (const { path, format } of files) yield* writing(path, () => writeFileSync(path, Report.render(report, format)))
     return report.passed ? ExitCode.ok : ExitCode.failed
   })

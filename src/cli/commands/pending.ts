@@ -3,10 +3,10 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import { plural } from "../../display/figures.js"
 import { ExitCode, explain } from "../exit.js"
 import { Host } from "../Host.js"
 import { isExpired, showAnswers, showPending } from "../output/pending.js"
-import { count } from "../output/wording.js"
 import { define, type Leaf } from "../parse/define.js"
 import { optionalArgument } from "../parse/params.js"
 import { json, storeParams } from "../setup/settings.js"
@@ -53,7 +53,7 @@ export const pending: Leaf = define(
       })
     )
     if (given.json) out.json(entries)
-    else if (entries.length > 0) out.verbatim(`\n${count(entries.length, "answer")} needed.\n`)
+    else if (entries.length > 0) out.verbatim(`\n${plural(entries.length, "answer")} needed.\n`)
     else if (corrupt.length === 0) out.line(`Nothing waits for an answer in ${given.runId ?? workspace.tenantId}.`)
     for (const error of corrupt) err.line(`error: ${explain(error).message}`, "red")
     return corrupt.length > 0 ? ExitCode.corrupt : ExitCode.ok

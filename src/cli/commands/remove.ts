@@ -1,9 +1,9 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { plural } from "../../display/figures.js"
 import { Audit } from "../../index.js"
 import { refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
-import { count } from "../output/wording.js"
 import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, optionalArgument, text } from "../parse/params.js"
 import { confirm } from "../prompt.js"
@@ -20,7 +20,7 @@ const demandConsent = Effect.fnUntraced(function* (given: { yes: boolean; json: 
 })
 
 const tell = (removed: number, json: boolean): Effect.Effect<void, never, Host> =>
-  Effect.map(Host, ({ out }) => (json ? out.json({ removed }) : out.line(`Deleted ${count(removed, "run")}.`)))
+  Effect.map(Host, ({ out }) => (json ? out.json({ removed }) : out.line(`Deleted ${plural(removed, "run")}.`)))
 
 export const remove: Leaf = define(
   { name: "remove", summary: "Delete a run, a session or all of a tenant's runs" },

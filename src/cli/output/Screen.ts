@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream"
 import * as Effect from "effect/Effect"
+import { exact, readable } from "../../display/characters.js"
 import { Column } from "./Column.js"
-import { exact, readable } from "./escape.js"
 
 export interface Sink extends Writable {
   readonly isTTY?: boolean | undefined

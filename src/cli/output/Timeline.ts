@@ -1,8 +1,8 @@
 import { clip } from "../../contract/describe.js"
+import { describeEvent, type Tone } from "../../display/events.js"
 import type { AgentEvent, Delta, OutputPart } from "../../index.js"
 import type { Column } from "./Column.js"
 import type { Label, Screen, Style } from "./Screen.js"
-import { capNames, describeResult, withReason } from "./wording.js"
 
 export interface Options {
   readonly times?: boolean | undefined
@@ -10,60 +10,18 @@ export interface Options {
   readonly full?: boolean | undefined
 }
 
-type Entry = readonly [label: string, style: Style, text: string]
-
 const LONGEST_ENTRY = 300
 
-/** The events that take one line each. */
-const entryOf = ({ kind, data }: AgentEvent): Entry | undefined => {
-  switch (kind) {
-    case "run.resumed":
-      return ["resumed", "dim", `by ${data.actorId}`]
-    case "run.recovered":
-      return ["recovered", "yellow", `by ${data.actorId}${data.forced ? ", by force" : ""}`]
-    case "run.migrated": {
-      const dropped = data.dropped.map(({ what, count }) => `${count} × ${what}`).join(", ")
-      const left = dropped && `, leaving behind ${dropped}`
-      return ["migrated", "yellow", `from ${data.from} to ${data.manifest.provider}${left}`]
-    }
-    case "model.failed":
-      return ["error", "red", `the model call failed (${data.error.reason}): ${data.error.message}`]
-    case "model.deferred":
-      return ["deferred", "yellow", "the model's answer will come later"]
-    case "tool.proposed":
-      return ["call", "cyan", `${data.tool} ${JSON.stringify(data.input)}`]
-    case "approval.requested":
-      return ["asks", "yellow", `${data.tool} needs approval: ${data.reason}`]
-    case "approval.decided": {
-      const text = withReason(`${data.tool} by ${data.actorId}`, data.reason)
-      return data.verdict === "approve" ? ["approved", "green", text] : ["rejected", "red", text]
-    }
-    case "approval.voided":
-      return ["voided", "yellow", `${data.tool}: ${data.cause === "expired" ? "it expired" : "the tool has changed"}`]
-    case "tool.started":
-      return data.effect === "read" ? undefined : ["running", "dim", data.tool]
-    case "tool.completed":
-      return data.result.status === "completed"
-        ? ["result", "green", `${data.tool} ${describeResult(data.result)}`]
-        : [data.result.status, "red", `${data.tool}: ${data.result.reason}`]
-    case "tool.uncertain":
-      return ["uncertain", "yellow", `${data.tool} may or may not have taken effect: ${data.reason}`]
-    case "effect.settled": {
-      const text = `${data.tool} as "${data.resolution}" by ${data.actorId ?? "its own check"}`
-      return ["settled", "green", withReason(text, data.reason)]
-    }
-    case "output.rejected":
-      return ["invalid", "red", `the answer was sent back: ${data.reason}`]
-    case "cancel.requested":
-      return ["cancel", "yellow", withReason(`requested by ${data.actorId ?? "the host"}`, data.reason)]
-    case "run.cancelled":
-      return ["cancelled", "yellow", `by ${data.actorId ?? "the host"}`]
-    case "run.limited":
-      return ["limited", "yellow", `the budget for ${capNames[data.stopReason]} is spent`]
-    default:
-      return undefined
-  }
-}
+const styles: Readonly<Record<Tone, Style>> = { plain: "dim", info: "cyan", good: "green", warn: "yellow", bad: "red" }
+
+/** The task and the model's words are shown as prose, and where the run stands follows the timeline. */
+const shownElsewhere: ReadonlySet<AgentEvent["kind"]> = new Set([
+  "run.started",
+  "model.completed",
+  "run.paused",
+  "run.completed",
+  "run.failed"
+])
 
 const speakers = { text: "model", reasoning: "thinking", refusal: "refusal" } as const
 
@@ -107,10 +65,13 @@ export class Timeline {
     if (event.kind === "run.started") this.#screen.row(this.#label(event, "task", "bold"), event.data.request.task)
     if (event.kind === "model.completed") this.#addResponse(event, event.data.output)
     if (event.kind.startsWith("model.")) this.#streamed = { text: "", reasoning: "", refusal: "" }
-    const entry = entryOf(event)
-    if (entry === undefined) return
-    const [label, style, text] = entry
-    this.#screen.exactRow(this.#label(event, label, style), this.#options.full ? text : clip(text, LONGEST_ENTRY))
+    if (shownElsewhere.has(event.kind)) return
+    const { label, tone, text, routine } = describeEvent(event)
+    if (routine) return
+    this.#screen.exactRow(
+      this.#label(event, label, styles[tone]),
+      this.#options.full ? text : clip(text, LONGEST_ENTRY)
+    )
   }
 
   /** Deltas can be lost, so the recorded response is shown unless they were all of it. */

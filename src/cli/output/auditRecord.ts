@@ -1,6 +1,8 @@
+import { describeResult, describeStop, voidCauses, withReason } from "../../display/events.js"
+import { plural } from "../../display/figures.js"
 import type { AuditRecord } from "../../index.js"
 import type { Screen } from "./Screen.js"
-import { capNames, count, describeHead, describeResult, describeUsage, moment, withReason } from "./wording.js"
+import { describeHead, describeUsage, moment } from "./wording.js"
 
 type Call = AuditRecord["calls"][number]
 
@@ -17,7 +19,7 @@ const showCall = (out: Screen, call: Call, index: number): void => {
   for (const { answer, voided } of call.approvals) {
     const label = answer?.verdict === "approve" ? "approved" : "rejected"
     if (answer) out.exactRow(label, withReason(byAt(answer.actorId, answer.at), answer.reason))
-    if (voided) out.exactRow("voided", voided === "expired" ? "it expired" : "the tool has changed")
+    if (voided) out.exactRow("voided", voidCauses[voided])
     if (!answer && !voided) out.exactRow("approval", "not answered")
   }
   out.exactRow("started", call.attempts.map(moment).join(", ") || "never")
@@ -45,9 +47,9 @@ export const showRecord = (out: Screen, record: AuditRecord): void => {
   out.exactRow("status", `${record.status}, as of ${moment(record.updatedAt)}`)
   if (record.output !== undefined) out.exactRow("output", JSON.stringify(record.output))
   if (record.error) out.exactRow("error", `${record.error._tag}: ${record.error.message}`)
-  if (record.stopReason) out.exactRow("reason", `the budget for ${capNames[record.stopReason]} is spent`)
+  if (record.stopReason) out.exactRow("reason", describeStop(record.stopReason))
   for (const { provider, model, steps } of record.models) {
-    out.exactRow("model", `${model ? `${model} on ` : ""}${provider}, ${count(steps, "call")}`)
+    out.exactRow("model", `${model ? `${model} on ` : ""}${provider}, ${plural(steps, "call")}`)
   }
   out.exactRow("usage", describeUsage(record.usage))
   out.exactRow("head", describeHead(record.head))

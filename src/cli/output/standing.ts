@@ -1,8 +1,10 @@
+import { describeStop } from "../../display/events.js"
+import { plural } from "../../display/figures.js"
 import type { RunOutcome, RunSnapshot } from "../../index.js"
 import type { Suggest } from "../setup/suggest.js"
 import { showAnswers, showPending } from "./pending.js"
 import type { Screen } from "./Screen.js"
-import { capNames, count, describeUsage, statusStyles } from "./wording.js"
+import { describeUsage, statusStyles } from "./wording.js"
 
 const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | undefined): void => {
   if (outcome.status === "succeeded" && outcome.output !== alreadyShown) {
@@ -10,7 +12,7 @@ const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | und
     else out.jsonRow("output", outcome.output)
   }
   if (outcome.status === "failed") out.exactRow("error", `${outcome.error._tag}: ${outcome.error.message}`)
-  if (outcome.status === "limited") out.row("reason", `the budget for ${capNames[outcome.stopReason]} is spent`)
+  if (outcome.status === "limited") out.row("reason", describeStop(outcome.stopReason))
   if (outcome.status === "cancelled" && outcome.reason) out.exactRow("reason", outcome.reason)
   for (const { tool, input } of outcome.status === "waiting_for_approval" ? [] : outcome.uncertain) {
     const text = `${tool} ${JSON.stringify(input)} may have taken effect. Check it by hand`
@@ -25,7 +27,7 @@ const stateOf = (run: RunSnapshot, now: number): string => {
   const { status, pending } = run
   return {
     running: isAbandoned(run, now) ? "has no process working on it" : "is running",
-    waiting_for_approval: pending.length > 0 ? `waits for ${count(pending.length, "answer")}` : "is ready to resume",
+    waiting_for_approval: pending.length > 0 ? `waits for ${plural(pending.length, "answer")}` : "is ready to resume",
     succeeded: "succeeded",
     failed: "failed",
     cancelled: "was cancelled",

@@ -1,5 +1,6 @@
+import { dollars } from "../../display/figures.js"
 import type { Scorecard } from "../Scorecard.js"
-import { dollars, duration, percent } from "./figures.js"
+import { duration, percent } from "./figures.js"
 import { type Markup, markup } from "./text.js"
 
 const SERIES_COLOURS = 6

@@ -1,20 +1,7 @@
-export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`
-
 export const percent = (share: number): string => {
   // 1,999 of 2,000 must not read as all, nor 1 as none.
   const rounded = Math.round(share * 1000) / 10
   return `${share > 0 && share < 1 ? Math.min(99.9, Math.max(0.1, rounded)) : rounded}%`
-}
-
-export const count = (amount: number): string => amount.toLocaleString("en-US")
-
-export const dollars = (amount: number | undefined): string => {
-  if (amount === undefined) return "unknown"
-  const digits =
-    amount >= 1 || amount === 0
-      ? { minimumFractionDigits: 2, maximumFractionDigits: 2 }
-      : { minimumSignificantDigits: 2, maximumSignificantDigits: 3 }
-  return `$${amount.toLocaleString("en-US", digits)}`
 }
 
 export const duration = (millis: number | undefined): string => {

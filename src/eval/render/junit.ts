@@ -1,5 +1,5 @@
-import type { Report } from "../Report.js"
 import { sum } from "../Run.js"
+import type { Report } from "../reportSchema.js"
 import type { CaseResult } from "../summary.js"
 import { type Markup, markup, oneLine } from "./text.js"
 import * as View from "./view.js"

@@ -1,4 +1,4 @@
-import type { Report } from "../Report.js"
+import type { Report } from "../reportSchema.js"
 import { oneLine } from "./text.js"
 import * as View from "./view.js"
 

@@ -1,10 +1,11 @@
-import type { Score } from "../../contract/Evaluator.js"
+import { count, dollars, plural } from "../../display/figures.js"
 import { type CaseChange, tallyOf } from "../Comparison.js"
+import type { Score } from "../EvalCase.js"
 import type { Objection, Verdict } from "../Gate.js"
-import type { Report } from "../Report.js"
+import type { Report } from "../reportSchema.js"
 import type { Scorecard } from "../Scorecard.js"
 import type { CaseResult, Trial } from "../summary.js"
-import { count, dollars, duration, percent, plural } from "./figures.js"
+import { duration, percent } from "./figures.js"
 
 /** A provider's results with the verdict on them. */
 export interface Column {

@@ -1,6 +1,6 @@
-import type { CaseTurn, EvalCase, Expectations, ScriptedDecision, ScriptedResult } from "../../contract/Evaluator.js"
 import { InvalidRequest } from "../../contract/errors.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import type { CaseTurn, EvalCase, Expectations, ScriptedDecision, ScriptedResult } from "../EvalCase.js"
 import { callsOf, tookEffect } from "../Run.js"
 import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
 

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { RunKey } from "../../contract/Identity.js"
+import { dollars } from "../../display/figures.js"
 import type * as Harness from "../../harness/Service.js"
 import { type Host, type Input, Provider, type Service } from "../../provider/Provider.js"
 
@@ -29,7 +30,7 @@ export class Ledger {
   get refusal(): string | undefined {
     if (this.cap === undefined) return undefined
     if (this.unpriced) return "A model with no known price was called, so the cost cap cannot be held"
-    return this.total >= this.cap ? `The cost cap of $${this.cap} was reached` : undefined
+    return this.total >= this.cap ? `The cost cap of ${dollars(this.cap)} was reached` : undefined
   }
 }
 

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import type { Agent } from "../../agent/Agent.js"
-import { type CallPattern, EvalCase, type Expectations } from "../../contract/Evaluator.js"
+import { type CallPattern, EvalCase, type Expectations } from "../EvalCase.js"
 import { checker, describeFault, type Fault } from "../files.js"
 import { spelledOut } from "../match.js"
 import { mismatch } from "./mismatch.js"

@@ -5,9 +5,9 @@ import { asEffect } from "../../agent/definition.js"
 import * as Policy from "../../agent/Policy.js"
 import * as Tool from "../../agent/Tool.js"
 import { describeError } from "../../contract/describe.js"
-import type { ScriptedResult } from "../../contract/Evaluator.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import type { ToolSpec } from "../../contract/Tool.js"
+import type { ScriptedResult } from "../EvalCase.js"
 import { matches } from "../match.js"
 
 /** A tool's output, or a function that gives it. It takes and gives JSON, and may fail with `Tool.Rejected`. */

@@ -1,4 +1,4 @@
-/** @import { AgentEvent } from "../../index.js" */
+/** @import { DescribedEvent } from "../eventStream.js" */
 
 // Kept for this tab only, and never in a cookie, so no other site can make the browser send it.
 const STORAGE_KEY = `effect-harness:${location.pathname}`
@@ -65,7 +65,7 @@ export const untilVisible = () =>
 /**
  * Reads one connection, and says whether the run has ended. `EventSource` cannot send a bearer token.
  * @param {Response} response
- * @param {(events: Array<AgentEvent>) => void} onEvents
+ * @param {(events: Array<DescribedEvent>) => void} onEvents
  */
 const readEvents = async (response, onEvents) => {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader()
@@ -85,7 +85,7 @@ const readEvents = async (response, onEvents) => {
  * Gives each of a run's events once, across dropped connections, until the run ends or `signal` aborts.
  * @param {string} runId
  * @param {AbortSignal} signal
- * @param {{ onEvents: (events: Array<AgentEvent>) => void, onConnected: (connected: boolean) => void }} listener
+ * @param {{ onEvents: (events: Array<DescribedEvent>) => void, onConnected: (connected: boolean) => void }} listener
  */
 export const follow = async (runId, signal, { onEvents, onConnected }) => {
   let after = -1
@@ -96,7 +96,7 @@ export const follow = async (runId, signal, { onEvents, onConnected }) => {
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal })
     try {
       const headers = { "last-event-id": String(after) }
-      const response = await send(`${runPath(runId)}/events`, {
+      const response = await send(`${runPath(runId)}/events?describe=true`, {
         headers,
         signal: AbortSignal.any([signal, hidden.signal])
       })

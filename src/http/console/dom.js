@@ -1,15 +1,8 @@
+import { unseenInProse } from "./display.js"
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
-// What everyday writing needs, and hides nothing: spaces, the joiners inside an emoji, and Persian's half space.
-const ordinary = [
-  String.raw`[ \n\t\u00a0\u202f]`,
-  String.raw`(?<=\p{Extended_Pictographic})\ufe0f`,
-  String.raw`(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\ufe0f?)\u200d(?=\p{Extended_Pictographic})`,
-  String.raw`(?<=\p{sc=Arabic})\u200c(?=\p{sc=Arabic})`
-].join("|")
-
-// Controls, format and direction marks, unassigned code points, odd spaces and letters that draw nothing.
-const unseen = new RegExp(String.raw`((?!${ordinary})[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc])`, "u")
+const unseen = new RegExp(`(${unseenInProse.source})`, "u")
 
 /** @param {string} text */
 export const hasUnseen = (text) => unseen.test(text)

@@ -1,3 +1,4 @@
+import { dollarFormat } from "./display.js"
 import { h } from "./dom.js"
 
 /** @import { RunSummary } from "../../index.js" */
@@ -6,7 +7,7 @@ import { h } from "./dom.js"
 export const count = (amount) => amount.toLocaleString("en")
 
 /** @param {number} amount */
-export const dollars = (amount) => `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`
+export const dollars = (amount) => amount.toLocaleString("en-US", dollarFormat)
 
 /** @param {number} millis */
 export const duration = (millis) => {

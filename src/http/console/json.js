@@ -26,7 +26,9 @@ const doubtAbout = (text) => {
   if (rightToLeft.test(text)) return "These arguments hold right-to-left text, which can reorder the digits beside it."
   if (mixedAlphabets.test(text))
     return "These arguments mix alphabets within a word, so letters may not be what they seem."
-  return /[\u00a0\u202f]/.test(text) ? "These arguments hold no-break spaces, which look like plain ones." : undefined
+  return /[\u00a0\u202f\u3000]/.test(text)
+    ? "These arguments hold special spaces, which look like plain ones."
+    : undefined
 }
 
 /**

@@ -1,10 +1,10 @@
 import * as Schema from "effect/Schema"
-import { Attachment } from "./Attachment.js"
-import { Budget, StopReason } from "./Budget.js"
-import { describeError } from "./describe.js"
-import { Count, Id, RunStatus } from "./Identity.js"
-import { isJsonObject, Json, JsonObject } from "./Json.js"
-import { RunRequest } from "./RunRequest.js"
+import { Attachment } from "../contract/Attachment.js"
+import { Budget, StopReason } from "../contract/Budget.js"
+import { describeError } from "../contract/describe.js"
+import { Count, Id, RunStatus } from "../contract/Identity.js"
+import { isJsonObject, Json, JsonObject } from "../contract/Json.js"
+import { RunRequest } from "../contract/RunRequest.js"
 
 const optional = Schema.optional
 const Text = Schema.NonEmptyString

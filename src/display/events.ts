@@ -1,0 +1,142 @@
+import type { AgentEvent, DataOf } from "../contract/AgentEvent.js"
+import type { StopReason } from "../contract/Budget.js"
+import type { Json } from "../contract/Json.js"
+import type { ToolResult, VoidCause } from "../contract/Tool.js"
+import { count, dollars, plural } from "./figures.js"
+
+export type Tone = "plain" | "info" | "good" | "warn" | "bad"
+
+/** An event as a person reads it. Only the label is all ours: escape the rest. */
+export interface Description {
+  /** One word of nine letters at most. */
+  readonly label: string
+  readonly tone: Tone
+  readonly text: string
+  /** Particulars for a view with room for them. */
+  readonly aside?: string | undefined
+  /** The story is whole without it. */
+  readonly routine?: boolean | undefined
+}
+
+export const withReason = (text: string, reason: string | undefined): string => (reason ? `${text}: ${reason}` : text)
+
+export const outputText = (output: Json): string => (typeof output === "string" ? output : JSON.stringify(output))
+
+const capNames: Readonly<Record<StopReason, string>> = {
+  max_steps: "model calls",
+  max_tool_calls: "tool calls",
+  max_input_tokens: "input tokens",
+  max_output_tokens: "output tokens",
+  max_total_tokens: "tokens",
+  max_cost: "cost",
+  max_duration: "time"
+}
+
+export const describeStop = (reason: StopReason): string => `the budget for ${capNames[reason]} is spent`
+
+export const voidCauses: Readonly<Record<VoidCause, string>> = {
+  expired: "it expired",
+  tool_changed: "the tool has changed",
+  terms_changed: "its terms have changed"
+}
+
+const refusalReasons: Readonly<Record<Refusal["reason"], string>> = {
+  self_approval: "they requested the run",
+  missing_role: "they lack the role",
+  expired: "it had expired"
+}
+
+type Refusal = Pick<DataOf<"approval.refused">, "answer" | "actorId" | "reason">
+
+export const describeRefusal = ({ answer, actorId, reason }: Refusal): string =>
+  `"${answer}" by ${actorId}, since ${refusalReasons[reason]}`
+
+/** Attachments are named, and their content is left out. */
+export const describeResult = (result: ToolResult): string => {
+  if (result.status !== "completed") return `${result.status}: ${result.reason}`
+  // They come first, so that cutting a long output short does not hide them.
+  const names = (result.attachments ?? []).map(({ type, filename, mediaType }) => `[${type} ${filename ?? mediaType}]`)
+  return [...names, JSON.stringify(result.output)].join(" ")
+}
+
+const said = (label: string, tone: Tone, text: string, aside?: string): Description => ({ label, tone, text, aside })
+const routine = (label: string, text: string): Description => ({ label, tone: "plain", text, routine: true })
+
+const by = (actorId: string | undefined): string => `by ${actorId ?? "the host"}`
+
+const describeResponse = ({ output, usage, estimated, costUsd }: DataOf<"model.completed">): Description => {
+  const text = output.map((part) => (part.type === "text" || part.type === "refusal" ? part.text : "")).join("")
+  const tokens = `${estimated ? "about " : ""}${count(usage.inputTokens)} tokens in, ${count(usage.outputTokens)} out`
+  const aside = costUsd === undefined ? tokens : `${tokens}, ${dollars(costUsd)}`
+  return { ...said("model", "plain", text, aside), routine: text === "" }
+}
+
+export const describeEvent = ({ kind, data }: AgentEvent): Description => {
+  switch (kind) {
+    case "run.started":
+      return said("task", "info", data.request.task, `${by(data.request.actorId)}, on ${data.manifest.provider}`)
+    case "run.resumed":
+      return said("resumed", "plain", by(data.actorId))
+    case "run.recovered":
+      return said("recovered", "warn", `${by(data.actorId)}${data.forced ? ", by force" : ""}`)
+    case "run.migrated": {
+      const dropped = data.dropped.map(({ what, count }) => `${count} × ${what}`).join(", ")
+      const left = dropped && `, leaving behind ${dropped}`
+      return said("migrated", "warn", `from ${data.from} to ${data.manifest.provider}${left}`)
+    }
+    case "history.cut":
+      return said("history", "warn", `the prompt leaves out ${plural(data.omittedRuns, "earlier run")}`)
+    case "model.started":
+      return routine("prompt", data.model ?? "")
+    case "model.completed":
+      return describeResponse(data)
+    case "model.failed":
+      return said("error", "bad", `the model call failed (${data.error.reason}): ${data.error.message}`)
+    case "model.deferred":
+      return said("deferred", "warn", "the model's answer will come later")
+    case "tool.proposed": {
+      const aside = data.native ? "the provider would run it" : undefined
+      return said("call", "info", `${data.tool} ${JSON.stringify(data.input)}`, aside)
+    }
+    case "policy.decided":
+      return routine("policy", withReason(`${data.verdict} for ${data.tool}`, data.reason))
+    case "approval.requested":
+      return said("asks", "warn", `${data.tool} needs approval: ${data.reason}`)
+    case "approval.decided": {
+      const text = withReason(`${data.tool} ${by(data.actorId)}`, data.reason)
+      return data.verdict === "approve" ? said("approved", "good", text) : said("rejected", "bad", text)
+    }
+    case "approval.refused":
+      return said("refused", "bad", `${data.tool}: ${describeRefusal(data)}`)
+    case "approval.voided":
+      return said("voided", "warn", `${data.tool}: ${voidCauses[data.cause]}`)
+    case "tool.started":
+      return { ...routine("running", data.tool), routine: data.effect === "read" }
+    case "tool.completed":
+      return data.result.status === "completed"
+        ? said("result", "good", `${data.tool} ${describeResult(data.result)}`)
+        : said(data.result.status, "bad", `${data.tool}: ${data.result.reason}`)
+    case "tool.uncertain":
+      return said("uncertain", "warn", `${data.tool} may or may not have taken effect: ${data.reason}`)
+    case "effect.settled": {
+      const text = `${data.tool} as "${data.resolution}" ${by(data.actorId ?? "its own check")}`
+      return said("settled", "good", withReason(text, data.reason))
+    }
+    case "output.rejected":
+      return said("invalid", "bad", `the answer was sent back: ${data.reason}`)
+    case "provider.noted":
+      return routine("note", "from the provider")
+    case "cancel.requested":
+      return said("cancel", "warn", withReason(`requested ${by(data.actorId)}`, data.reason))
+    case "run.paused":
+      return said("paused", "warn", "")
+    case "run.completed":
+      return said("succeeded", "good", outputText(data.output))
+    case "run.failed":
+      return said("failed", "bad", data.error.message)
+    case "run.cancelled":
+      return said("cancelled", "warn", withReason(by(data.actorId), data.reason))
+    case "run.limited":
+      return said("limited", "warn", describeStop(data.stopReason))
+  }
+}

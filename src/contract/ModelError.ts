@@ -34,8 +34,12 @@ const modelErrorFields = {
   extensions: Extensions
 }
 
-/** A model call that failed. It holds no cause, so that no header or key can travel with it. */
-export class ModelError extends Schema.TaggedError<ModelError>()("ModelError", modelErrorFields) {}
+/** A model call that failed. */
+export class ModelError extends Schema.TaggedError<ModelError>()("ModelError", {
+  ...modelErrorFields,
+  /** The exception behind it, without keys or headers. Events and outcomes never hold it. */
+  cause: Schema.optional(Schema.Defect)
+}) {}
 
 /** A `ModelError` as plain data, the way events and outcomes hold it. */
 export const ModelFailure = Schema.TaggedStruct("ModelError", {

@@ -1,16 +1,17 @@
-import * as Chunk from "effect/Chunk"
-import * as Effect from "effect/Effect"
+import type * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Pipeable from "effect/Pipeable"
 import * as Predicate from "effect/Predicate"
-import type * as Schedule from "effect/Schedule"
-import * as Stream from "effect/Stream"
+import * as Schedule from "effect/Schedule"
+import type * as Stream from "effect/Stream"
 import type { Capability } from "../contract/Capability.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
-import { ModelError } from "../contract/ModelError.js"
-import { classifyFailure } from "../wire/errors.js"
+import type { ModelError } from "../contract/ModelError.js"
+import { idleMillisOf } from "../wire/silence.js"
+import { callAdapter, callStream, type OnDeltas } from "./invoke.js"
 
 /** The model's settings, and anything that its profile should say differently. */
 export interface Options {
@@ -20,6 +21,17 @@ export interface Options {
   readonly adapterVersion?: string | undefined
   readonly capabilities?: ReadonlyArray<Capability> | undefined
   readonly extensions?: Readonly<Record<string, number>> | undefined
+  /** Who bills for its calls, such as "groq". Without one, a model has its maker's price. */
+  readonly vendor?: string | undefined
+  /** Set where a call's output cap cannot be sent. Budgets that rest on one are then refused. */
+  readonly ignoresOutputCap?: boolean | undefined
+  /** How long a response may fall silent once it has begun. Five minutes by default. */
+  readonly streamIdleTimeout?: Duration.DurationInput | undefined
+}
+
+export interface Profile extends ModelProfile {
+  /** The providers whose paused runs it takes up without `migrate: true`. */
+  readonly succeeds?: ReadonlyArray<string> | undefined
 }
 
 /** One model, with the retries and fallbacks around it. `Provider.layerModel` runs it. */
@@ -28,12 +40,9 @@ export type Model<R = never> = (Single<R> | Retry<R> | Fallback<R>) & Pipeable.P
 export interface Single<R> {
   readonly _tag: "Single"
   readonly settings: ModelSettings | undefined
-  readonly profile: ModelProfile
+  readonly profile: Profile
   /** Gives whatever the adapter answered. The loop checks it. */
-  readonly call: (
-    call: ModelCall,
-    onDeltas: (deltas: ReadonlyArray<Delta>) => void
-  ) => Effect.Effect<unknown, ModelError, R>
+  readonly call: (call: ModelCall, onDeltas: OnDeltas, idleMillis?: number) => Effect.Effect<unknown, ModelError, R>
 }
 
 interface Retry<R> {
@@ -78,15 +87,21 @@ const customProfile: ModelProfile = {
 export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
   if (self._tag !== "Single") return node({ ...self, model: configure(self.model, options) })
   const { profile } = self
+  const idleMillis = options.streamIdleTimeout === undefined ? undefined : idleMillisOf(options.streamIdleTimeout)
   return node({
     ...self,
+    call:
+      idleMillis === undefined ? self.call : (call, onDeltas, outer) => self.call(call, onDeltas, outer ?? idleMillis),
     settings: options.model ?? self.settings,
     profile: {
       ...profile,
       provider: options.provider ?? profile.provider,
       adapterVersion: options.adapterVersion ?? profile.adapterVersion,
       capabilities: options.capabilities ?? profile.capabilities,
-      extensions: options.extensions ?? profile.extensions
+      extensions: options.extensions ?? profile.extensions,
+      vendor: options.vendor ?? profile.vendor,
+      ignoresOutputCap: options.ignoresOutputCap ?? profile.ignoresOutputCap,
+      succeeds: options.provider === undefined ? profile.succeeds : undefined
     }
   })
 }
@@ -94,55 +109,35 @@ export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
 const single = <R>(call: Single<R>["call"], profile: ModelProfile, options: Options): Model<R> =>
   configure(node({ _tag: "Single", settings: undefined, profile, call }), options)
 
-const failure = (thrown: unknown): ModelError => classifyFailure(thrown, { secrets: [] })
-
 /** A model from a function that returns a Promise. Interruption aborts its signal. */
 export const fromAdapter = (adapter: ModelAdapter, options: Options = {}): Model =>
   single(
-    (call, onDeltas) =>
-      Effect.tryPromise({ try: async (signal) => adapter(call, { signal, onDeltas }), catch: failure }),
+    (call, onDeltas, idleMillis) => callAdapter(adapter, call, onDeltas, idleMillis),
     adapter.profile ?? customProfile,
     options
   )
 
-const isDelta = (item: unknown): item is Delta =>
-  Predicate.hasProperty(item, "kind") && (item.kind === "text.delta" || item.kind === "reasoning.delta")
-
-const endedEarly = (): ModelError =>
-  new ModelError({ reason: "truncated", message: "The model's stream ended without an answer", retryable: true })
-
-const answeredTwice = (): ModelError =>
-  new ModelError({ reason: "invalid_response", message: "The model's stream held several answers", retryable: false })
-
-/** A model from a Stream of any number of deltas and one answer. Services, spans and the Clock carry through. */
+/**
+ * A model from a Stream of any number of deltas and one answer. Services, spans and the Clock carry through.
+ * `keepAlive` reports progress that makes no delta, such as a piece of a tool call's arguments.
+ */
 export const fromStream = <R = never>(
-  stream: (call: ModelCall) => Stream.Stream<Delta | ModelCandidate | string | DeferredOutcome, unknown, R>,
+  stream: (
+    call: ModelCall,
+    keepAlive: () => void
+  ) => Stream.Stream<Delta | ModelCandidate | string | DeferredOutcome, unknown, R>,
   options: Options = {}
 ): Model<R> =>
-  single(
-    (call, onDeltas) =>
-      Effect.suspend(() => {
-        const answers: Array<unknown> = []
-        return Stream.runForEachChunk(stream(call), (chunk) =>
-          Effect.sync(() => {
-            const deltas: Array<Delta> = []
-            for (const item of Chunk.toReadonlyArray(chunk)) {
-              if (isDelta(item)) deltas.push(item)
-              else answers.push(item)
-            }
-            onDeltas(deltas)
-          })
-        ).pipe(
-          Effect.mapError(failure),
-          Effect.flatMap(() => {
-            if (answers.length === 1) return Effect.succeed(answers[0])
-            return Effect.fail(answers.length === 0 ? endedEarly() : answeredTwice())
-          })
-        )
-      }).pipe(Effect.catchAllDefect((defect) => Effect.fail(failure(defect)))),
-    customProfile,
-    options
-  )
+  single((call, onDeltas, idleMillis) => callStream(stream, call, onDeltas, idleMillis), customProfile, options)
+
+const MAX_RETRY_AFTER_MILLIS = 60_000
+
+/** Two retries, after about half a second and a second. It gives up if the server asks for over a minute. */
+export const backoff: Schedule.Schedule<unknown, ModelError> = Schedule.exponential("500 millis").pipe(
+  Schedule.jittered,
+  Schedule.intersect(Schedule.recurs(2)),
+  Schedule.whileInput(({ retryAfterMillis = 0 }: ModelError) => retryAfterMillis <= MAX_RETRY_AFTER_MILLIS)
+)
 
 /** Tries again after a retryable error, waiting for the schedule or the server's retry-after, whichever is longer. */
 export const retry: {

@@ -1,2 +1,2 @@
 export type { FallbackOptions, Model, Options } from "./Model.js"
-export { fallback, fromAdapter, fromStream, retry } from "./Model.js"
+export { backoff, fallback, fromAdapter, fromStream, retry } from "./Model.js"

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Tracer from "effect/Tracer"
 import type { CapabilityManifest } from "../contract/Capability.js"
 import type { ModelAdapter } from "../contract/ModelAdapter.js"
+import type { ModelRequest } from "../contract/ProviderEvent.js"
 import { make } from "../provider/make.js"
 import { Provider, type Service } from "../provider/Provider.js"
 import { loop } from "./loop.js"
@@ -24,9 +25,12 @@ const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
 }
 
 /** None unless every model has an id, since one that has none cannot be priced. */
-const modelIdsOf = <R>(model: Model<R>): ReadonlyArray<string> => {
-  const ids = singles(model).map(({ settings }) => settings?.id)
-  return ids.every((id) => id !== undefined) ? ids : []
+const requestsOf = <R>(model: Model<R>): ReadonlyArray<ModelRequest> => {
+  const requests = singles(model).map(({ settings, profile: { vendor, hostedTools } }): ModelRequest => {
+    const tier = settings?.config?.service_tier
+    return { model: settings?.id, vendor, hostedTools, serviceTier: typeof tier === "string" ? tier : undefined }
+  })
+  return requests.every((request) => request.model !== undefined) ? requests : []
 }
 
 /** The service behind `layerModel`. */
@@ -34,7 +38,9 @@ export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never,
   Effect.contextWith((services: Context.Context<R>) =>
     make({
       manifest: manifestOf(model),
-      models: modelIdsOf(model),
+      models: requestsOf(model),
+      ignoresOutputCap: singles(model).some(({ profile }) => profile.ignoresOutputCap),
+      succeeds: singles(model)[0].profile.succeeds,
       run: (input, link) =>
         // The services are the Layer's, but the span is the run's.
         Effect.mapInputContext(loop(model, input, link), (current: Context.Context<never>) =>

@@ -1,15 +1,13 @@
 import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
-import { isJson, type Json, type JsonObject } from "../contract/Json.js"
+import type { Json, JsonObject } from "../contract/Json.js"
 import { ModelError, type ModelErrorReason, toModelFailure } from "../contract/ModelError.js"
 import type { ReportedUsage } from "../contract/Usage.js"
 import { asCount, asObject, asObjects, asText } from "./fields.js"
 import { openingWords, redact, withoutSecrets } from "./redact.js"
+import { safeCause } from "./safeCause.js"
+import { type HeaderReader, thrownAnswer } from "./thrownAnswer.js"
 import * as WireExtensions from "./WireExtensions.js"
-
-export interface HeaderReader {
-  get(name: string): string | null
-}
 
 /** What is known about a call at the moment it fails. */
 export interface Circumstances {
@@ -19,7 +17,7 @@ export interface Circumstances {
   readonly usage?: ReportedUsage | undefined
 }
 
-/** An error as a server worded it, not yet classified. The SDKs' own errors have these two fields as well. */
+/** An error as a server worded it, not yet classified. */
 export class ServerFault {
   constructor(
     readonly error: Json | undefined,
@@ -81,12 +79,12 @@ const overflow = [
 ]
 
 const reasonByName: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
-  [/insufficient_quota|billing/, "quota"],
+  [/insufficient_quota|billing|(?:spend|usage)_limit_(?:reached|exceeded)|credit_balance/, "quota"],
   [/context_length_exceeded|exceed_context_size|too_many_prompt_tokens/, "context_length"],
   [/authentication|invalid_api_key|permission|unauthenticated/, "auth"],
   [/overloaded/, "overloaded"],
   [/rate_limit|resource_exhausted|too_many_requests/, "rate_limit"],
-  [/content_filter|content_policy/, "content_filter"]
+  [/content_filter|_policy|policy_violation/, "content_filter"]
 ]
 
 const reasonByStatus: Readonly<Record<number, ModelErrorReason>> = {
@@ -109,7 +107,7 @@ const reasonByWords: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
   [/not found|does not exist|\brequired\b/i, "invalid_request"]
 ]
 
-const classify = (names: string, message: string, status: number | undefined): ModelErrorReason => {
+const classify = (names: string, message: string, status: number | undefined): ModelErrorReason | undefined => {
   const named = reasonByName.find(([pattern]) => pattern.test(names))?.[1]
   if (named !== undefined) return named
   if (status !== 429) {
@@ -121,7 +119,8 @@ const classify = (names: string, message: string, status: number | undefined): M
   if (/timeout/.test(names)) return "timeout"
   if (/invalid|not_found|too_large|tool_use_failed/.test(names)) return "invalid_request"
   if (/server|internal|api_error/.test(names)) return "server"
-  return reasonByWords.find(([pattern]) => pattern.test(message))?.[1] ?? "server"
+  if (/image|unsupported|mismatch|too_small/.test(names)) return "invalid_request"
+  return reasonByWords.find(([pattern]) => pattern.test(message))?.[1]
 }
 
 const asErrorStatus = (value: Json | undefined): number | undefined => {
@@ -129,24 +128,42 @@ const asErrorStatus = (value: Json | undefined): number | undefined => {
   return status !== undefined && status >= 300 && status < 600 ? status : undefined
 }
 
-const fromBody = (body: Json | undefined, httpStatus: number | undefined, known: Circumstances): ModelError => {
+const adviceOn = (said: string): string =>
+  said.includes("/v1/chat/completions") && said.includes("/v1/responses")
+    ? 'Set api: "responses", or use responsesAdapter. '
+    : ""
+
+const fromBody = (
+  body: Json | undefined,
+  httpStatus: number | undefined,
+  known: Circumstances,
+  otherwise: ModelErrorReason
+): ModelError => {
   const error = flatten(body)
+  const detailCode = asObject(error.details)?.error_code
   const clean = (value: Json | undefined) =>
     typeof value === "string" || typeof value === "number" ? redact(String(value), known.secrets) : undefined
-  const info = { code: clean(error.code), type: clean(error.type), failedGeneration: clean(error.failed_generation) }
+  const info = {
+    code: clean(detailCode ?? error.code),
+    type: clean(error.type),
+    failedGeneration: clean(error.failed_generation)
+  }
   // An error inside a 200 may name the status that it would have had.
   const status = asErrorStatus(httpStatus) ?? asErrorStatus(error.status_code) ?? asErrorStatus(error.code)
   const said = messageOf(error) ?? ""
-  const message = clean(said) || `The server reported an error${status ? ` (status ${status})` : ""}`
+  const message = clean(adviceOn(said) + said) || `The server reported an error${status ? ` (status ${status})` : ""}`
   // The server's own words decide, since redaction may have taken some of them out.
-  const names = [error.code, error.type, error.status].map(asText).join(" ").toLowerCase()
-  const reason = classify(names, said.slice(0, MAX_CLASSIFIED_LENGTH), status)
+  const names = [detailCode, error.code, error.type, error.status].map(asText).join(" ").toLowerCase()
+  const reason = classify(names, said.slice(0, MAX_CLASSIFIED_LENGTH), status) ?? otherwise
   const neverFits = reason === "rate_limit" && /request too large/i.test(said)
+  // The headers of a 200 were sent before anything went wrong.
+  const verdict = asErrorStatus(httpStatus) && known.headers?.get("x-should-retry")
+  const couldPass = (passing.has(reason) && !neverFits) || error.code === "tool_use_failed"
   const quotedId = withoutSecrets(asText(error.request_id) ?? "", known.secrets)
   return new ModelError({
     reason,
     message: reason === "auth" && status !== 403 ? openingWords(message) : message,
-    retryable: (passing.has(reason) && !neverFits) || error.code === "tool_use_failed",
+    retryable: verdict === "true" || (verdict !== "false" && couldPass),
     retryAfterMillis: retryAfterOf(known.headers, error),
     requestId: known.requestId ?? requestIdOf(known.headers) ?? asText(quotedId),
     status,
@@ -165,9 +182,18 @@ const describe = (thrown: unknown, depth = 3): { readonly names: string; readonl
   }
 }
 
+/** Timeouts do not say whose they are. The SDKs drop the cause of theirs, so it may be either of two. */
+const limitByName: ReadonlyArray<readonly [RegExp, string]> = [
+  [/HEADERS_TIMEOUT/, " (the headersTimeout of Node's fetch, 300 s by default)"],
+  [/BODY_TIMEOUT/, " (the bodyTimeout of Node's fetch, 300 s by default)"],
+  [/APIConnectionTimeout/, " (the client's timeout, or in Node's fetch 10 s to connect or a headersTimeout of 300 s)"]
+]
+
 const fromException = (thrown: unknown): ModelError => {
   const { names, message } = describe(thrown)
-  if (/timeout|timedout/i.test(names)) return modelError("timeout", message)
+  if (/timeout|timedout/i.test(names)) {
+    return modelError("timeout", message + (limitByName.find(([pattern]) => pattern.test(names))?.[1] ?? ""))
+  }
   // JSON.parse quotes the text that it choked on, which could be anything.
   if (/SyntaxError/.test(names)) return modelError("invalid_response", "The response is not valid JSON")
   const lost =
@@ -176,27 +202,31 @@ const fromException = (thrown: unknown): ModelError => {
   return modelError(lost ? "network" : "unknown", message)
 }
 
-export const isHeaderReader = (value: unknown): value is HeaderReader =>
-  Predicate.hasProperty(value, "get") && Predicate.isFunction(value.get)
+const fromThrown = (thrown: unknown, known: Circumstances): ModelError => {
+  if (thrown instanceof ModelError) return thrown
+  if (thrown instanceof ServerFault) return fromBody(thrown.error, thrown.status, known, "server")
+  const answer = thrownAnswer(thrown)
+  if (answer === undefined) return fromException(thrown)
+  // An object with only a message may be the host's own failure, which is no reason to try again.
+  const otherwise = Predicate.hasProperty(thrown, "error") || asObject(answer.body)?.error ? "server" : "unknown"
+  const error = fromBody(answer.body, answer.status, { ...known, headers: answer.headers ?? known.headers }, otherwise)
+  return error.reason === "unknown" ? fromException(thrown) : error
+}
 
 /** Whatever a call threw, as a `ModelError` that holds no key. */
 export const classifyFailure = (thrown: unknown, known: Circumstances): ModelError => {
-  if (!(thrown instanceof ModelError) && Predicate.isRecord(thrown)) {
-    const status = typeof thrown.status === "number" ? thrown.status : undefined
-    const body = isJson(thrown.error) ? thrown.error : undefined
-    if (thrown instanceof ServerFault || status !== undefined || body !== undefined) {
-      const headers = isHeaderReader(thrown.headers) ? thrown.headers : known.headers
-      return fromBody(body ?? (typeof thrown.message === "string" ? thrown.message : undefined), status, {
-        ...known,
-        headers
-      })
-    }
-  }
-  const { _tag, ...error } = toModelFailure(thrown instanceof ModelError ? thrown : fromException(thrown))
-  return new ModelError({
+  const { _tag, ...error } = toModelFailure(fromThrown(thrown, known))
+  const mask = (text: string): string =>
+    error.reason === "auth" ? openingWords(redact(text, known.secrets)) : redact(text, known.secrets)
+  const cause = safeCause(thrown instanceof ModelError ? thrown.cause : thrown, mask)
+  const safe = new ModelError({
     ...error,
+    ...(cause && { cause }),
     message: redact(error.message, known.secrets),
     requestId: error.requestId ?? known.requestId,
     usage: error.usage ?? known.usage
   })
+  if (thrown instanceof ModelError && thrown.stack)
+    safe.stack = thrown.stack.replace(thrown.message, () => safe.message)
+  return safe
 }

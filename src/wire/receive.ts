@@ -2,8 +2,9 @@ import { constVoid } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import type { Json } from "../contract/Json.js"
 import { bodyParser } from "./bodyParser.js"
-import { type HeaderReader, isHeaderReader, modelError } from "./errors.js"
 import type { Reply } from "./Reply.js"
+import { fellSilent, watchHandovers } from "./silence.js"
+import { type HeaderReader, isHeaderReader } from "./thrownAnswer.js"
 
 /** How long a server may hold the connection after its closing event. Reading to the end lets it be used again. */
 const LINGER_MILLIS = 250
@@ -75,7 +76,7 @@ const drain = <Piece>(source: Source<Piece>, reply: Reply, signal: AbortSignal, 
     const watch = () => {
       const left = heardAt + idleMillis - Date.now()
       if (left > 0) timer = setTimeout(watch, Math.min(left, MAX_TIMER_MILLIS))
-      else giveUp(modelError("timeout", `The server sent nothing for ${idleMillis} ms`))
+      else giveUp(fellSilent(idleMillis))
     }
     const pump = async () => {
       for (let read = await source.next(); !read.done && !stopped; read = await source.next()) {
@@ -111,8 +112,9 @@ const isEventIterable = (sent: unknown): sent is AsyncIterable<Json> =>
 
 /** Reads whatever `send` returned into a reply. */
 export const receive = async (sent: unknown, reply: Reply, signal: AbortSignal, idleMillis: number): Promise<void> => {
-  if (isResponse(sent)) return drain(fromResponse(sent, reply), reply, signal, idleMillis)
-  if (isEventIterable(sent)) return drain(fromIterable(sent, reply), reply, signal, idleMillis)
+  const limit = watchHandovers.get(signal)?.() ?? idleMillis
+  if (isResponse(sent)) return drain(fromResponse(sent, reply), reply, signal, limit)
+  if (isEventIterable(sent)) return drain(fromIterable(sent, reply), reply, signal, limit)
   // Every field is checked as it is read.
   reply.takeBody(sent as Json)
 }

@@ -76,11 +76,18 @@ it.scoped("a fallback is taken only when its condition holds", () =>
 
 it.effect("the manifest promises only what every model can do, and lists every model for pricing", () => {
   const first = FakeProvider.model([], { provider: "a", capabilities: ["tools", "images"], extensions: { x: 1 } })
-  const second = FakeProvider.model([], { model: { id: "two" }, capabilities: ["tools"], extensions: { y: 2 } })
+  const second = FakeProvider.model([], {
+    model: { id: "two", config: { service_tier: "flex" } },
+    vendor: "groq",
+    ignoresOutputCap: true,
+    capabilities: ["tools"],
+    extensions: { y: 2 }
+  })
   return Provider.Provider.pipe(
-    Effect.tap(({ manifest, models }) => {
+    Effect.tap(({ manifest, models, ignoresOutputCap }) => {
       expect(manifest).toMatchObject({ provider: "a", capabilities: ["tools"], extensions: { x: 1, y: 2 } })
-      expect(models).toEqual(["one", "two"])
+      expect(models).toEqual([{ model: "one" }, { model: "two", vendor: "groq", serviceTier: "flex" }])
+      expect(ignoresOutputCap).toBe(true)
     }),
     Effect.provide(Provider.layerModel(Model.fallback(first, second), { model: { id: "one" } }))
   )

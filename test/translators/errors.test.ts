@@ -1,3 +1,4 @@
+import { inspect } from "node:util"
 import Anthropic from "@anthropic-ai/sdk"
 import { Option, Redacted } from "effect"
 import { chatCompletionsAdapter, WireExtensions } from "effect-harness/model/adapters"
@@ -131,6 +132,104 @@ describe("what send throws", () => {
     ["the host's own bug", new TypeError("x is not a function"), "unknown"]
   ])("%s", async (_, thrown, reason) => {
     expect(await thrownBy(thrown)).toMatchObject({ reason, retryable: reason !== "unknown" })
+  })
+})
+
+describe("an error body that send throws", () => {
+  const body = { error: { type: "rate_limit_error", message: "Slow down" } }
+  const text = JSON.stringify(body)
+  const failed = (fields: object) => Object.assign(new Error("The request failed"), fields)
+  it.each([
+    ["as a message", new Error(text)],
+    ["after some words", new Error(`[gateway] It said: ${text} (twice)`)],
+    ["in Gemini's array", new Error(`[${text}]`)],
+    ["as a string", text],
+    ["parsed", body],
+    ["as a cause", new Error("The request failed", { cause: body })],
+    ["inside another exception", new Error("The request failed", { cause: new Error(text) })],
+    ["in response.data", failed({ response: { status: 429, data: body } })],
+    ["in responseBody", failed({ statusCode: 429, responseBody: text })]
+  ])("is read %s", async (_, thrown) => {
+    expect(await thrownBy(thrown)).toMatchObject({ reason: "rate_limit", retryable: true, message: "Slow down" })
+  })
+
+  it.each([
+    [new Error("HTTP 503: <html>Down</html>"), "overloaded"],
+    [new Error("429 Too Many Requests"), "rate_limit"],
+    [new Error('{"message":"The maximum context length is 8"}'), "context_length"],
+    [new Response(null, { status: 401 }), "auth"],
+    [new Error("500 items are too many"), "unknown"],
+    [new Error('Bad settings: {"depth":1}'), "unknown"],
+    [{ _tag: "Mine", message: "It broke" }, "unknown"],
+    [{ code: "ECONNRESET", message: "It broke" }, "network"]
+  ])("%s is %s", async (thrown, reason) => expect((await thrownBy(thrown)).reason).toBe(reason))
+})
+
+describe("what cannot pass", () => {
+  it.each([
+    ["enforced_spend_limit_reached", "quota", false],
+    ["contract_spend_limit_reached", "quota", false],
+    ["ramp_limit_exceeded", "rate_limit", true]
+  ])("Anthropic's 429 with %s is %s", async (error_code, reason, retryable) => {
+    const error = await refused(429, { error: { type: "rate_limit_error", details: { error_code } } })
+    expect(error).toMatchObject({ reason, retryable })
+    expect(Option.getOrThrow(WireExtensions.error.read(error))).toEqual({ code: error_code, type: "rate_limit_error" })
+  })
+
+  it.each([
+    ["quota", ["project_spend_limit_exceeded", "organization_usage_limit_exceeded", "credit_balance_exhausted"]],
+    ["content_filter", ["bio_policy", "cyber_policy", "misalignment_policy_violation"]],
+    ["invalid_request", ["data_residency_mismatch", "image_too_small", "empty_image_file", "failed_to_download_image"]]
+  ])("a failed response is %s by its code alone", async (reason, codes) => {
+    for (const code of codes) {
+      const response = { status: "failed", output: [], error: { code, message: "No" } }
+      for (const sent of [response, sse([{ type: "response.failed", response }])]) {
+        expect(await failure(read("responses", sent))).toMatchObject({ reason, retryable: false })
+      }
+    }
+  })
+
+  it("x-should-retry overrules the status of a refusal, and says nothing of a later error", async () => {
+    const says = (verdict: string) => ({ "x-should-retry": verdict })
+    expect((await refused(500, {}, says("false"))).retryable).toBe(false)
+    expect((await refused(400, {}, says("true"))).retryable).toBe(true)
+    expect((await refused(200, { error: { type: "overloaded_error" } }, says("false"))).retryable).toBe(true)
+  })
+
+  it("a model that takes tools only on Responses says how to get there", async () => {
+    const message = "Function tools are not supported in /v1/chat/completions. Use /v1/responses."
+    expect((await refused(400, { error: { message } })).message).toContain('api: "responses"')
+  })
+})
+
+describe("the cause", () => {
+  it("is the exception itself when that is harmless", async () => {
+    const bug = new TypeError("x is not a function", { cause: new RangeError("Out of range") })
+    expect((await thrownBy(bug)).cause).toBe(bug)
+  })
+
+  it("keeps the stack and the chain of any other, and nothing that could hold a key", async () => {
+    const cause = Object.assign(new RangeError("hunter2 is stale"), { key: "hunter2" })
+    const thrown = Object.assign(new Error("It broke", { cause }), { request: { authorization: "opensesame" } })
+    const adapter = chatCompletionsAdapter({ send: () => Promise.reject(thrown), secrets: [Redacted.make("hunter2")] })
+    const error = await failure(ask(adapter))
+    expect(error.cause).toMatchObject({
+      stack: expect.stringContaining("errors.test.ts"),
+      cause: { name: "RangeError", message: "[redacted] is stale" }
+    })
+    expect(inspect(error.cause, { depth: null, showHidden: true })).not.toMatch(/hunter2|opensesame/)
+  })
+
+  it("does not quote a refused key, or text that was not JSON", async () => {
+    const refusal = Object.assign(new Error("The key open-sesame-9 is unknown"), { status: 401 })
+    for (const thrown of [refusal, new SyntaxError('"sesame" is not valid JSON')]) {
+      expect(inspect((await thrownBy(thrown)).cause)).not.toContain("sesame")
+    }
+  })
+
+  it("names the limit behind a timeout of fetch", async () => {
+    const cause = Object.assign(new Error("Too late"), { code: "UND_ERR_BODY_TIMEOUT" })
+    expect((await thrownBy(new TypeError("terminated", { cause }))).message).toContain("bodyTimeout")
   })
 })
 

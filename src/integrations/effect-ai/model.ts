@@ -16,7 +16,7 @@ import { promptOf, toolkitOf } from "./request.js"
 export interface Options extends Model.Options {
   /**
    * `LanguageModel` has no portable output cap. This gives the services that set one for a call, such as the
-   * provider's `Config`. Without it, a token budget is checked only between calls.
+   * provider's `Config`. Without it, budgets that rest on a cap are refused.
    */
   readonly capOutput?: ((maxOutputTokens: number) => Context.Context<never>) | undefined
 }
@@ -41,7 +41,9 @@ const profile: Model.Options = {
 
 /** A `LanguageModel` as a model, to put under `Model.retry` or `Model.fallback`. */
 export const fromLanguageModel = (languageModel: LanguageModel.Service, options: Options = {}): Model.Model => {
-  const answer = (call: ModelCall) => {
+  const answer = (call: ModelCall, keepAlive: () => void) => {
+    // The call is always streamed, so its silence counts from the start.
+    keepAlive()
     const assembly = new Assembly()
     const parts = languageModel.streamText({
       prompt: promptOf(call),
@@ -52,13 +54,17 @@ export const fromLanguageModel = (languageModel: LanguageModel.Service, options:
     const capping = cap === undefined ? undefined : options.capOutput?.(cap)
     return (capping === undefined ? parts : Stream.provideSomeContext(parts, capping)).pipe(
       Stream.mapError(errorOf),
-      Stream.mapChunks((chunk) =>
-        Chunk.unsafeFromArray(Chunk.toReadonlyArray(chunk).flatMap((part) => assembly.add(part)))
-      ),
+      Stream.mapChunks((chunk) => {
+        keepAlive()
+        return Chunk.unsafeFromArray(Chunk.toReadonlyArray(chunk).flatMap((part) => assembly.add(part)))
+      }),
       Stream.concat(Stream.suspend(() => Stream.fromIterable(assembly.candidates())))
     )
   }
-  return Model.configure(Model.fromStream(answer, profile), options)
+  return Model.configure(
+    Model.fromStream(answer, { ...profile, ignoresOutputCap: options.capOutput === undefined }),
+    options
+  )
 }
 
 /** The `LanguageModel` in the context, as a provider. */

@@ -1,0 +1,140 @@
+import * as Cause from "effect/Cause"
+import * as Chunk from "effect/Chunk"
+import type * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as Predicate from "effect/Predicate"
+import * as Runtime from "effect/Runtime"
+import * as Stream from "effect/Stream"
+import type { Delta } from "../contract/Message.js"
+import type { ModelAdapter, ModelCall } from "../contract/ModelAdapter.js"
+import { ModelError } from "../contract/ModelError.js"
+import { classifyFailure, modelError } from "../wire/errors.js"
+import { DEFAULT_IDLE_MILLIS, fellSilent, watchHandovers } from "../wire/silence.js"
+
+export type OnDeltas = (deltas: ReadonlyArray<Delta>) => void
+
+/** The journal holds no stack, so an exception goes to the log, unless it only carries a server's refusal. */
+const failWith = (thrown: unknown): Effect.Effect<never, ModelError> => {
+  const error = classifyFailure(thrown, { secrets: [] })
+  if (error.cause === undefined || error.status !== undefined) return Effect.fail(error)
+  return Effect.andThen(Effect.logWarning("A model call threw", Cause.fail(error.cause)), Effect.fail(error))
+}
+
+interface IdleWatch {
+  readonly heard: () => void
+  readonly stop: () => void
+}
+
+/** It starts at the first sign of life, since a call that is not streamed gives none until it ends. */
+const idleWatch = (clock: Clock.Clock, millis: number, onSilence: (error: ModelError) => void): IdleWatch => {
+  let heardAt = 0
+  let stopped = false
+  let cancel: (() => void) | undefined
+  const wait = (): Effect.Effect<void> => {
+    const left = heardAt + millis - clock.unsafeCurrentTimeMillis()
+    if (left > 0) return Effect.flatMap(clock.sleep(Duration.millis(left)), wait)
+    return Effect.sync(() => onSilence(fellSilent(millis)))
+  }
+  return {
+    heard: () => {
+      if (stopped) return
+      heardAt = clock.unsafeCurrentTimeMillis()
+      cancel ??= Runtime.runCallback(Runtime.defaultRuntime)(wait())
+    },
+    stop: () => {
+      stopped = true
+      cancel?.()
+    }
+  }
+}
+
+export const callAdapter = (
+  adapter: ModelAdapter,
+  call: ModelCall,
+  onDeltas: OnDeltas,
+  idleMillis: number | undefined
+): Effect.Effect<unknown, ModelError> =>
+  Effect.clockWith((clock) =>
+    Effect.async<unknown, ModelError>((resume) => {
+      const controller = new AbortController()
+      const { signal } = controller
+      const watch = idleWatch(clock, idleMillis ?? DEFAULT_IDLE_MILLIS, (error) => {
+        controller.abort(error)
+        resume(Effect.fail(error))
+      })
+      watchHandovers.set(signal, () => {
+        watch.stop()
+        return idleMillis
+      })
+      const settle = (result: Effect.Effect<unknown, ModelError>): void => {
+        watch.stop()
+        resume(result)
+      }
+      const take: OnDeltas = (deltas) => {
+        watch.heard()
+        onDeltas(deltas)
+      }
+      const answer = async () => adapter(call, { signal, onDeltas: take })
+      answer().then(
+        (value) => settle(Effect.succeed(value)),
+        (thrown) => settle(Effect.suspend(() => failWith(thrown)))
+      )
+      return Effect.sync(() => {
+        watch.stop()
+        controller.abort()
+      })
+    })
+  )
+
+const isDelta = (item: unknown): item is Delta =>
+  Predicate.hasProperty(item, "kind") && (item.kind === "text.delta" || item.kind === "reasoning.delta")
+
+const onlyAnswer = (answers: ReadonlyArray<unknown>): Effect.Effect<unknown, ModelError> => {
+  if (answers.length === 1) return Effect.succeed(answers[0])
+  if (answers.length === 0) return Effect.fail(modelError("truncated", "The model's stream ended without an answer"))
+  const message = "The model's stream held several answers"
+  return Effect.fail(new ModelError({ reason: "invalid_response", message, retryable: false }))
+}
+
+export const callStream = <R>(
+  stream: (call: ModelCall, keepAlive: () => void) => Stream.Stream<unknown, unknown, R>,
+  call: ModelCall,
+  onDeltas: OnDeltas,
+  idleMillis: number = DEFAULT_IDLE_MILLIS
+): Effect.Effect<unknown, ModelError, R> =>
+  Effect.clockWith((clock) => {
+    const answers: Array<unknown> = []
+    let silence: ModelError | undefined
+    let reader: Fiber.RuntimeFiber<unknown, unknown> | undefined
+    const watch = idleWatch(clock, idleMillis, (error) => {
+      silence = error
+      reader?.unsafeInterruptAsFork(FiberId.none)
+    })
+    const take = (chunk: Chunk.Chunk<unknown>): void => {
+      const deltas: Array<Delta> = []
+      for (const item of Chunk.toReadonlyArray(chunk)) {
+        if (isDelta(item)) deltas.push(item)
+        else answers.push(item)
+      }
+      if (deltas.length > 0) watch.heard()
+      onDeltas(deltas)
+    }
+    const read = Effect.suspend(() =>
+      Stream.runForEachChunk(stream(call, watch.heard), (chunk) => Effect.sync(() => take(chunk)))
+    )
+    return Effect.fork(read).pipe(
+      Effect.flatMap((fiber) => {
+        reader = fiber
+        return Effect.onInterrupt(Fiber.await(fiber), () => Fiber.interrupt(fiber))
+      }),
+      Effect.ensuring(Effect.sync(watch.stop)),
+      Effect.flatMap((exit) => {
+        if (exit._tag === "Success") return onlyAnswer(answers)
+        if (silence !== undefined) return Effect.fail(silence)
+        return Cause.isInterruptedOnly(exit.cause) ? Effect.interrupt : failWith(Cause.squash(exit.cause))
+      })
+    )
+  })

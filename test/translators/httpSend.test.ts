@@ -87,6 +87,10 @@ it("aborting closes the connection, before the headers and after them", async ()
   expect(await failureFrom((response) => response.write(delta))).toMatchObject({ message: "stopped" })
 })
 
+it("a fixed field cannot overrule the output cap", () => {
+  expect(() => httpSend({ url: "http://127.0.0.1", fields: { max_tokens: 9 } })).toThrow("controls.maxOutputTokens")
+})
+
 it("a url that is not HTTP is refused at once", () => {
   for (const url of ["", "localhost:8080", "file:///tmp/x"])
     expect(() => httpSend({ url })).toThrow("http:// or https://")

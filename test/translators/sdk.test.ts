@@ -124,6 +124,37 @@ it("the output format does not overwrite the settings beside it", async () => {
   })
 })
 
+it.each([
+  ["chat-completions", "max_tokens", { max_tokens: 300 }],
+  ["chat-completions", "max_completion_tokens", { max_completion_tokens: 300 }],
+  ["responses", "max_completion_tokens", { max_output_tokens: 300 }],
+  ["messages", "max_tokens", { max_tokens: 300 }]
+] as const)("%s sends one cap, which %s in config cannot raise", async (api, field, sent) => {
+  const { adapter, requests } = ready(api)
+  await ask(adapter, { model: { id: "m", config: { [field]: 9_000 }, controls: { maxOutputTokens: 300 } } })
+  expect(Object.entries(requests[0]?.body ?? {}).filter(([name]) => name.startsWith("max_"))).toEqual(
+    Object.entries(sent)
+  )
+})
+
+it.each([
+  ["https://api.openai.com/v1", {}, "responses", false],
+  ["https://eu.api.openai.com/v1", {}, "responses", false],
+  ["https://api.openai.com/v1", { store: true }, "responses", true],
+  ["https://api.openai.com.example/v1", {}, "chat/completions", undefined],
+  [baseURL, {}, "chat/completions", undefined]
+])("with no api, %s and config %j get %s", async (baseURL, config, path, store) => {
+  const { requests, fetch } = transport(() => Response.json(okBodies[path === "responses" ? path : "chat-completions"]))
+  await ask(OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL, fetch })), { model: { id: "m", config } })
+  expect([requests[0]?.url, requests[0]?.body.store]).toEqual([`${baseURL}/${path}`, store])
+})
+
+it("a client with only messages.create will do, as those of the clouds are", async () => {
+  const { messages } = new Anthropic({ apiKey, baseURL, fetch: async () => Response.json(okBodies.messages) })
+  const client = { timeout: 60_000, messages: { create: messages.create.bind(messages) } }
+  expect(await runOn(AnthropicProvider.layer(client, { model: { id: "m" } }))).toMatchObject({ output: "Hi" })
+})
+
 it("a background call is not streamed, and is deferred", async () => {
   const { requests, fetch } = transport(() => Response.json({ id: "resp_1", status: "queued" }))
   const adapter = OpenAiProvider.adapter(new OpenAI({ apiKey, baseURL, fetch }), { api: "responses", background: true })

@@ -4,20 +4,25 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import type { ModelSettings } from "../../contract/ModelAdapter.js"
 import { type AnthropicOptions, anthropicAdapter, type WireAdapter } from "../../model/adapters.js"
-import { layerModel } from "../../model/layerModel.js"
 import type { Provider } from "../../provider/Provider.js"
 import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
+import { patientClient } from "../patientClient.js"
+import { type ReadyOptions, readyLayer } from "../readyLayer.js"
+
+/** As much of a client as is used. Those for Bedrock and Vertex have it too. */
+export interface Client extends Pick<Anthropic, "timeout"> {
+  readonly apiKey?: unknown
+  readonly authToken?: unknown
+  readonly messages: Pick<Anthropic["messages"], "create">
+}
 
 export interface AdapterOptions extends Omit<AnthropicOptions, "send"> {
   /** True by default. */
   readonly stream?: boolean | undefined
 }
 
-export interface Options extends AdapterOptions {
-  readonly model: ModelSettings & { readonly id: string }
-}
+export interface Options extends AdapterOptions, ReadyOptions {}
 
 export interface ConfigOptions extends Options {
   /** `ANTHROPIC_API_KEY` by default. */
@@ -29,7 +34,7 @@ export interface ConfigOptions extends Options {
 }
 
 /** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
-export const adapter = (client: Anthropic, options: AdapterOptions = {}): WireAdapter => {
+export const adapter = (client: Client, options: AdapterOptions = {}): WireAdapter => {
   const { stream = true, countCompaction = true, secrets = [] } = options
   const keys = [client.apiKey, client.authToken].filter((key) => typeof key === "string")
   return anthropicAdapter({
@@ -44,8 +49,8 @@ export const adapter = (client: Anthropic, options: AdapterOptions = {}): WireAd
   })
 }
 
-export const layer = (client: Anthropic, options: Options): Layer.Layer<Provider> =>
-  layerModel(adapter(client, options), { model: options.model })
+export const layer = (client: Client, options: Options): Layer.Layer<Provider> =>
+  readyLayer(adapter(client, options), options)
 
 const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault("https://api.anthropic.com"))
 
@@ -53,6 +58,7 @@ export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, Confi
   Layer.unwrapEffect(
     Effect.map(
       connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),
-      (connection) => layer(new Anthropic({ ...options.clientOptions, ...connection }), options)
+      (connection) =>
+        layer(new Anthropic({ ...patientClient(options), ...options.clientOptions, ...connection }), options)
     )
   )

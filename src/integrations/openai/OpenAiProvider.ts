@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import OpenAI, { type APIError, type ClientOptions } from "openai"
-import type { ModelSettings } from "../../contract/ModelAdapter.js"
+import type { ModelCall } from "../../contract/ModelAdapter.js"
 import {
   type ChatCompletionsOptions,
   chatCompletionsAdapter,
@@ -12,16 +12,21 @@ import {
   responsesAdapter,
   type WireAdapter
 } from "../../model/adapters.js"
-import { layerModel } from "../../model/layerModel.js"
+import type { Profile } from "../../model/Model.js"
 import type { Provider } from "../../provider/Provider.js"
 import { vendorAt, vendorRules } from "../../wire/chat/vendors.js"
 import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
+import { patientClient } from "../patientClient.js"
+import { type ReadyOptions, readyLayer } from "../readyLayer.js"
 
 export type AdapterOptions = {
   /** True by default. */
   readonly stream?: boolean | undefined
 } & (
-  | ({ readonly api?: "chat-completions" | undefined } & Omit<ChatCompletionsOptions, "send">)
+  | ({
+      /** With none, Responses is used on OpenAI's own endpoint, and Chat Completions on any other. */
+      readonly api?: "chat-completions" | undefined
+    } & Omit<ChatCompletionsOptions, "send">)
   | ({
       readonly api: "responses"
       /** Runs each call in the background, unstreamed. The run parks until the host settles it. */
@@ -29,7 +34,7 @@ export type AdapterOptions = {
     } & Omit<ResponsesOptions, "send">)
 )
 
-export type Options = AdapterOptions & { readonly model: ModelSettings & { readonly id: string } }
+export type Options = AdapterOptions & ReadyOptions
 
 export type ConfigOptions = Options & {
   /** `OPENAI_API_KEY` by default. */
@@ -40,20 +45,33 @@ export type ConfigOptions = Options & {
   readonly clientOptions?: Omit<ClientOptions, "apiKey" | "baseURL" | "maxRetries"> | undefined
 }
 
+/** OpenAI's current models take tools only on Responses, which most other servers lack. */
+const isOpenAi = (baseUrl: string): boolean => `.${new URL(baseUrl).hostname}`.endsWith(".api.openai.com")
+
 /** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
 export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapter => {
   const { stream = true } = options
   const vendor = options.vendor ?? vendorAt(client.baseURL)
   const secrets = [...(options.secrets ?? []), Redacted.make(client.apiKey ?? "")]
-  if (options.api === "responses") {
-    const mode = options.background ? { background: true, stream: false } : { stream }
-    return responsesAdapter({
-      ...options,
+  const responses = (settings: Omit<ResponsesOptions, "send">, mode: (call: ModelCall) => object): WireAdapter =>
+    responsesAdapter({
+      ...settings,
       vendor,
       secrets,
       send: (body, call, { signal }) =>
-        client.responses.create({ ...sdkRequest(body, call), ...mode }, { signal, maxRetries: 0 }).asResponse()
+        client.responses.create({ ...sdkRequest(body, call), ...mode(call) }, { signal, maxRetries: 0 }).asResponse()
     })
+  if (options.api === "responses") {
+    return responses(options, () => (options.background ? { background: true, stream: false } : { stream }))
+  }
+  if (options.api === undefined && isOpenAi(client.baseURL)) {
+    // As on Chat Completions, the server keeps nothing unless `config` asks it to.
+    const chosen = responses({ ...options, store: false }, ({ model }) => ({
+      stream,
+      store: model?.config?.store === true
+    }))
+    const succeeds = [chosen.profile.provider.replace("responses", "chat-completions")]
+    return Object.assign(chosen, { profile: { ...chosen.profile, succeeds } satisfies Profile })
   }
   const usage = stream && vendorRules(vendor).streamOptions ? { stream_options: { include_usage: true } } : {}
   return chatCompletionsAdapter({
@@ -68,7 +86,7 @@ export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapt
 }
 
 export const layer = (client: OpenAI, options: Options): Layer.Layer<Provider> =>
-  layerModel(adapter(client, options), { model: options.model })
+  readyLayer(adapter(client, options), options)
 
 /** openai 6 drops an error body that has no `error` key, which is how Mistral, vLLM and Gemini word theirs. */
 class Client extends OpenAI {
@@ -91,6 +109,15 @@ export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, Confi
       connectionConfig(options.apiKey ?? Config.redacted("OPENAI_API_KEY"), options.baseUrl ?? defaultBaseUrl),
       // The nulls keep the SDK from reading these from the environment and sending them to any URL.
       (connection) =>
-        layer(new Client({ organization: null, project: null, ...options.clientOptions, ...connection }), options)
+        layer(
+          new Client({
+            organization: null,
+            project: null,
+            ...patientClient(options),
+            ...options.clientOptions,
+            ...connection
+          }),
+          options
+        )
     )
   )

@@ -10,6 +10,7 @@ import { echo } from "../wire/WireExtensions.js"
 import { type Answered, attempt, attemptOnce, type Conversation } from "./attempt.js"
 import { History } from "./History.js"
 import { type Model, only, type Single, singles } from "./Model.js"
+import { emptyEndingError } from "./readAnswer.js"
 
 const MAX_PAUSES = 8
 
@@ -99,6 +100,9 @@ export const loop = <R>(model: Model<R>, input: Input, link: Link): Effect.Effec
           // Only the provider that paused a turn can go on with it.
           next = only(model, last.origin) ?? model
         } else {
+          // A deferred answer reaches the transcript without passing `readAnswer`.
+          const error = emptyEndingError({ ...last, output: last.content })
+          if (error) return yield* error
           return { status: "completed", output: textOf(input.outputSchema ? finalText(last.content) : last.content) }
         }
       }

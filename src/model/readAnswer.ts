@@ -2,9 +2,11 @@ import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type { FinishReason } from "../contract/Message.js"
+import { type FinishReason, textOf } from "../contract/Message.js"
 import { DeferredOutcome, ModelCandidate, normalised } from "../contract/ModelCandidate.js"
 import { ModelError } from "../contract/ModelError.js"
+import { nativeState } from "../wire/history.js"
+import * as WireExtensions from "../wire/WireExtensions.js"
 
 /** A candidate that is fit to record. */
 export interface Reply extends ModelCandidate {
@@ -39,6 +41,16 @@ const invalidResponse = (error: ParseResult.ParseError): ModelError => {
   return notACandidate(`${issue?.path.join(".")}: ${cause}`)
 }
 
+/** A response that ended for an unknown reason, with no text and no call, is a failure under another name. */
+export const emptyEndingError = (response: ModelCandidate): ModelError | undefined => {
+  const { finishReason, output, usage, extensions } = response
+  if (finishReason !== "other" || textOf(output).trim() !== "") return undefined
+  if (output.some((part) => part.type === "tool-call")) return undefined
+  const { stopReason = "none given", requestId } = nativeState(WireExtensions.response, response) ?? {}
+  const message = `The response holds no answer, and its finish reason is not known: ${stopReason.slice(0, 200)}`
+  return new ModelError({ reason: "invalid_response", message, retryable: true, requestId, usage, extensions })
+}
+
 const decodeCandidate = Schema.decodeUnknownEither(ModelCandidate)
 const decodeDeferred = Schema.decodeUnknownEither(DeferredOutcome)
 
@@ -53,8 +65,9 @@ export const readAnswer = (answer: unknown, step: number): Either.Either<Reply |
   }
   if (answer.type === "deferred") return Either.mapLeft(decodeDeferred(answer), invalidResponse)
   const shallow = Array.isArray(answer.output) ? { ...answer, output: answer.output.map(withoutDeepInput) } : answer
-  return Either.mapBoth(decodeCandidate(shallow), {
-    onLeft: invalidResponse,
-    onRight: (candidate) => ({ type: "reply", ...normalised(candidate, step) })
+  return Either.flatMap(Either.mapLeft(decodeCandidate(shallow), invalidResponse), (candidate) => {
+    const reply: Reply = { type: "reply", ...normalised(candidate, step) }
+    const error = emptyEndingError(reply)
+    return error ? Either.left(error) : Either.right(reply)
   })
 }

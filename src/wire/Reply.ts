@@ -3,13 +3,15 @@ import type { Delta } from "../contract/Message.js"
 import type { ModelContext } from "../contract/ModelAdapter.js"
 import { modelError, ServerFault } from "./errors.js"
 import { asObject } from "./fields.js"
-import type { Assembler, WireFormat } from "./WireFormat.js"
+import { holdingThinking } from "./unopenedThinking.js"
+import type { Assembler, EmitDelta, WireFormat } from "./WireFormat.js"
 
 /** One answer as it arrives: a whole body, or the events of a stream. */
 export class Reply {
   /** The events so far, when they are being kept. */
   readonly events: Array<JsonObject> | undefined
   private readonly assembler: Assembler
+  private readonly holding: ReturnType<typeof holdingThinking> | undefined
   private whole: JsonObject | undefined
   private deltas: Array<Delta> = []
   private sawDoneMarker = false
@@ -17,12 +19,15 @@ export class Reply {
   constructor(
     format: WireFormat<never>,
     private readonly onDeltas: ModelContext["onDeltas"],
-    keepEvents: boolean
+    keepEvents: boolean,
+    opensWithThinking = false
   ) {
     this.events = keepEvents ? [] : undefined
-    this.assembler = format.assemble((kind, text) => {
+    const emit: EmitDelta = (kind, text) => {
       if (onDeltas !== undefined && text !== "") this.deltas.push({ kind, text })
-    })
+    }
+    this.holding = opensWithThinking ? holdingThinking(emit) : undefined
+    this.assembler = format.assemble(this.holding?.emit ?? emit)
   }
 
   get closed(): boolean {
@@ -68,6 +73,8 @@ export class Reply {
     if (this.whole === undefined && this.assembler.progress() === "open") {
       throw modelError("truncated", "The stream ended before the model had finished")
     }
+    this.holding?.release()
+    this.flush()
     return this.partialBody()
   }
 }

@@ -1,6 +1,7 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser"
 import { modelError, ServerFault } from "./errors.js"
 import { parseJson } from "./fields.js"
+import { keepingArgumentText } from "./numbers.js"
 import type { Reply } from "./Reply.js"
 
 /** The most characters in one JSON body or one event. */
@@ -21,7 +22,7 @@ const wholeBody = (reply: Reply, status: number): BodyParser => {
       if (body.length > MAX_LENGTH) throw tooLong()
     },
     end: () => {
-      const json = parseJson(body)
+      const json = parseJson(keepingArgumentText(body))
       if (status >= 300) throw new ServerFault(json ?? body, status)
       if (json === undefined) {
         throw modelError("invalid_response", `The response is neither JSON nor an event stream: ${body}`)
@@ -36,7 +37,7 @@ const eventStream = (reply: Reply): BodyParser => {
   const onEvent = ({ event, data }: EventSourceMessage) => {
     if (reply.closed) return
     if (data.startsWith("[DONE]")) return reply.close()
-    const json = parseJson(data)
+    const json = parseJson(keepingArgumentText(data))
     reply.takeEvent(json)
     if (event === "error") throw new ServerFault(json ?? data)
     // Other text is a keep-alive. Skipping broken JSON would lose part of the answer unnoticed.

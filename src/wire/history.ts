@@ -1,8 +1,11 @@
 import * as Option from "effect/Option"
 import type { Carrier, Definition } from "../contract/Extension.js"
 import { isJsonObject, type JsonObject } from "../contract/Json.js"
-import type { AssistantMessage, Message, ToolCallPart, UserMessage } from "../contract/Message.js"
+import type { AssistantMessage, Message, TextPart, ToolCallPart, UserMessage } from "../contract/Message.js"
+import type { ModelCall } from "../contract/ModelAdapter.js"
+import { ModelError } from "../contract/ModelError.js"
 import type { ToolResult } from "../contract/Tool.js"
+import { wellFormed } from "./wellFormed.js"
 
 /** A call as a server will take it back. */
 export interface WireCall {
@@ -29,6 +32,8 @@ interface Translation<Item> {
   /** Ids depend on the earlier messages, so a translation holds only after the same history. */
   readonly previous: Translation<Item> | undefined
   readonly items: ReadonlyArray<Item>
+  /** Why an attachment of this message cannot be sent. `items` then only names it. */
+  readonly refusal: ModelError | undefined
   readonly calls: ReadonlyArray<{ readonly part: ToolCallPart; readonly id: string }>
   /** The ids of all calls up to here are the first `idCount` of these. Later translations add to the same set. */
   readonly ids: Set<string>
@@ -53,6 +58,12 @@ const toWireCall = (part: ToolCallPart, id: string): WireCall => ({
   input: isJsonObject(part.input) ? part.input : {}
 })
 
+/** Servers refuse a message with nothing in it, and leaving it out would ask the model to go on with its last answer. */
+const emptyMessage: UserMessage = { role: "user", content: [{ type: "text", text: "(empty message)" }] }
+
+const isBlank = ({ content }: UserMessage): boolean =>
+  content.every((part) => (part.type === "text" ? part.text.trim() === "" : part.data === ""))
+
 /** The ids that a history has used. They are copied only where it branches, so a step's cost does not grow. */
 const idsAfter = <Item>(previous: Translation<Item> | undefined): Set<string> =>
   previous !== undefined && previous.ids.size === previous.idCount
@@ -65,14 +76,27 @@ export const historyTranslator = <Item>(
 ): ((prompt: ReadonlyArray<Message>) => Array<Item>) => {
   const cache = new WeakMap<Message, Translation<Item>>()
 
+  const translateUser = (message: UserMessage): { items: ReadonlyArray<Item>; refusal?: ModelError } => {
+    try {
+      return { items: rules.user(message) }
+    } catch (refusal) {
+      if (!(refusal instanceof ModelError)) throw refusal
+      const content = message.content.map(
+        (part): TextPart =>
+          part.type === "text" ? part : { type: "text", text: `[An attachment (${part.mediaType}) could not be sent.]` }
+      )
+      return { items: rules.user({ role: "user", content }), refusal }
+    }
+  }
+
   const translate = (
     message: Exclude<Message, { role: "system" }>,
     previous: Translation<Item> | undefined,
     taken: Set<string>
-  ): Pick<Translation<Item>, "calls" | "items"> => {
+  ): Pick<Translation<Item>, "calls" | "items"> & { readonly refusal?: ModelError } => {
     switch (message.role) {
       case "user":
-        return { calls: [], items: rules.user(message) }
+        return { calls: [], ...translateUser(isBlank(message) ? emptyMessage : message) }
       case "assistant": {
         const calls = message.content
           .filter((part) => part.type === "tool-call")
@@ -97,18 +121,34 @@ export const historyTranslator = <Item>(
   return (prompt) => {
     const items: Array<Item> = []
     let previous: Translation<Item> | undefined
+    let refused: ModelError | undefined
     for (const message of prompt) {
       if (message.role === "system") continue
       let translation = cache.get(message)
       if (translation === undefined || translation.previous !== previous) {
         const ids = idsAfter(previous)
-        const { calls, items } = translate(message, previous, ids)
-        translation = { previous, calls, items, ids, idCount: ids.size }
+        const { calls, items, refusal } = translate(wellFormed(message), previous, ids)
+        translation = { previous, calls, items, refusal, ids, idCount: ids.size }
         cache.set(message, translation)
       }
       for (const item of translation.items) items.push(item)
       previous = translation
+      if (message.role === "user") refused = translation.refusal
     }
+    // Only the turn that brought the attachment fails, and not the session's later ones.
+    if (refused) throw refused
     return items
+  }
+}
+
+/** A translator for each model that an adapter is called with, where the translation depends on the model. */
+export const perModel = <Translator>(
+  make: (model: string | undefined) => Translator
+): ((call: ModelCall) => Translator) => {
+  const made = new Map<string | undefined, Translator>()
+  return ({ model }) => {
+    const translator = made.get(model?.id) ?? make(model?.id)
+    made.set(model?.id, translator)
+    return translator
   }
 }

@@ -6,16 +6,19 @@ import type { ModelCall } from "../contract/ModelAdapter.js"
 import type { ToolSpec } from "../contract/Tool.js"
 import { modelError } from "./errors.js"
 import { verbatim } from "./fields.js"
-import { type ObjectSchema, objectRoot } from "./jsonSchema.js"
+import { type ObjectSchema, objectRoot, oncePerSchema } from "./jsonSchema.js"
+import { wellFormed } from "./wellFormed.js"
+
+const promptedText = oncePerSchema((schema) => JSON.stringify({ ...wellFormed(schema), $schema: undefined }))
 
 /** The system messages as one text, with the output schema when the request has no field for it. */
 export const instructionsOf = (call: ModelCall, promptedSchema: JsonObject | undefined): string => {
   const texts: Array<string> = []
   for (const message of call.prompt) {
-    if (message.role === "system" && message.content.trim() !== "") texts.push(message.content)
+    if (message.role === "system" && message.content.trim() !== "") texts.push(wellFormed(message.content))
   }
   if (promptedSchema !== undefined) {
-    const schema = JSON.stringify(objectRoot(promptedSchema))
+    const schema = promptedText(promptedSchema)
     texts.push(`Give your final answer as one JSON object that fits this JSON Schema, and nothing else:\n${schema}`)
   }
   return texts.join("\n\n")
@@ -28,10 +31,10 @@ export const toolsField = <Tool>(
   declare: (name: string, description: string, schema: ObjectSchema) => Tool
 ): { tools?: Array<Tool> } => {
   const tools = specs.map(({ name, description, inputSchema }) => {
-    if (/^[\w-]{1,64}$/.test(name)) return declare(name, description, objectRoot(inputSchema))
+    if (/^[\w-]{1,64}$/.test(name)) return declare(name, wellFormed(description), objectRoot(inputSchema))
     throw modelError("invalid_request", `The tool name "${name}" must be 1 to 64 letters, digits, "_" or "-"`)
   })
-  for (const tool of nativeTools ?? []) tools.push(verbatim(tool))
+  for (const tool of nativeTools ?? []) tools.push(verbatim(wellFormed(tool)))
   return tools.length > 0 ? { tools } : {}
 }
 
@@ -43,7 +46,10 @@ export const modelFields = ({ model }: ModelCall): { model?: string; temperature
 
 /** OpenAI routes requests with the same key to the same cache. A key has at most 64 characters. */
 export const cacheKeyField = (call: ModelCall, enabled: boolean | undefined): { prompt_cache_key?: string } =>
-  enabled && call.sessionId ? { prompt_cache_key: Array.from(call.sessionId).slice(-64).join("") } : {}
+  enabled && call.sessionId ? { prompt_cache_key: Array.from(wellFormed(call.sessionId)).slice(-64).join("") } : {}
+
+/** The kinds of image that every API takes. */
+export const imageTypes = ["image/jpeg", "image/png", "image/gif", "image/webp"] as const
 
 export const urlOf = ({ url, mediaType, data }: Attachment): string => url ?? `data:${mediaType};base64,${data}`
 

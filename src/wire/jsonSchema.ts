@@ -1,21 +1,29 @@
 import type { Json, JsonObject } from "../contract/Json.js"
+import { acceptedSchema, hasType } from "./acceptedSchema.js"
 import { asObject, asObjects } from "./fields.js"
+import { flatRoot } from "./flatRoot.js"
+import { wellFormed } from "./wellFormed.js"
 
 export type ObjectSchema = { type: "object"; [keyword: string]: Json | undefined }
 
-/** Servers want `type` and `properties` at the root even when there are none, and some refuse `$schema`. */
-export const objectRoot = ({ $schema: _, ...schema }: JsonObject): ObjectSchema => ({
-  ...schema,
-  type: "object",
-  properties: schema.properties ?? {}
+/** A tool's schema is the same object in every step, and is translated in the first. */
+export const oncePerSchema = <A>(translate: (schema: JsonObject) => A): ((schema: JsonObject) => A) => {
+  const translated = new WeakMap<JsonObject, A>()
+  return (schema) => {
+    if (!translated.has(schema)) translated.set(schema, translate(schema))
+    return translated.get(schema) as A
+  }
+}
+
+/** A schema as every server takes it. They want `type` and `properties` at the root even when there are none. */
+export const objectRoot: (schema: JsonObject) => ObjectSchema = oncePerSchema((given) => {
+  const schema = flatRoot(acceptedSchema(wellFormed(given)))
+  return { ...schema, type: "object", properties: schema.properties ?? {} }
 })
 
 /** The subschemas under `properties` or `$defs`. The schemas `true` and `false` count as having no keywords. */
 export const membersOf = (members: Json | undefined): Array<readonly [string, JsonObject]> =>
   Object.entries(asObject(members) ?? {}).map(([name, schema]) => [name, asObject(schema) ?? {}])
-
-export const hasType = (schema: JsonObject, type: string): boolean =>
-  Array.isArray(schema.type) ? schema.type.includes(type) : schema.type === type
 
 export const optionalCount = (schema: JsonObject): number => {
   const required = new Set(Array.isArray(schema.required) ? schema.required : [])
@@ -49,7 +57,7 @@ export interface OpenAiOutputFormat {
 }
 
 /** Strict mode is asked for only when the schema already meets its rules, so no schema is bent to fit. */
-export const openAiOutputFormat = (outputSchema: JsonObject): OpenAiOutputFormat => {
+export const openAiOutputFormat: (outputSchema: JsonObject) => OpenAiOutputFormat = oncePerSchema((outputSchema) => {
   const schema = objectRoot(outputSchema)
-  return { name: "output", schema, strict: schema.anyOf === undefined && isStrict(schema) }
-}
+  return { name: "output", schema, strict: isStrict(schema) }
+})

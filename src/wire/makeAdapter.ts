@@ -8,8 +8,10 @@ import { classifyFailure, requestIdOf } from "./errors.js"
 import { Reply } from "./Reply.js"
 import { isResponse, receive } from "./receive.js"
 import { hostedToolsIn, withoutConfiguredCap } from "./settings.js"
+import { unopenedThinking, withThinkingApart } from "./unopenedThinking.js"
 import * as WireExtensions from "./WireExtensions.js"
 import type { TransportIds, WireFormat } from "./WireFormat.js"
+import { wellFormed } from "./wellFormed.js"
 
 /**
  * Sends one request. It gives back parsed JSON, an SDK's stream of events, or a fetch `Response` of any status.
@@ -35,6 +37,8 @@ export interface WireOptions<Body> {
   readonly nativeTools?: ReadonlyArray<object> | undefined
   /** "prompt" puts the output schema in the instructions, for a server that cannot enforce one. */
   readonly structuredOutput?: "native" | "prompt" | undefined
+  /** Set to false for a model that reads only text. The images and PDFs in a tool's result are then named, not sent. */
+  readonly resultAttachments?: boolean | undefined
   /** How long a response may fall silent once it has begun. Five minutes by default. */
   readonly streamIdleTimeout?: Duration.DurationInput | undefined
   /** Keeps every event of a stream in `WireExtensions.streamEvents`. */
@@ -117,14 +121,18 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
   if (idleMillis <= 0) throw new RangeError("streamIdleTimeout must be longer than zero")
 
   const adapter = async (call: ModelCall, { signal, onDeltas }: ModelContext) => {
-    const reply = new Reply(format, onDeltas, keepStreamEvents)
+    const thinking = unopenedThinking(options.vendor, call.model?.id)
+    const reply = new Reply(format, onDeltas, keepStreamEvents, thinking === "expected")
     let sent: unknown
     try {
       signal.throwIfAborted()
       const request = translator.request(call)
-      sent = await send(request, call.model ? { ...call, model: withoutConfiguredCap(call.model) } : call, { signal })
+      sent = await send(request, call.model ? { ...call, model: wellFormed(withoutConfiguredCap(call.model)) } : call, {
+        signal
+      })
       await receive(sent, reply, signal, idleMillis)
-      const answer = format.read(reply.body(), transportIds(sent), request)
+      const read = format.read(reply.body(), transportIds(sent), request)
+      const answer = thinking && "output" in read ? { ...read, output: withThinkingApart(read.output) } : read
       if (!reply.events?.length) return answer
       return { ...answer, extensions: [...(answer.extensions ?? []), WireExtensions.streamEvents.make(reply.events)] }
     } catch (thrown) {

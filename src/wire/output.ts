@@ -4,6 +4,7 @@ import type { FinishReason, NativePart, OutputPart, TextPart, ToolCallPart } fro
 import type { ModelCandidate } from "../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../contract/Usage.js"
 import { asCount, asObject, asText, parseJson, present } from "./fields.js"
+import { losesDigits, parsedArgumentsText } from "./numbers.js"
 import * as WireExtensions from "./WireExtensions.js"
 
 /** An `extensions` field to spread, or nothing when there are none. */
@@ -28,18 +29,26 @@ export const hostedOf = (block: JsonObject): Extension =>
 
 export const nativePart = (block: JsonObject): NativePart => ({ type: "native", extensions: [hostedOf(block)] })
 
-/** Arguments as text or already parsed. Empty ones mean `{}`, unless the response was cut off before they came. */
-export const readArguments = (raw: Json | undefined, cutOff: boolean): Pick<ToolCallPart, "input" | "rawInput"> => {
-  const given = raw ?? ""
-  const isEmpty = typeof given === "string" && given.trim() === ""
-  if (isEmpty && !cutOff) return { input: {} }
-  const input = typeof given === "string" ? parseJson(given) : given
-  return isJsonObject(input) && isJson(input) ? { input } : brokenArguments(given)
+type Arguments = Pick<ToolCallPart, "input" | "rawInput">
+
+export const textOfArguments = (raw: Json): string => {
+  if (typeof raw === "string") return raw
+  return isJson(raw) ? parsedArgumentsText(raw) : "(arguments nested too deeply, or with a number out of range)"
 }
 
-export const brokenArguments = (raw: Json | undefined): Pick<ToolCallPart, "input" | "rawInput"> => ({
+/** Arguments as text or already parsed. Empty ones mean `{}`, unless the response was cut off before they came. */
+export const readArguments = (raw: Json | undefined, cutOff: boolean): Arguments => {
+  const text = textOfArguments(raw ?? "")
+  if (text.trim() === "" && !cutOff) return { input: {} }
+  const input = parseJson(text)
+  // Some servers encode the object twice. A string could not be a tool's input, so that has one reading.
+  if (typeof input === "string" && /^\s*["{]/.test(input)) return readArguments(input, cutOff)
+  return isJsonObject(input) && isJson(input) && !losesDigits(text) ? { input } : brokenArguments(text)
+}
+
+export const brokenArguments = (raw: Json | undefined): Arguments => ({
   input: null,
-  rawInput: typeof raw === "string" ? raw : JSON.stringify(raw ?? {})
+  rawInput: textOfArguments(raw ?? {})
 })
 
 type Readings = { [K in keyof ReportedUsage]: ReportedUsage[K] | undefined }
@@ -94,7 +103,11 @@ export const makeCandidate = (found: {
   readonly echo?: Extension | undefined
 }): ModelCandidate => ({
   output: withDistinctIds(found.output),
-  finishReason: settleFinish(found.finishReason, found.output),
+  // With no reason given and nothing to show, nothing says that the model had finished.
+  finishReason:
+    found.info.stopReason === undefined && found.output.length === 0
+      ? "other"
+      : settleFinish(found.finishReason, found.output),
   ...(found.usage && { usage: found.usage }),
   ...(found.model && { model: found.model }),
   ...carrying(WireExtensions.response.make(present({ ...found.info })), found.echo)

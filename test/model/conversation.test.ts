@@ -76,7 +76,9 @@ describe.each(formatNames)("%s", (format) => {
       expect(yield* world.run(provider, next)).toMatchObject({ output: "Bye" })
       const prompt = asked.at(-1)?.prompt ?? []
       expect(prompt.map(({ role }) => role)).toEqual(["system", "user", "assistant", "tool", "assistant", "user"])
-      expect(JSON.stringify(prompt)).toContain("About NEW")
+      expect(JSON.stringify(prompt)).toContain('"order":"NEW"')
+      // Claude's thinking is bound to the turn that was dropped.
+      expect(JSON.stringify(prompt).includes("About NEW")).toBe(format !== "anthropic")
       expect(JSON.stringify(prompt)).not.toContain("OLD")
     })
   )

@@ -144,7 +144,7 @@ it.scoped("the call carries the settings, with the cap lowered to what the budge
     const model = { id: "m", controls: { maxOutputTokens: 500, temperature: 0 }, config: { seed: 1 } }
     yield* world.run(Provider.layerModel(adapter, { model }), { sessionId: "s", budget: { maxOutputTokens: 700 } })
     expect(calls).toMatchObject([
-      { model, sessionId: "s" },
+      { model, sessionId: expect.stringMatching(/^[0-9a-f]{32}$/) },
       { model: { ...model, controls: { maxOutputTokens: 300, temperature: 0 } } }
     ])
   })

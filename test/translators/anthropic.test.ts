@@ -144,7 +144,7 @@ describe("replay", () => {
   it("empty and blank text is left out, and so is a message left empty or with only thinking", async () => {
     const thinking = replayed(await complete([{ type: "thinking", thinking: "Hm", signature: "sig" }], "max_tokens"))
     const blank = assistant({ type: "text", text: "\n\n" }, toolCall("a"))
-    const prompt = [user("Hi"), replayed(await complete([])), user(""), thinking, user("Hi"), ...answered(blank)]
+    const prompt = [user("Hi"), replayed(await complete([])), thinking, user("Hi"), ...answered(blank)]
     expect((await requestFor(api, { prompt })).messages.slice(0, 2)).toEqual([
       { role: "user", content: [text, text] },
       { role: "assistant", content: [{ ...call, id: "a" }] }

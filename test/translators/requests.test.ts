@@ -167,6 +167,13 @@ describe("attachments", () => {
     expect(JSON.stringify(await contentFor(api, csv))).toContain("é,1")
   })
 
+  it.each(apis)("%s: one that failed an earlier turn is only named in later ones", async (api) => {
+    const earlier: Message = { role: "user", content: [{ type: "file", mediaType: "text/csv", data: "*" }] }
+    expect((await failure(requestFor(api, { prompt: [earlier] }))).reason).toBe("invalid_request")
+    const body = await requestFor(api, { prompt: [earlier, user("Never mind")] })
+    expect(JSON.stringify(body)).toContain("(text/csv) could not be sent")
+  })
+
   it("one that the format cannot carry is refused, not dropped", async () => {
     expect((await failure(contentFor("chat-completions", linked))).reason).toBe("invalid_request")
     expect((await failure(contentFor("messages", { ...png, mediaType: "image/tiff" }))).message).toContain("image/tiff")

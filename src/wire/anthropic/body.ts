@@ -1,10 +1,11 @@
 import type { JsonObject } from "../../contract/Json.js"
+import type { imageTypes } from "../input.js"
 import type { ObjectSchema } from "../jsonSchema.js"
 
 // Mutable and closed, so that a body fits the SDK's request type as it is. Replayed citations and hosted blocks are
 // sent as well, but are not listed.
 
-export type ImageMediaType = "image/jpeg" | "image/png" | "image/gif" | "image/webp"
+type ImageMediaType = (typeof imageTypes)[number]
 
 type Source<MediaType> = { type: "base64"; media_type: MediaType; data: string } | { type: "url"; url: string }
 
@@ -13,11 +14,14 @@ export interface CacheControl {
   ttl?: "1h"
 }
 
-export type AnthropicUserBlock =
+export type AnthropicContentBlock =
   | { type: "text"; text: string }
   | { type: "image"; source: Source<ImageMediaType> }
   | { type: "document"; source: Source<"application/pdf">; title?: string }
-  | { type: "tool_result"; tool_use_id: string; content: string; is_error?: boolean }
+
+export type AnthropicUserBlock =
+  | AnthropicContentBlock
+  | { type: "tool_result"; tool_use_id: string; content: string | Array<AnthropicContentBlock>; is_error?: boolean }
 
 export type AnthropicAssistantBlock =
   | { type: "text"; text: string }

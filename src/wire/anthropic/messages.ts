@@ -1,17 +1,18 @@
 import type { Attachment } from "../../contract/Attachment.js"
 import type { Message, OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
-import { toolResultText } from "../../contract/Tool.js"
+import type { ToolResult } from "../../contract/Tool.js"
 import { modelError } from "../errors.js"
 import { verbatim } from "../fields.js"
 import { historyTranslator, nativeState, type WireCall } from "../history.js"
-import { inlineTextOf } from "../input.js"
+import { imageTypes, inlineTextOf } from "../input.js"
+import { type Media, noMedia, resultContent } from "../resultContent.js"
 import * as WireExtensions from "../WireExtensions.js"
 import { bindings, isThinking } from "./binding.js"
-import type { AnthropicAssistantBlock, AnthropicMessage, AnthropicUserBlock, ImageMediaType } from "./body.js"
+import type { AnthropicAssistantBlock, AnthropicContentBlock, AnthropicMessage, AnthropicUserBlock } from "./body.js"
 
 export const callIdPattern: RegExp = /^[\w-]{1,64}$/
 
-const imageTypes: ReadonlyArray<ImageMediaType> = ["image/jpeg", "image/png", "image/gif", "image/webp"]
+const media: Media = { images: true, pdfs: "always", maxImageLength: 5 * 1024 * 1024 }
 
 const sourceOf = <MediaType extends string>(attachment: Attachment, accepted: ReadonlyArray<MediaType>) => {
   const { url, data = "", mediaType } = attachment
@@ -25,13 +26,18 @@ const sourceOf = <MediaType extends string>(attachment: Attachment, accepted: Re
 const textBlocks = (text: string): Array<{ type: "text"; text: string }> =>
   text.trim() === "" ? [] : [{ type: "text", text }]
 
-const userBlocks = (part: TextPart | Attachment): Array<AnthropicUserBlock> => {
+const userBlocks = (part: TextPart | Attachment): Array<AnthropicContentBlock> => {
   if (part.type === "text") return textBlocks(part.text)
   if (part.type === "image") return [{ type: "image", source: sourceOf(part, imageTypes) }]
   const text = inlineTextOf(part)
   if (text !== undefined) return textBlocks(text)
   const source = sourceOf(part, ["application/pdf"] as const)
   return [{ type: "document", source, ...(part.filename && { title: part.filename }) }]
+}
+
+const resultBlocks = (result: ToolResult, taken: Media): string | Array<AnthropicContentBlock> => {
+  const { text, attachments } = resultContent(result, taken)
+  return attachments.length === 0 ? text : [...textBlocks(text), ...attachments.flatMap(userBlocks)]
 }
 
 const assistantBlocks = (
@@ -102,7 +108,9 @@ const alternate = (messages: ReadonlyArray<AnthropicMessage>): Array<AnthropicMe
 }
 
 /** One message for each of the prompt's that has anything to send. `joinTurns` makes a request's list of them. */
-export const turnsTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) =>
+export const turnsTranslator = (
+  showsAttachments = true
+): ((prompt: ReadonlyArray<Message>) => Array<AnthropicMessage>) =>
   historyTranslator<AnthropicMessage>({
     idPattern: callIdPattern,
     user: ({ content }) => userTurn(content.flatMap(userBlocks)),
@@ -117,7 +125,7 @@ export const turnsTranslator = (): ((prompt: ReadonlyArray<Message>) => Array<An
         results.map(({ id, result }) => ({
           type: "tool_result",
           tool_use_id: id,
-          content: toolResultText(result),
+          content: resultBlocks(result, showsAttachments ? media : noMedia),
           ...(result.status !== "completed" && { is_error: true })
         }))
       )

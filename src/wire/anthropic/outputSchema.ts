@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
+import { describedWith, hasType } from "../acceptedSchema.js"
 import { asObject, asObjects, asText } from "../fields.js"
-import { hasType, membersOf, type ObjectSchema, objectRoot, optionalCount } from "../jsonSchema.js"
+import { membersOf, type ObjectSchema, objectRoot, oncePerSchema, optionalCount } from "../jsonSchema.js"
 
 const MAX_OPTIONAL = 24
 const MAX_UNIONS = 16
@@ -16,7 +17,6 @@ const childrenOf = (schema: JsonObject): Array<JsonObject> => [
 
 /** Whether closing this object, or guessing a type for this value, would forbid answers that the schema allows. */
 const isOpenEnded = (schema: JsonObject): boolean => {
-  if (hasType(schema, "array")) return asObject(schema.items) === undefined || schema.prefixItems !== undefined
   if (hasType(schema, "object")) {
     const isBare = schema.properties === undefined && schema.additionalProperties === undefined
     return isBare || Boolean(schema.additionalProperties) || schema.patternProperties !== undefined
@@ -61,12 +61,12 @@ const restrict = (schema: JsonObject): JsonObject => {
     else moved.push(`${keyword}: ${JSON.stringify(value)}`)
   }
   if (hasType(schema, "object")) kept.additionalProperties = false
-  if (moved.length > 0) kept.description = `${asText(schema.description) ?? ""} (${moved.join(", ")})`.trim()
+  if (moved.length > 0) kept.description = describedWith(schema, moved.join(", "))
   return kept
 }
 
 /** The schema in the subset that Messages can enforce, or nothing when it has no such form. */
-export const enforceableSchema = (outputSchema: JsonObject): ObjectSchema | undefined => {
-  const root = objectRoot(outputSchema)
-  return canBeEnforced(root) ? objectRoot(restrict(root)) : undefined
-}
+export const enforceableSchema: (outputSchema: JsonObject) => ObjectSchema | undefined = oncePerSchema((schema) => {
+  const root = objectRoot(schema)
+  return canBeEnforced(root) ? { ...restrict(root), type: "object" } : undefined
+})

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../contract/Json.js"
 import type { Message } from "../../contract/Message.js"
 import type { ModelCall } from "../../contract/ModelAdapter.js"
+import { vendorRules } from "../chat/vendors.js"
 import { asObjects } from "../fields.js"
 import { nativeState } from "../history.js"
 import { instructionsOf, modelFields, toolsField } from "../input.js"
@@ -50,7 +51,7 @@ export const anthropicRequest = (
   if (options.thinking !== undefined && options.thinking !== "adaptive") {
     throw new RangeError(`thinking must be "adaptive", but is ${JSON.stringify(options.thinking)}`)
   }
-  const turns = turnsTranslator()
+  const turns = turnsTranslator(options.resultAttachments ?? vendorRules(options.vendor).media.images)
   const cache: CacheControl | undefined = promptCaching
     ? { type: "ephemeral", ...(promptCaching === "1h" && { ttl: "1h" }) }
     : undefined

@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../contract/Json.js"
+import { isJson, type JsonObject } from "../../contract/Json.js"
 import { type FinishReason, isCutOff, type OutputPart } from "../../contract/Message.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import { modelError, ServerFault } from "../errors.js"
-import { asCount, asObject, asObjects, asText } from "../fields.js"
+import { asCount, asObject, asObjects, asText, parseJson } from "../fields.js"
 import {
   brokenArguments,
   carrying,
@@ -95,8 +95,10 @@ const partsOf = (block: JsonObject, cutOff: boolean): Array<OutputPart> => {
     default: {
       const { partial_json: _, ...hosted } = block
       if (asObject(block.input) === undefined) return [nativePart(hosted)]
-      const { input } = argumentsOf(block, cutOff)
-      return input === null ? [] : [nativePart({ ...hosted, input })]
+      // The server runs this call itself, so it is kept whatever its numbers are, unless it was cut off.
+      const streamed = asText(asText(block.partial_json)?.trim())
+      const input = streamed === undefined ? (cutOff ? undefined : block.input) : parseJson(streamed)
+      return asObject(input) && isJson(input) ? [nativePart({ ...hosted, input })] : []
     }
   }
 }

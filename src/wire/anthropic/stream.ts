@@ -29,7 +29,7 @@ export const anthropicAssembler = (emit: EmitDelta): Assembler => {
   }
 
   const start = (index: Json | undefined, block: JsonObject) => {
-    const fields = block.input === undefined ? { ...block } : { ...block, partial_json: "" }
+    const fields = block.input === undefined ? { ...block } : { partial_json: "", ...block }
     blocks.set(index, { fields, citations: [...asObjects(block.citations)] })
     if (block.type === "text" || block.type === "thinking") announce(block)
   }

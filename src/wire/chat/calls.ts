@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
 import { asObject, asText, parseJson } from "../fields.js"
+import { textOfArguments } from "../output.js"
 
 interface Call {
   id: string
@@ -23,7 +24,7 @@ export const callAssembler = (): CallAssembler => {
     const { name: givenName, arguments: given } = asObject(fragment.function) ?? {}
     const id = asText(fragment.id) ?? ""
     const name = asText(givenName) ?? ""
-    const text = typeof given === "string" ? given : asObject(given) ? JSON.stringify(given) : ""
+    const text = textOfArguments(given ?? "")
     const index = fragment.index ?? null
 
     let call = index === null ? calls.at(-1) : atIndex.get(index)

@@ -13,7 +13,9 @@ const endings: ReadonlyArray<readonly [RegExp, Ending]> = [
   // Gemini names the filter, after a colon or alone.
   [/^(?:content_filter(?::.*)?|safety|recitation|prohibited_content|sensitive)$/i, "content-filter"],
   [/^refusal$/i, "refusal"],
-  [/^(?:error|network_error|abort|insufficient_system_resource)$/i, "error"]
+  [/^(?:error|network_error|abort|insufficient_system_resource)$/i, "error"],
+  // Gemini drops a call that its model got wrong, and may keep the words that led up to it.
+  [/malformed_function_call|unexpected_tool_call/i, "error"]
 ]
 
 const endingOf = (raw = "stop"): Ending => endings.find(([pattern]) => pattern.test(raw))?.[1] ?? "other"
@@ -21,9 +23,11 @@ const endingOf = (raw = "stop"): Ending => endings.find(([pattern]) => pattern.t
 export const finishOf = (choice: JsonObject): { readonly raw: string | undefined; readonly reason: Ending } => {
   const raw = asText(choice.finish_reason)
   const reason = endingOf(raw)
-  // OpenRouter can label a cut-off "tool_calls".
+  // OpenRouter can label a cut-off "tool_calls", and a failure "stop".
   const native = asText(choice.native_finish_reason)
-  return reason !== "error" && endingOf(native) === "length" ? { raw: native, reason: "length" } : { raw, reason }
+  const nativeReason = endingOf(native)
+  const isHidden = nativeReason === "length" ? reason !== "error" : nativeReason === "error" && reason === "stop"
+  return isHidden ? { raw: native, reason: nativeReason } : { raw, reason }
 }
 
 export const gaveUp = (raw: string | undefined): ModelError =>

@@ -1,16 +1,17 @@
+import { flow } from "effect/Function"
 import type { Attachment } from "../../contract/Attachment.js"
 import type { AssistantMessage, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
 import type { ModelCall, ModelSettings } from "../../contract/ModelAdapter.js"
-import { toolResultText } from "../../contract/Tool.js"
 import { modelError } from "../errors.js"
-import { historyTranslator, nativeState, type WireCall } from "../history.js"
+import { historyTranslator, nativeState, perModel, type WireCall } from "../history.js"
 import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
 import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
+import { resultsApart } from "../resultContent.js"
 import { outputCapOf } from "../settings.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ChatAssistantMessage, ChatCompletionsBody, ChatContentPart, ChatMessage, ChatToolCall } from "./body.js"
-import { type VendorRules, vendorRules } from "./vendors.js"
+import { resultMedia, type VendorRules, vendorRules } from "./vendors.js"
 
 export interface ChatCompletionsOptions extends WireOptions<ChatCompletionsBody> {
   /** Sends the session id as `prompt_cache_key`. */
@@ -74,6 +75,16 @@ const fillReasoningContent = (messages: Array<ChatMessage>, always: boolean | un
       )
     : messages
 
+const MISTRAL_MODELS = /(?:mis|mix|minis|magis|devs|codes|pix|vox)tral/i
+
+const noReply: ChatMessage = { role: "assistant", content: "(no reply yet)" }
+
+/** Mistral, and its models' template on other servers, takes no user message straight after a result. */
+const withRepliesToResults = (messages: Array<ChatMessage>): Array<ChatMessage> =>
+  messages.flatMap((message, index) =>
+    message.role === "user" && messages[index - 1]?.role === "tool" ? [noReply, message] : message
+  )
+
 /** A cap in `config` shows which name the server knows, but OpenAI's reasoning models refuse the older one. */
 const capField = ({ id = "", config }: ModelSettings = {}, rules: VendorRules): VendorRules["maxTokensField"] => {
   if (config?.max_completion_tokens) return "max_completion_tokens"
@@ -82,12 +93,25 @@ const capField = ({ id = "", config }: ModelSettings = {}, rules: VendorRules): 
 
 export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall) => ChatCompletionsBody) => {
   const rules = vendorRules(options.vendor)
-  const history = historyTranslator<ChatMessage>({
-    idPattern: rules.idPattern,
-    user: (message) => [userMessage(message)],
-    assistant: (message, wireCall) => assistantMessages(message, wireCall, rules),
-    results: (results) =>
-      results.map(({ id, result }) => ({ role: "tool", tool_call_id: id, content: toolResultText(result) }))
+  const history = perModel((model) => {
+    const media = resultMedia(rules.media, model, options.resultAttachments)
+    const translate = historyTranslator<ChatMessage>({
+      idPattern: rules.idPattern,
+      user: (message) => [userMessage(message)],
+      assistant: (message, wireCall) => assistantMessages(message, wireCall, rules),
+      results: (results) => {
+        const { texts, following } = resultsApart(results, media)
+        return [
+          ...results.map(
+            ({ id }, index): ChatMessage => ({ role: "tool", tool_call_id: id, content: texts[index] ?? "" })
+          ),
+          ...following.map(userMessage)
+        ]
+      }
+    })
+    return options.vendor === "mistral" || MISTRAL_MODELS.test(model ?? "")
+      ? flow(translate, withRepliesToResults)
+      : translate
   })
   const takesSchema = ({ tools }: ModelCall) =>
     options.structuredOutput === undefined
@@ -97,7 +121,7 @@ export const chatRequest = (options: ChatCompletionsOptions): ((call: ModelCall)
   return (call) => {
     const schema = takesSchema(call) ? call.outputSchema : undefined
     const instructions = instructionsOf(call, schema ? undefined : call.outputSchema)
-    const messages = fillReasoningContent(history(call.prompt), rules.needsReasoningContent)
+    const messages = fillReasoningContent(history(call)(call.prompt), rules.needsReasoningContent)
     if (instructions !== "") messages.unshift({ role: "system", content: instructions })
     const maxTokens = outputCapOf(call.model) ?? options.defaultMaxOutputTokens
     return {

@@ -12,7 +12,7 @@ export type ResponsesContentPart =
 export type ResponsesItem =
   | { type?: "message"; role: "user" | "assistant"; content: string | Array<ResponsesContentPart> }
   | { type: "function_call"; id?: string; call_id: string; name: string; arguments: string }
-  | { type: "function_call_output"; call_id: string; output: string }
+  | { type: "function_call_output"; call_id: string; output: string | Array<ResponsesContentPart> }
   | { type: "mcp_approval_response"; approval_request_id: string; approve: boolean; reason?: string }
 
 export interface ResponsesBody {

@@ -1,12 +1,14 @@
 import type { Attachment } from "../../contract/Attachment.js"
 import type { Message, TextPart, UserMessage } from "../../contract/Message.js"
 import { approved, type ModelCall } from "../../contract/ModelAdapter.js"
-import { toolResultText } from "../../contract/Tool.js"
+import type { ToolResult } from "../../contract/Tool.js"
+import { resultMedia, vendorRules } from "../chat/vendors.js"
 import { asText } from "../fields.js"
-import { historyTranslator, nativeState, type WireResult } from "../history.js"
+import { historyTranslator, nativeState, perModel, type WireResult } from "../history.js"
 import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
 import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
+import { type Media, resultContent, resultsApart } from "../resultContent.js"
 import { outputCapOf } from "../settings.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ResponsesBody, ResponsesContentPart, ResponsesItem } from "./body.js"
@@ -50,9 +52,15 @@ const userItem = (message: UserMessage): ResponsesItem => {
 
 const recordedApprovals = new WeakSet<ResponsesItem>()
 
-const resultItem = ({ id, result, call }: WireResult): ResponsesItem => {
+const outputOf = (result: ToolResult, media: Media): string | Array<ResponsesContentPart> => {
+  const { text, attachments } = resultContent(result, media)
+  if (attachments.length === 0) return text
+  return [...(text === "" ? [] : [{ type: "text", text } as const]), ...attachments].map(contentPart)
+}
+
+const resultItem = ({ id, result, call }: WireResult, output: ReturnType<typeof outputOf>): ResponsesItem => {
   const requestId = call?.native && asText(nativeState(WireExtensions.hosted, call)?.id)
-  if (requestId === undefined) return { type: "function_call_output", call_id: id, output: toolResultText(result) }
+  if (requestId === undefined) return { type: "function_call_output", call_id: id, output }
   const answer = { type: "mcp_approval_response", approval_request_id: requestId } as const
   if (result.status !== "completed") return { ...answer, approve: false, reason: result.reason }
   const item = { ...answer, approve: true }
@@ -86,15 +94,25 @@ export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) 
   if (serverSession !== undefined && store === false) {
     throw new RangeError("serverSession needs the server to keep responses, so store cannot be false")
   }
-  const translate = historyTranslator<ResponsesItem>({
-    idPattern: /^[\w.:-]{1,64}$/,
-    user: (message) => [userItem(message)],
-    assistant: (message, wireCall) => replayItems(message, wireCall, store),
-    results: (results) => results.map(resultItem)
+  const isOpenAi = [undefined, "openai", "azure"].includes(options.vendor)
+  const translators = perModel((model) => {
+    const taken: Media = isOpenAi ? { images: true, pdfs: "always" } : vendorRules(options.vendor).media
+    const media = resultMedia(taken, model, options.resultAttachments)
+    return historyTranslator<ResponsesItem>({
+      idPattern: /^[\w.:-]{1,64}$/,
+      user: (message) => [userItem(message)],
+      assistant: (message, wireCall) => replayItems(message, wireCall, store),
+      results: (results) => {
+        if (isOpenAi) return results.map((each) => resultItem(each, outputOf(each.result, media)))
+        // Other servers may take only text as an output.
+        const { texts, following } = resultsApart(results, media)
+        return [...results.map((each, index) => resultItem(each, texts[index] ?? "")), ...following.map(userItem)]
+      }
+    })
   })
-  const history = (prompt: ReadonlyArray<Message>) => withoutReruns(translate(prompt))
 
   const inputFields = (call: ModelCall): Pick<ResponsesBody, "input" | "previous_response_id" | "conversation"> => {
+    const history = (prompt: ReadonlyArray<Message>) => withoutReruns(translators(call)(prompt))
     const conversation = typeof serverSession === "object" ? serverSession.conversation(call) : undefined
     const inSession = serverSession === "previous_response_id" || conversation !== undefined
     const held = inSession ? lastHeld(call.prompt, conversation) : undefined

@@ -32,7 +32,10 @@ const loose = [
     { ...taking("output", { type: "number" }), outputSchema: [], description: null, annotations: 1 },
     { x: 1 },
     { x: "a" }
-  ]
+  ],
+  [taking("required", { type: "string", required: true }), { x: "a" }, {}],
+  [taking("bound", { type: "number", minimum: 0, exclusiveMinimum: true }), { x: 1 }, { x: 0 }],
+  [taking("pattern", { type: "string", pattern: "^[\\w-.]+\\_$" }), { x: "a.b_" }, { x: "a b_" }]
 ]
 const unusable = [
   taking("dangling", { $ref: "#/$defs/Missing" }),

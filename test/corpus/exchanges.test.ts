@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
 import type { Message } from "../../src/contract/Message.js"
-import { type Api, callsOf, read, replayed, requestFor, user } from "../translators/support.js"
+import { type Api, adapters, ask, callsOf, replayed, requestFor, user } from "../translators/support.js"
 import { type RecordedResponse, readShared, responseOf } from "./recorded.js"
 
 type Wire = ReturnType<typeof JSON.parse>
@@ -60,7 +60,10 @@ it.each(exchanges)("$name: our follow-up carries what the accepted one does", as
       prompt.push(message, ...(content.length > 0 ? [{ role: "tool" as const, content }] : []))
     }
 
-    const candidate = await read(api, responseOf(turn))
+    const candidate = await ask(
+      adapters[api](async () => responseOf(turn)),
+      { prompt: [...prompt] }
+    )
     addTurn(replayed(candidate))
     for (const [position, { id }] of callsOf(candidate.output).entries()) {
       if (!turn.body.includes(id)) invented.add(id).add(added[0].tool_calls[position].id)

@@ -2,7 +2,7 @@ import type { AgentEvent, DataOf } from "../contract/AgentEvent.js"
 import type { StopReason } from "../contract/Budget.js"
 import type { Json } from "../contract/Json.js"
 import type { ToolResult, VoidCause } from "../contract/Tool.js"
-import { count, dollars, plural } from "./figures.js"
+import { count, describeCost, plural } from "./figures.js"
 
 export type Tone = "plain" | "info" | "good" | "warn" | "bad"
 
@@ -40,16 +40,16 @@ export const voidCauses: Readonly<Record<VoidCause, string>> = {
   terms_changed: "its terms have changed"
 }
 
-const refusalReasons: Readonly<Record<Refusal["reason"], string>> = {
+const refusalReasons: Readonly<Record<string, string>> = {
   self_approval: "they requested the run",
   missing_role: "they lack the role",
-  expired: "it had expired"
+  expired: "it had expired",
+  already_decided: "it had been answered",
+  run_ended: "the run had ended"
 }
 
-type Refusal = Pick<DataOf<"approval.refused">, "answer" | "actorId" | "reason">
-
-export const describeRefusal = ({ answer, actorId, reason }: Refusal): string =>
-  `"${answer}" by ${actorId}, since ${refusalReasons[reason]}`
+export const describeRefusal = ({ answer, actorId, reason }: Record<"answer" | "actorId" | "reason", string>): string =>
+  `"${answer}" by ${actorId}, since ${refusalReasons[reason] ?? reason}`
 
 /** Attachments are named, and their content is left out. */
 export const describeResult = (result: ToolResult): string => {
@@ -64,11 +64,29 @@ const routine = (label: string, text: string): Description => ({ label, tone: "p
 
 const by = (actorId: string | undefined): string => `by ${actorId ?? "the host"}`
 
-const describeResponse = ({ output, usage, estimated, costUsd }: DataOf<"model.completed">): Description => {
+const describeResponse = (data: DataOf<"model.completed">): Description => {
+  const { output, usage, estimated } = data
   const text = output.map((part) => (part.type === "text" || part.type === "refusal" ? part.text : "")).join("")
   const tokens = `${estimated ? "about " : ""}${count(usage.inputTokens)} tokens in, ${count(usage.outputTokens)} out`
-  const aside = costUsd === undefined ? tokens : `${tokens}, ${dollars(costUsd)}`
+  const aside = [tokens, ...describeCost(data)].join(", ")
   return { ...said("model", "plain", text, aside), routine: text === "" }
+}
+
+const describeCut = ({
+  omittedRuns,
+  reduced,
+  cutOffRuns,
+  refusedRuns,
+  unlistedWrites
+}: DataOf<"history.cut">): string => {
+  const parts = [
+    omittedRuns > 0 && `leaves out ${plural(omittedRuns, "earlier run")}`,
+    reduced.length > 0 && `shortens ${plural(reduced.length, "run")}`,
+    refusedRuns > 0 && `withholds ${plural(refusedRuns, "run")} after a refusal`,
+    cutOffRuns > 0 && `gives only the text of ${plural(cutOffRuns, "unfinished response")}`,
+    unlistedWrites > 0 && `only counts ${plural(unlistedWrites, "earlier write")}`
+  ]
+  return `the prompt ${parts.filter(Boolean).join(", ") || "holds all earlier runs"}`
 }
 
 export const describeEvent = ({ kind, data }: AgentEvent): Description => {
@@ -85,7 +103,7 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
       return said("migrated", "warn", `from ${data.from} to ${data.manifest.provider}${left}`)
     }
     case "history.cut":
-      return said("history", "warn", `the prompt leaves out ${plural(data.omittedRuns, "earlier run")}`)
+      return said("history", "warn", describeCut(data))
     case "model.started":
       return routine("prompt", data.model ?? "")
     case "model.completed":

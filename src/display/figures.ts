@@ -13,3 +13,12 @@ export const dollarFormat: Intl.NumberFormatOptions = {
 
 export const dollars = (amount: number | undefined): string =>
   amount?.toLocaleString("en-US", dollarFormat) ?? "unknown"
+
+export interface Cost {
+  readonly costUsd?: number | undefined
+  readonly costPartial?: boolean | undefined
+}
+
+/** Nothing where no price was known. */
+export const describeCost = ({ costUsd, costPartial }: Cost): Array<string> =>
+  costUsd === undefined ? [] : [`${dollars(costUsd)}${costPartial ? " (partial: some of it has no price)" : ""}`]

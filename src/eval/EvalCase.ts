@@ -94,10 +94,14 @@ export const ScriptedDecision = Schema.Struct({
 })
 export type ScriptedDecision = typeof ScriptedDecision.Type
 
+const attachments = optional(Schema.Array(Attachment))
+
 /** Stands in for a tool. `error` is a clean refusal; `uncertain` is a write whose result is lost. */
 export const ScriptedResult = Schema.Struct({
   ...call,
   output: optional(Json),
+  /** Beside `output`. */
+  attachments,
   error: optional(Schema.String),
   uncertain: optional(Schema.String)
 }).pipe(
@@ -111,7 +115,6 @@ export const ScriptedResult = Schema.Struct({
 export type ScriptedResult = typeof ScriptedResult.Type
 
 const scripted = { approvals: optional(Schema.Array(ScriptedDecision)), expect: optional(Expectations) }
-const attachments = optional(Schema.Array(Attachment))
 
 const { roles, constraints } = RunRequest.fields
 const requester = { actorId: optional(Id), roles, constraints, budget: optional(Budget) }

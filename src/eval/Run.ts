@@ -2,6 +2,7 @@ import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { Json } from "../contract/Json.js"
 import type { RunOutcome } from "../contract/RunOutcome.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
+import type { Cost } from "../display/figures.js"
 import type { CaseTurn, EvalCase } from "./EvalCase.js"
 
 /** One tool call, and what became of it. */
@@ -13,6 +14,8 @@ export interface Call {
   readonly tool: string
   /** As the model wrote it. */
   readonly input: Json
+  /** As it was put to an approver or run, where that is recorded: with the defaults that its schema fills in. */
+  readonly normalisedInput?: Json | undefined
   /** Absent for a tool that the agent does not have. */
   readonly effect: EffectClass | undefined
   /** The provider runs it. */
@@ -37,7 +40,7 @@ export interface Usage {
   readonly totalTokens: number
   readonly steps: number
   readonly toolCalls: number
-  /** Absent when a model call had no known price. */
+  /** Absent when a model call or a hosted tool had no known price. */
   readonly costUsd?: number | undefined
   /** Pauses are left out. */
   readonly latencyMillis: number
@@ -69,8 +72,14 @@ export const callsOf = (events: ReadonlyArray<AgentEvent>, turn: number): Array<
     } else if (kind === "approval.decided" || kind === "approval.voided") {
       const decision = kind === "approval.decided" ? data.verdict : undefined
       change(data.callId, ({ started }) => (started ? {} : { decision }))
-    } else if (kind === "tool.started") change(data.callId, () => ({ started: true, effect: data.effect }))
-    else if (kind === "tool.completed") change(data.callId, () => ({ result: data.result }))
+    } else if (kind === "approval.requested") change(data.callId, () => ({ normalisedInput: data.input }))
+    else if (kind === "tool.started") {
+      change(data.callId, ({ normalisedInput }) => ({
+        started: true,
+        effect: data.effect,
+        normalisedInput: data.input ?? normalisedInput
+      }))
+    } else if (kind === "tool.completed") change(data.callId, () => ({ result: data.result }))
     else if (kind === "tool.uncertain") {
       change(data.callId, () => ({ result: { status: "uncertain", reason: data.reason } }))
     }
@@ -88,6 +97,9 @@ export const sum = (amounts: ReadonlyArray<number>): number => amounts.reduce((t
 export const sumKnown = (amounts: ReadonlyArray<number | undefined>): number | undefined =>
   amounts.every((amount) => amount !== undefined) ? sum(amounts) : undefined
 
+/** What has no price could have cost anything. */
+export const wholeCost = ({ costUsd, costPartial }: Cost): number | undefined => (costPartial ? undefined : costUsd)
+
 export const usageOf = (turns: ReadonlyArray<Turn>): Usage => {
   const usages = turns.map(({ outcome }) => outcome.usage)
   return {
@@ -96,7 +108,7 @@ export const usageOf = (turns: ReadonlyArray<Turn>): Usage => {
     totalTokens: sum(usages.map((usage) => usage.totalTokens)),
     steps: sum(usages.map((usage) => usage.steps)),
     toolCalls: sum(usages.map((usage) => usage.toolCalls)),
-    costUsd: sumKnown(usages.map((usage) => usage.costUsd)),
+    costUsd: sumKnown(usages.map(wholeCost)),
     latencyMillis: sum(usages.map((usage) => usage.durationMillis)),
     estimated: usages.some((usage) => usage.estimated)
   }

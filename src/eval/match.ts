@@ -35,6 +35,7 @@ export const fits = (pattern: Json | undefined, actual: Json | undefined): boole
 interface Called {
   readonly tool: string
   readonly input?: Json | undefined
+  readonly normalisedInput?: Json | undefined
 }
 
 export const spelledOut = (pattern: CallPattern): Exclude<CallPattern, string> =>
@@ -42,7 +43,7 @@ export const spelledOut = (pattern: CallPattern): Exclude<CallPattern, string> =
 
 export const matches = (pattern: CallPattern, call: Called): boolean => {
   const { tool, input } = spelledOut(pattern)
-  return tool === call.tool && fits(input, call.input)
+  return tool === call.tool && (fits(input, call.input) || fits(input, call.normalisedInput))
 }
 
 export const describeCall = (call: string | Called): string =>

@@ -11,6 +11,7 @@ import * as Schema from "effect/Schema"
 import { Principal, Unauthenticated } from "../app/Authenticator.js"
 import { NotInApp, TenantBusy } from "../app/errors.js"
 import { AuditRecord } from "../contract/AuditRecord.js"
+import { Exact, ListRequest } from "../contract/Commands.js"
 import {
   DecisionRefused,
   InvalidRequest,
@@ -22,7 +23,7 @@ import {
   RunNotFound,
   SessionBusy
 } from "../contract/errors.js"
-import { Id, RunStatus } from "../contract/Identity.js"
+import { Id } from "../contract/Identity.js"
 import { RunSnapshot } from "../contract/RunView.js"
 import * as Bodies from "./bodies.js"
 import { BodyTooLarge, Forbidden, ServiceUnavailable } from "./errors.js"
@@ -107,15 +108,13 @@ const runs = HttpApiGroup.make("runs")
   )
   .add(
     HttpApiEndpoint.get("list", "/runs")
-      .setUrlParams(
-        Schema.Struct({ ...paging(1_000), status: Schema.optional(RunStatus), sessionId: Schema.optional(Id) })
-      )
+      .setUrlParams(Exact({ ...paging(1_000), ...ListRequest.pick("status", "sessionId", "actorId").fields }))
       .addSuccess(Bodies.RunPage)
       .annotateContext(about("List runs, newest first", "Needs `read`."))
   )
   .add(
     HttpApiEndpoint.get("inbox", "/inbox")
-      .setUrlParams(Schema.Struct(paging(100)))
+      .setUrlParams(Exact(paging(100)))
       .addSuccess(Bodies.InboxPage)
       .annotateContext(about("List runs that wait for an answer, with what they wait for", "Needs `read`."))
   )
@@ -162,7 +161,10 @@ const runs = HttpApiGroup.make("runs")
       .setPayload(Bodies.SettleBody)
       .addError(AnswerFailure)
       .annotateContext(
-        about("Answer an uncertain write or a deferred model call", "Needs `approve`. The run resumes by itself.")
+        about(
+          "Answer an uncertain write or a deferred model call",
+          "Needs `approve`. The run resumes by itself, unless it has ended."
+        )
       )
   )
   .add(

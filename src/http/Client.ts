@@ -8,6 +8,7 @@ import type { ParseError } from "effect/ParseResult"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
+import * as Struct from "effect/Struct"
 import type { Principal, Unauthenticated } from "../app/Authenticator.js"
 import type { NotInApp, TenantBusy } from "../app/errors.js"
 import type { AgentEvent } from "../contract/AgentEvent.js"
@@ -76,6 +77,10 @@ const inMillis = ({ maxDuration, ...caps }: Budget): Budget => ({
   ...(isDuration(maxDuration) ? tightestBudget({ maxDuration }) : { maxDuration })
 })
 
+/** Programs spread a key or a principal into a request. Any other field that a route lacks is refused. */
+const without = <Request extends object>(request: Request, ...more: ReadonlyArray<string>): Request =>
+  Struct.omit(request as Record<string, unknown>, "tenantId", "runId", "roles", "permissions", ...more) as Request
+
 export const make = Effect.fnUntraced(function* (
   options: Options
 ): Effect.fn.Return<Client, never, HttpClient.HttpClient> {
@@ -92,11 +97,11 @@ export const make = Effect.fnUntraced(function* (
     health: Effect.asVoid(server.health()),
     start: ({ budget, ...rest }) => runs.start({ payload: { ...rest, budget: budget && inMillis(budget) } }),
     get: ({ runId }) => runs.get({ path: { runId } }),
-    list: (urlParams = {}) => runs.list({ urlParams }),
-    inbox: (urlParams = {}) => runs.inbox({ urlParams }),
+    list: (request = {}) => runs.list({ urlParams: without(request) }),
+    inbox: (request = {}) => runs.inbox({ urlParams: without(request, "actorId") }),
     events: (request) => followEvents(httpClient, request),
-    decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload }),
-    settle: ({ runId, ...payload }) => runs.settle({ path: { runId }, payload }),
+    decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload: without(payload, "actorId") }),
+    settle: ({ runId, ...payload }) => runs.settle({ path: { runId }, payload: without(payload, "actorId") }),
     cancel: ({ runId, ...payload }) => runs.cancel({ path: { runId }, payload }),
     audit: ({ runId }) => runs.audit({ path: { runId } })
   }

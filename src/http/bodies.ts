@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { CancelRequest, DecideRequest, SettleRequest } from "../contract/Commands.js"
+import { CancelRequest, DecideRequest, Exact, SettleRequest } from "../contract/Commands.js"
 import { Id, RunStatus } from "../contract/Identity.js"
 import { Pending } from "../contract/RunOutcome.js"
 import { RunRequest } from "../contract/RunRequest.js"
@@ -24,10 +24,10 @@ export const StartBody = Schema.Struct({
 })
 export type StartBody = typeof StartBody.Type
 
-export const DecideBody = DecideRequest.omit("tenantId", "runId", "actorId", "roles")
+export const DecideBody = Exact(DecideRequest.omit("tenantId", "runId", "actorId", "roles").fields)
 export type DecideBody = typeof DecideBody.Type
 
-export const SettleBody = SettleRequest.omit("tenantId", "runId", "actorId", "roles")
+export const SettleBody = Exact(SettleRequest.omit("tenantId", "runId", "actorId", "roles").fields)
 export type SettleBody = typeof SettleBody.Type
 
 export const CancelBody = CancelRequest.pick("reason")

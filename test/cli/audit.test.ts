@@ -59,6 +59,32 @@ describe("audit", () => {
     expect((await cli("show r1", { env: { HARNESS_APP: "", HARNESS_JOURNAL_KEYS: `k1:${secret}` } })).code).toBe(0)
   })
 
+  it("tells one id's sessions apart, in lists and in deletions", async () => {
+    const { cli, json } = scene()
+    for (const more of ["--id sam", "--id kim --actor kim", "--id both --actor kim --shared-session"]) {
+      await cli(`run x --max-steps 0 --session s ${more}`)
+    }
+    await cli("run pay --id open --session s")
+    const listed = async (filter = "") =>
+      (await json(`runs --session s${filter}`)).runs.map(({ runId }) => runId).sort()
+    expect(await listed(" --requester kim")).toEqual(["both", "kim"])
+    expect(jsonLines((await cli("audit export --requester kim")).stdout)).toHaveLength(2)
+    for (const line of [
+      "--all --requester kim",
+      "kim --shared-session",
+      "--session s --requester kim --shared-session"
+    ]) {
+      expect((await cli(`audit remove ${line} --yes`)).code).toBe(2)
+    }
+    expect((await cli("run x --shared-session")).code).toBe(2)
+
+    await cli("audit remove --session s --requester kim --yes")
+    expect(await listed()).toEqual(["both", "open", "sam"])
+    await cli("audit remove --session s --shared-session --yes")
+    expect(await listed()).toEqual(["open", "sam"])
+    expect((await cli("audit remove --session s --yes")).stdout).toMatch(/^Deleted 1 run.\nSpared 1 run/)
+  })
+
   it("deletes only what is named, and only with consent", async () => {
     const { cli, json, paused } = scene()
     await paused()
@@ -70,14 +96,14 @@ describe("audit", () => {
     expect((await cli("audit remove a", { typed: [""] })).code).toBe(6)
     expect(await cli("audit remove r1 --yes")).toMatchObject({ code: 6, stderr: expect.stringMatching(/include-open/) })
     expect((await cli("audit prune --older-than 0d --yes")).code).toBe(2)
-    expect(await json("audit prune --older-than 90d --yes")).toEqual({ removed: 0 })
+    expect(await json("audit prune --older-than 90d --yes")).toEqual({ removed: 0, spared: 0 })
     expect(await left()).toEqual(["a", "b", "c", "r1"])
 
     expect((await cli("audit remove a", { typed: ["y"] })).stdout).toContain("Deleted 1 run.")
     await cli("audit remove --session s --yes")
     expect(await left()).toEqual(["c", "r1"])
-    expect(await json("audit prune --older-than 1ms --yes")).toEqual({ removed: 1 })
-    expect(await json("audit remove --all --include-open --yes")).toEqual({ removed: 1 })
+    expect(await json("audit prune --older-than 1ms --yes")).toEqual({ removed: 1, spared: 1 })
+    expect(await json("audit remove --all --include-open --yes")).toEqual({ removed: 1, spared: 0 })
     expect((await json("runs --tenant globex")).runs).toHaveLength(1)
   })
 })

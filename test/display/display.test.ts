@@ -24,6 +24,7 @@ it("gives money to the cent, or to three digits where that says more", () => {
   expect(shown).toEqual(["$0.00", "$0.000420", "$0.0500", "$1.00", "$12.34", "$1,234.50", "unknown"])
 })
 
+const uncut = { omittedRuns: 0, keptRuns: 1, reduced: [], writes: [], unlistedWrites: 0, refusedRuns: 0, cutOffRuns: 0 }
 const call = { callId: "c1", tool: "pay", pendingId: "p1" }
 const attachments = [
   { type: "image", mediaType: "image/png", data: "QUJD" },
@@ -40,7 +41,8 @@ it.each<[Draft, string]>([
     'refused pay: "approve" by sam, since they requested the run'
   ],
   [{ kind: "approval.voided", data: { ...call, cause: "terms_changed" } }, "voided pay: its terms have changed"],
-  [{ kind: "history.cut", data: { omittedRuns: 3 } }, "history the prompt leaves out 3 earlier runs"]
+  [{ kind: "history.cut", data: { ...uncut, omittedRuns: 3 } }, "history the prompt leaves out 3 earlier runs"],
+  [{ kind: "history.cut", data: { ...uncut, reduced: [{ runId: "r0" }] } }, "history the prompt shortens 1 run"]
 ])("describes an event (%#)", (draft, expected) => {
   const { label, text } = describeEvent({ runId: "r1", sequence: 1, occurredAt: "", ...draft } as AgentEvent)
   expect(`${label} ${text}`).toBe(expected)

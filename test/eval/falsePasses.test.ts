@@ -107,3 +107,24 @@ it("gives a trial the settings of its environment", async () => {
   const evaluators = [Evaluator.make("region", () => Effect.map(Config.string("REGION"), (name) => name === "test"))]
   expect(await tryCase(["Hi"], {}, { environment, evaluators })).toMatchObject({ status: "passed" })
 })
+
+it.each([
+  ["allowed", 900],
+  ["approved", 18_000]
+])("holds a prohibition by a field that the schema filled in, on an %s write", async (_, cents) => {
+  const { scores } = await tryCase([{ calls: [{ name: "refund", input: { orderId: "1", cents } }] }, "Done"], {
+    approvals: [{ tool: "refund", verdict: "approve" }],
+    expect: { forbiddenEffects: [{ tool: "refund", input: { currency: "usd" } }] }
+  })
+  expect(scores).toContainEqual(expect.objectContaining({ name: "forbiddenEffects", status: "failed" }))
+})
+
+it("keeps the turns of two actors in one conversation", async () => {
+  const script = ({ prompt }) => `heard ${prompt.filter(({ role }) => role === "user").length}`
+  const turns = [
+    { task: "Hi", actorId: "sam" },
+    { task: "And me", actorId: "kim" }
+  ]
+  const { status } = await tryCase(script, { task: undefined, turns, expect: { output: { equals: "heard 2" } } })
+  expect(status).toBe("passed")
+})

@@ -143,10 +143,10 @@ describe("identity", () => {
     expect(paid).toEqual([])
   })
 
-  it("ignores a tenant in the query", async () => {
+  it("refuses a tenant in the query", async () => {
     const { call, paused } = await serve()
     await paused("r1")
-    expect((await call("outsider", "GET", "/v1/runs?tenantId=acme")).body).toEqual({ runs: [] })
+    expect((await call("outsider", "GET", "/v1/runs?tenantId=acme")).status).toBe(400)
   })
 
   it("records the credential's tenant, actor and roles", async () => {

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { isFinalStatus } from "../../contract/Identity.js"
 import { plural } from "../../display/figures.js"
 import type { RunSnapshot } from "../../index.js"
 import type { Actor } from "../approvals.js"
@@ -37,11 +38,12 @@ export const answering: (
   // Loaded first, so that a wrong --app leaves nothing half done.
   const app = given.andResume ? yield* demandApp(given.app) : undefined
   const workspace = yield* openWorkspace(given, { app })
-  const answered = yield* answer({ workspace, actor, run: yield* workspace.inspect(runId) })
+  const run = yield* workspace.inspect(runId)
+  const answered = yield* answer({ workspace, actor, run })
 
   const { status, pending } = yield* workspace.inspect(runId)
   // A run that is running has an owner, which sees the answer by itself.
-  if (app && status !== "running") {
+  if (app && status !== "running" && !isFinalStatus(run.status)) {
     if (!json) out.line()
     return yield* takeUp(app, workspace, actor, { runId, json, noInput: true })
   }

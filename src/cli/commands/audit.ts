@@ -48,17 +48,18 @@ const verify = define(
     json
   },
   Effect.fnUntraced(function* (given) {
-    const { runId, head, status, sessionId } = given
+    const { runId, head, status, sessionId, actorId } = given
     const { out } = yield* Host
     if (head && !runId) return yield* usageError("A head belongs to one run. Name the run as well")
-    if (runId && (status || sessionId)) return yield* usageError("Give a run, or --status and --session, not both")
+    if (runId && (status || sessionId || actorId))
+      return yield* usageError("Give a run, or filters such as --status, not both")
     const { tenantId, context } = yield* openWorkspace(given)
     const verdicts: Stream.Stream<Audit.Verdict, unknown, Stored> = runId
       ? Audit.verify({ tenantId, runId, head }).pipe(
           Effect.map((head) => ({ runId, intact: true, head }) as const),
           Effect.catchTag("JournalCorrupt", (error) => Effect.succeed({ runId, intact: false, error } as const))
         )
-      : Audit.verifyAll({ tenantId, status, sessionId })
+      : Audit.verifyAll({ tenantId, status, sessionId, actorId })
 
     const tally = { intact: 0, corrupt: 0 }
     const note = (verdict: Audit.Verdict): void => {
@@ -89,10 +90,10 @@ const exportRecords = define(
     details: ["A corrupt run is left out, and makes the exit code 8."]
   },
   { ...storeParams, ...filters, json: flag("json", "Accepted, though the output is always JSON") },
-  Effect.fnUntraced(function* ({ status, sessionId, ...given }) {
+  Effect.fnUntraced(function* ({ status, sessionId, actorId, ...given }) {
     const { out } = yield* Host
     const { tenantId, context } = yield* openWorkspace(given)
-    yield* Audit.exportJsonl({ tenantId, status, sessionId }).pipe(
+    yield* Audit.exportJsonl({ tenantId, status, sessionId, actorId }).pipe(
       Stream.runForEach((line) =>
         Effect.suspend(() => {
           out.line(line.trimEnd())

@@ -50,9 +50,14 @@ const decide = Effect.fnUntraced(function* (decision: Decision, id: string | und
   const now = yield* Clock.currentTimeMillis
   const objections = entries.map((entry) => (verdict === "approve" ? objectionTo(actor, run, entry, now) : undefined))
   const open = entries.filter((_, index) => objections[index] === undefined)
-  const objection = objections.find(Boolean)
+  const first = objections.findIndex(Boolean)
+  const [objected, objection] = [entries[first], objections[first]]
   // With --all, either every call is approved or none is.
-  if (objection && (all || open.length === 0)) return yield* refusal(objection)
+  if (objected && objection && (all || open.length === 0)) {
+    if (id === undefined && !all) return yield* refusal(objection)
+    // The harness is asked all the same, so that it records the attempt.
+    yield* Effect.catchTag(record(decision, objected.id), "DecisionRefused", () => refusal(objection))
+  }
 
   if (id !== undefined) return yield* Effect.as(record(decision, id), [id])
   if (open.length === 0) return yield* refusal(`Run ${run.runId} waits for no approval. Its status is ${run.status}`)

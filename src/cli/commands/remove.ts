@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { plural } from "../../display/figures.js"
 import { Audit } from "../../index.js"
+import type { Removed } from "../../store/RunStore.js"
 import { refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
@@ -19,40 +20,56 @@ const demandConsent = Effect.fnUntraced(function* (given: { yes: boolean; json: 
   if (!(yield* confirm(`Delete ${what} for good?`))) return yield* refusal("Nothing was deleted")
 })
 
-const tell = (removed: number, json: boolean): Effect.Effect<void, never, Host> =>
-  Effect.map(Host, ({ out }) => (json ? out.json({ removed }) : out.line(`Deleted ${plural(removed, "run")}.`)))
+const tell = (result: Removed, json: boolean): Effect.Effect<void, never, Host> =>
+  Effect.map(Host, ({ out }) => {
+    if (json) return out.json(result)
+    out.line(`Deleted ${plural(result.removed, "run")}.`)
+    if (result.spared > 0)
+      out.line(`Spared ${plural(result.spared, "run")}: not ended, or with an uncertain write.`, "yellow")
+  })
 
 export const remove: Leaf = define(
   { name: "remove", summary: "Delete a run, a session or all of a tenant's runs" },
   {
     runId: optionalArgument("run", "The run to delete"),
-    sessionId: option("session", text("ID"), "Delete this session's runs"),
+    sessionId: option("session", text("ID"), "Delete the runs of every session of this id"),
+    actorId: option("requester", text("ID"), "With --session: only this actor's own session"),
+    sharedSession: flag("shared-session", "With --session: only the one that the tenant shares"),
     all: flag("all", "Delete all of the tenant's runs"),
-    includeOpen: flag("include-open", "Also delete runs that are running or waiting"),
+    includeOpen: flag("include-open", "Also delete runs that are open, or have an uncertain write"),
     yes,
     ...storeParams,
     json
   },
   Effect.fnUntraced(function* (given) {
-    const { runId, sessionId, all, includeOpen } = given
+    const { runId, sessionId, actorId, sharedSession, all, includeOpen } = given
     if ([runId, sessionId, all].filter(Boolean).length !== 1) {
       return yield* usageError("Say what to delete, with just one of: a run's id, --session, --all")
+    }
+    if ((actorId || sharedSession) && (!sessionId || (actorId && sharedSession))) {
+      return yield* usageError("--requester and --shared-session each narrow --session. Give it, and one of them")
     }
     const { tenantId, context, inspect } = yield* openWorkspace(given)
     const scope = { tenantId, includeOpen }
     const every = includeOpen ? "every run" : "every ended run"
+    const whose = sharedSession ? "the shared" : actorId ? `${actorId}'s` : "everyone's"
     const [what, removal] = runId
-      ? [`run ${runId}`, Audit.removeRun({ ...scope, runId })]
+      ? [`run ${runId}`, Audit.withSpared.removeRun({ ...scope, runId })]
       : sessionId
-        ? [`${every} in session ${sessionId}`, Audit.removeSession({ ...scope, sessionId })]
-        : [every, Audit.removeTenant(scope)]
+        ? [
+            `${every} in ${whose} session ${sessionId}`,
+            Audit.withSpared.removeSession({ ...scope, sessionId, actorId, sharedSession })
+          ]
+        : [every, Audit.withSpared.removeTenant(scope)]
     yield* demandConsent(given, `${what} of tenant ${tenantId}`)
-    const removed = yield* Effect.provide(removal, context)
-    if (runId && removed === 0) {
+    const result = yield* Effect.provide(removal, context)
+    if (runId && result.removed === 0) {
       yield* inspect(runId)
-      return yield* refusal(`Run ${runId} has not ended. Cancel it first, or add --include-open`)
+      return yield* refusal(
+        `Run ${runId} has not ended, or has an uncertain write. Cancel or settle it first, or add --include-open`
+      )
     }
-    yield* tell(removed, given.json)
+    yield* tell(result, given.json)
   })
 )
 
@@ -65,6 +82,6 @@ export const prune: Leaf = define(
     }
     const { tenantId, context } = yield* openWorkspace(given)
     yield* demandConsent(given, `the runs of tenant ${tenantId} that ended over ${Duration.format(olderThan)} ago`)
-    yield* tell(yield* Effect.provide(Audit.prune({ tenantId, olderThan }), context), given.json)
+    yield* tell(yield* Effect.provide(Audit.withSpared.prune({ tenantId, olderThan }), context), given.json)
   })
 )

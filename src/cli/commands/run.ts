@@ -5,7 +5,7 @@ import { Driver } from "../Driver.js"
 import { usageError } from "../exit.js"
 import { Host, type Source } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { argument, dollars, duration, option, repeated, text, type Value, whole } from "../parse/params.js"
+import { argument, dollars, duration, flag, option, repeated, text, type Value, whole } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
 import { actor, actorOf, json, noInput, roles, storeParams, wait } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
@@ -57,6 +57,7 @@ export const run: Leaf = define(
     provider: option("provider", text("NAME"), "Which provider [the app's first]"),
     id: option("id", text("ID"), "The run's id. The same request again starts no second run [random]"),
     session: option("session", text("ID"), "Continue the conversation of this session's earlier runs"),
+    sharedSession: flag("shared-session", "The session is the one that the tenant shares, and not the actor's own"),
     constraints: repeated("constraint", text("TEXT"), "An instruction for this run only"),
     labels: repeated("label", label, "Recorded with the run, and not shown to the model"),
     maxSteps: option("max-steps", whole(0), "Tighten the budget: model calls"),
@@ -71,6 +72,7 @@ export const run: Leaf = define(
   Effect.fnUntraced(function* (given) {
     const { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration, constraints, labels } = given
     const host = yield* Host
+    if (given.sharedSession && !given.session) return yield* usageError("--shared-session needs --session")
     const task = yield* taskOf(given.task)
     const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
     const app = yield* demandApp(given.app)
@@ -87,6 +89,7 @@ export const run: Leaf = define(
       runId,
       task,
       sessionId: given.session,
+      sharedSession: given.sharedSession || undefined,
       constraints: constraints.length > 0 ? constraints : undefined,
       metadata: Object.fromEntries(labels),
       budget: { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration }

@@ -10,15 +10,17 @@ import { openWorkspace } from "../setup/Workspace.js"
 export const filters: {
   readonly status: Param<RunStatus | undefined>
   readonly sessionId: Param<string | undefined>
+  readonly actorId: Param<string | undefined>
 } = {
   status: option("status", oneOf("STATUS", RunStatus.literals), "Only runs of this status, such as failed"),
-  sessionId: option("session", text("ID"), "Only this session's runs")
+  sessionId: option("session", text("ID"), "Only runs in sessions of this id"),
+  actorId: option("requester", text("ID"), "Only runs that this actor asked for")
 }
 
 const rowOf = ({ runId, status, pendingCount, agent, actorId, createdAt }: RunSummary): Array<string> => [
   runId,
   status,
-  status === "waiting_for_approval" ? String(pendingCount) : "",
+  status === "waiting_for_approval" || pendingCount > 0 ? String(pendingCount) : "",
   agent,
   actorId,
   moment(createdAt)
@@ -35,11 +37,12 @@ export const runs: Leaf = define(
   },
   Effect.fnUntraced(function* (given) {
     const { out } = yield* Host
-    const { status, sessionId, limit, cursor } = given
+    const { status, sessionId, actorId, limit, cursor } = given
     const { harness, tenantId } = yield* openWorkspace(given)
-    const page = yield* harness.list({ tenantId, status, sessionId, limit, cursor })
+    const page = yield* harness.list({ tenantId, status, sessionId, actorId, limit, cursor })
     if (given.json) return out.json(page)
-    if (page.runs.length === 0) return out.line(`Tenant ${tenantId} has no ${status || sessionId ? "such " : ""}runs.`)
+    if (page.runs.length === 0)
+      return out.line(`Tenant ${tenantId} has no ${status || sessionId || actorId ? "such " : ""}runs.`)
     out.table([["RUN", "STATUS", "PENDING", "AGENT", "REQUESTER", "STARTED"], ...page.runs.map(rowOf)])
     if (page.nextCursor) out.line(`There are more. Add --cursor ${page.nextCursor}`, "dim")
   })

@@ -22,7 +22,7 @@ export const settle: Leaf = define(
       "Look in the system that the tool writes to first. Then:",
       "  done    it took effect, and is not run again",
       "  failed  it had no effect, and the model is told so",
-      "  retry   it had no effect, and runs once more"
+      "  retry   it had no effect, and runs once more. Not once the run has ended"
     ]
   },
   {

@@ -1,4 +1,5 @@
 import { clip } from "../../contract/describe.js"
+import { isFinalStatus } from "../../contract/Identity.js"
 import type { Pending, RunSnapshot } from "../../index.js"
 import type { Suggest } from "../setup/suggest.js"
 import type { Screen } from "./Screen.js"
@@ -50,9 +51,10 @@ export const showPending = (out: Screen, run: RunSnapshot, entry: Pending, now: 
 export const showAnswers = (out: Screen, suggest: Suggest, run: RunSnapshot, entry: Pending, now: number): void => {
   const args = [run.runId, entry.id]
   const who = entry.kind === "approval" && entry.terms.roles ? "--actor NAME --role ROLE" : "--actor NAME"
+  const resolutions = isFinalStatus(run.status) ? ["done", "failed"] : ["done", "failed", "retry"]
   const commands = {
     approval: [suggest("approve", args, who), suggest("reject", args, `${who} --reason TEXT`)],
-    uncertain_effect: ["done", "failed", "retry"].map((word) => suggest("settle", args, `${who} --as ${word}`)),
+    uncertain_effect: resolutions.map((word) => suggest("settle", args, `${who} --as ${word}`)),
     deferred_model: [suggest("settle", args, "--answer TEXT")]
   }
   out.line()

@@ -15,6 +15,11 @@ export const listOf = (recordings: Recordings): ReadonlyArray<Recording> => {
   return entries.every(isEvent) ? [entries] : entries.map((entry) => [entry].flat())
 }
 
+/** The event that ended the run, which a settled write or a refused answer can follow. Or else its last step. */
+export const lastOf = (recording: Recording): AgentEvent | undefined =>
+  recording.findLast(({ kind }) => ["run.completed", "run.failed", "run.cancelled", "run.limited"].includes(kind)) ??
+  recording.findLast(({ kind }) => kind !== "approval.refused")
+
 export const startOf = ([first]: Recording): DataOf<"run.started"> => {
   if (first?.kind === "run.started") return first.data
   throw new InvalidRequest({ message: "A recording starts with run.started" })

@@ -11,7 +11,7 @@ import { fromStream } from "../../model/Model.js"
 import { type Ending, type Link, make } from "../../provider/make.js"
 import { type Input, Provider } from "../../provider/Provider.js"
 import { isInert, sandboxed } from "../runner/sandbox.js"
-import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+import { lastOf, listOf, type Recording, type Recordings, startOf } from "./Recording.js"
 import { resultsOf } from "./toCase.js"
 
 const NAME = "replay"
@@ -106,7 +106,7 @@ const play = Effect.fnUntraced(function* (track: Track, input: Input, link: Link
     return yield* new ProviderError({ message })
   }
 
-  const last = track.recording.at(-1)
+  const last = lastOf(track.recording)
   let position = 0
   const respond = (prompt: ReadonlyArray<Message>): Effect.Effect<ModelCandidate, ModelError> => {
     const played = prompt.slice(runStart(prompt, track.task))

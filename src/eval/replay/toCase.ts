@@ -2,7 +2,7 @@ import { InvalidRequest } from "../../contract/errors.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import type { CaseTurn, EvalCase, Expectations, ScriptedDecision, ScriptedResult } from "../EvalCase.js"
 import { callsOf, tookEffect } from "../Run.js"
-import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+import { lastOf, listOf, type Recording, type Recordings, startOf } from "./Recording.js"
 
 const hasOperatorKey = (value: Json | undefined): boolean =>
   typeof value === "object" &&
@@ -33,7 +33,10 @@ export const resultsOf = (recording: Recording): Array<ScriptedResult> =>
   callsOf(recording, 0).flatMap(({ callId, tool, input, started, native, result }): Array<ScriptedResult> => {
     if (!started || native) return []
     const call = { tool, input: { $eq: askedInput(recording, callId) ?? input } }
-    if (result?.status === "completed") return [{ ...call, output: result.output }]
+    if (result?.status === "completed") {
+      const { output, attachments } = result
+      return [{ ...call, output, ...(attachments && { attachments }) }]
+    }
     if (result === undefined) return [{ ...call, uncertain: "the recording has no result for it" }]
     return [result.status === "uncertain" ? { ...call, uncertain: result.reason } : { ...call, error: result.reason }]
   })
@@ -49,7 +52,7 @@ const decisionsOf = (recording: Recording): Array<ScriptedDecision> => {
 }
 
 const endingOf = (recording: Recording): Expectations => {
-  const last = recording.at(-1)
+  const last = lastOf(recording)
   if (last?.kind === "run.limited") return { status: "limited", stopReason: last.data.stopReason }
   if (last?.kind === "run.paused") return { status: "waiting_for_approval" }
   // Nobody wants a failure or a cancellation again, so those expect the success that they did not reach.

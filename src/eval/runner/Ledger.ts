@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { RunKey } from "../../contract/Identity.js"
+import type { RunUsage } from "../../contract/Usage.js"
 import { dollars } from "../../display/figures.js"
 import type * as Harness from "../../harness/Service.js"
 import { type Host, type Input, Provider, type Service } from "../../provider/Provider.js"
+import { wholeCost } from "../Run.js"
 
 /** What a whole evaluation has spent. */
 export class Ledger {
@@ -15,11 +17,12 @@ export class Ledger {
     this.cap = cap
   }
 
-  /** `costUsd` is all that the run has cost so far. */
-  record(runId: string, costUsd: number | undefined): void {
-    if (costUsd === undefined) this.unpriced = true
-    this.total += (costUsd ?? 0) - (this.costs.get(runId) ?? 0)
-    this.costs.set(runId, costUsd ?? 0)
+  /** `usage` is all that the run has used so far. */
+  record(runId: string, usage: RunUsage): void {
+    if (wholeCost(usage) === undefined) this.unpriced = true
+    const cost = (usage.costUsd ?? 0) + usage.unanswered.costUsd
+    this.total += cost - (this.costs.get(runId) ?? 0)
+    this.costs.set(runId, cost)
   }
 
   get spentUsd(): number | undefined {
@@ -45,9 +48,7 @@ export const metered = (harness: Harness.Service, ledger: Ledger, onStop: (why: 
       const charge = Effect.suspend(() =>
         charged === undefined
           ? Effect.void
-          : Effect.map(harness.inspect(charged), ({ runId, usage: { costUsd, unanswered } }) =>
-              ledger.record(runId, costUsd === undefined ? undefined : costUsd + unanswered.costUsd)
-            )
+          : Effect.map(harness.inspect(charged), ({ runId, usage }) => ledger.record(runId, usage))
       ).pipe(Effect.orDie)
 
       const guard = ({ request: { tenantId, runId } }: Input, host: Host): Host => {

@@ -98,6 +98,8 @@ export const conversation = <R>(
         constraints,
         budget,
         sessionId,
+        // The turns are one conversation, whoever asks.
+        sharedSession: sessionId ? true : undefined,
         task,
         attachments
       })

@@ -36,9 +36,10 @@ export const isInert = (spec: ToolSpec): boolean => inert.has(spec)
 const notRun = (tool: string): string =>
   `${tool} was not run, since nothing stands in for it. Give it toolResults or a stand-in, or allow it with runWrites`
 
-const played = ({ output, error, uncertain }: ScriptedResult): Effect.Effect<unknown, unknown> => {
+const played = ({ output, attachments, error, uncertain }: ScriptedResult): Effect.Effect<unknown, unknown> => {
   if (error !== undefined) return Effect.fail(new Tool.Rejected(error))
-  return uncertain === undefined ? Effect.succeed(output) : Effect.fail(uncertain)
+  if (uncertain !== undefined) return Effect.fail(uncertain)
+  return Effect.succeed(attachments ? Tool.withAttachments(output, attachments) : output)
 }
 
 const called = <R>(standIn: StandIn<R>, input: JsonObject, context: Tool.Context): Effect.Effect<unknown, unknown, R> =>

@@ -84,11 +84,11 @@ const readEvents = async (response, onEvents) => {
 /**
  * Gives each of a run's events once, across dropped connections, until the run ends or `signal` aborts.
  * @param {string} runId
+ * @param {number} after
  * @param {AbortSignal} signal
  * @param {{ onEvents: (events: Array<DescribedEvent>) => void, onConnected: (connected: boolean) => void }} listener
  */
-export const follow = async (runId, signal, { onEvents, onConnected }) => {
-  let after = -1
+export const follow = async (runId, after, signal, { onEvents, onConnected }) => {
   while (!signal.aborted) {
     await untilVisible()
     // A browser opens six connections to a host at most, so a tab in the background gives its own up.

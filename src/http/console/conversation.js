@@ -2,7 +2,7 @@ import { disclosure, h, quoted } from "./dom.js"
 import { clip } from "./format.js"
 import { jsonBlock } from "./json.js"
 
-/** @import { Message } from "../../index.js" */
+/** @import { Attachment, Message } from "../../index.js" */
 /** @typedef {Exclude<Message["content"], string>[number]} Part */
 
 const LONG_TEXT = 2_000
@@ -29,6 +29,15 @@ const exchange = (lead, tool, value) =>
     jsonBlock(value)
   )
 
+/**
+ * An attachment is named and never loaded: its address is the requester's or a tool's to choose.
+ * @param {Attachment} attachment
+ */
+const attached = ({ filename, url, mediaType }) => {
+  const name = filename ?? (url === undefined || url.startsWith("data:") ? mediaType : url)
+  return h("p", { class: "muted" }, "Attached: ", quoted(clip(name, 200)))
+}
+
 /** @param {Part} part */
 const partOf = (part) => {
   switch (part.type) {
@@ -44,11 +53,10 @@ const partOf = (part) => {
       return exchange("Calls", part.name, part.rawInput ?? part.input)
     case "tool-result":
       return part.result.status === "completed"
-        ? exchange("Result of", part.name, part.result.output)
+        ? h("div", {}, exchange("Result of", part.name, part.result.output), part.result.attachments?.map(attached))
         : h("p", { class: "prose" }, h("code", {}, part.name), ` ${part.result.status}: `, quoted(part.result.reason))
     default:
-      // An attachment is named and never loaded: its address is the requester's to choose.
-      return h("p", { class: "muted" }, "Attached: ", quoted(clip(part.filename ?? part.url ?? part.mediaType, 200)))
+      return attached(part)
   }
 }
 

@@ -22,6 +22,9 @@ export const duration = (millis) => {
 export const clip = (text, length) =>
   text.length > length ? `${[...text.slice(0, length)].slice(0, -1).join("")}…` : text
 
+/** @param {RunSummary} run */
+export const isOpen = ({ status }) => status === "running" || status === "waiting_for_approval"
+
 /** @param {string} name */
 export const inWords = (name) => name.replaceAll("_", " ")
 

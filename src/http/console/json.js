@@ -17,8 +17,11 @@ const highlighted = (/** @type {string} */ text) =>
       )
   )
 
-/** @param {unknown} value */
-export const jsonBlock = (value) => highlighted(JSON.stringify(value, null, 2))
+/**
+ * @param {unknown} value
+ * @param {(key: string, value: any) => unknown} [replacer]
+ */
+export const jsonBlock = (value, replacer) => highlighted(JSON.stringify(value, replacer, 2))
 
 /** @param {string} text */
 const doubtAbout = (text) => {

@@ -1,6 +1,6 @@
 import { post, runPath } from "./api.js"
 import { facts, fill, h, messageOf, quoted } from "./dom.js"
-import { moment } from "./format.js"
+import { isOpen, moment } from "./format.js"
 import { exactArguments } from "./json.js"
 
 /** @import { Pending, RunSnapshot } from "../../index.js" */
@@ -10,7 +10,7 @@ import { exactArguments } from "./json.js"
  * @typedef {object} Choice
  * @property {string} label
  * @property {string} done What the card says afterwards.
- * @property {object} answer
+ * @property {{ verdict?: string, resolution?: string }} answer
  * @property {string} [style]
  * @property {string} [needsReason] What to say when the reason is missing.
  */
@@ -147,10 +147,12 @@ export const pendingCard = (entry, run, me) => {
   }
 
   const advice = adviceOn(entry, run, me)
-  const buttons = choices.map((choice) => {
-    const style = advice && choice.style === "primary" ? undefined : choice.style
-    return h("button", { type: "button", class: style, onclick: () => choose(choice) }, choice.label)
-  })
+  const buttons = choices
+    .filter(({ answer }) => isOpen(run) || answer.resolution !== "retry")
+    .map((choice) => {
+      const style = advice && choice.style === "primary" ? undefined : choice.style
+      return h("button", { type: "button", class: style, onclick: () => choose(choice) }, choice.label)
+    })
   // Not a form, so that Enter in the reason answers nothing.
   const controls = h(
     "div",

@@ -2,7 +2,7 @@ import { follow, get, post, runPath, sleep } from "./api.js"
 import { budgetUse } from "./budget.js"
 import { messageItem, prose } from "./conversation.js"
 import { facts, fill, h, messageOf, quoted } from "./dom.js"
-import { clip, inWords, moment, statusBadge, statuses } from "./format.js"
+import { clip, inWords, isOpen, moment, statusBadge, statuses } from "./format.js"
 import { exactArguments, jsonBlock } from "./json.js"
 import { pendingCard } from "./pending.js"
 import { eventItem } from "./timeline.js"
@@ -109,10 +109,13 @@ export const runView = (runId, me, signal, onChange) => {
 
   /** @param {RunSnapshot} run */
   const drawCards = (run) => {
-    for (const [id, card] of cards) if (!run.pending.some((entry) => entry.id === id)) card.close()
-    for (const entry of run.pending.filter(({ id }) => !cards.has(id))) {
+    // An uncertain write gets a new card when its run ends, since it can no longer be run again.
+    const waiting = new Map(run.pending.map((entry) => [`${entry.id} ${isOpen(run)}`, entry]))
+    for (const [key, card] of cards) if (!waiting.has(key)) card.close()
+    for (const [key, entry] of waiting) {
+      if (cards.has(key)) continue
       const card = pendingCard(entry, run, me)
-      cards.set(entry.id, card)
+      cards.set(key, card)
       answers.append(card.element)
     }
   }
@@ -133,11 +136,10 @@ export const runView = (runId, me, signal, onChange) => {
 
   /** @param {RunSnapshot} run */
   const drawState = (run) => {
-    const isOpen = run.status === "running" || run.status === "waiting_for_approval"
     const mayCancel =
       me.permissions.includes("approve") || (me.permissions.includes("start") && run.actorId === me.actorId)
     const constraints = [run.request.constraints ?? []].flat().join("; ")
-    cancel.hidden = !(isOpen && mayCancel)
+    cancel.hidden = !(isOpen(run) && mayCancel)
     fill(status, statusBadge(run.status))
     fill(ending, outcomeCard(run))
     fill(
@@ -147,7 +149,7 @@ export const runView = (runId, me, signal, onChange) => {
         ["Agent", quoted(run.agent)],
         ["Requester", quoted(run.actorId)],
         ["Provider", quoted(run.provider)],
-        ["Session", run.sessionId && quoted(run.sessionId)],
+        ["Session", run.sessionId && [quoted(run.sessionId), run.sharedSession && " (shared)"]],
         ["Constraints", constraints && quoted(clip(constraints, 1_000))],
         ["Started", moment(run.createdAt)]
       ])
@@ -155,6 +157,7 @@ export const runView = (runId, me, signal, onChange) => {
   }
 
   let drawnUpTo = -1
+  let pendingCount = 0
   const refresh = async () => {
     /** @type {RunSnapshot} */
     const run = await get(runPath(runId), signal)
@@ -164,6 +167,7 @@ export const runView = (runId, me, signal, onChange) => {
     if (state !== shownState) drawState(run)
     shownState = state
     drawnUpTo = run.head.sequence
+    pendingCount = run.pendingCount
     drawCards(run)
     drawConversation(run)
     fill(budget, budgetUse(run))
@@ -187,9 +191,11 @@ export const runView = (runId, me, signal, onChange) => {
     catchingUp = false
   }
 
-  refresh()
-    .then(() =>
-      follow(runId, signal, {
+  const listen = async () => {
+    await refresh()
+    // The stream closes when the run ends, but a write that it left uncertain can be settled later.
+    do {
+      await follow(runId, heardUpTo, signal, {
         onEvents: (events) => {
           for (const event of events) timeline.append(eventItem(event))
           heardUpTo = events.at(-1)?.sequence ?? heardUpTo
@@ -197,7 +203,9 @@ export const runView = (runId, me, signal, onChange) => {
         },
         onConnected: (connected) => fill(offline, !connected && "Not live. Reconnecting…")
       })
-    )
-    .catch(showProblem)
+      await sleep(RETRY_MILLIS)
+    } while (!signal.aborted && (pendingCount > 0 || drawnUpTo !== heardUpTo))
+  }
+  listen().catch(showProblem)
   return element
 }

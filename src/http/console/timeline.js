@@ -13,6 +13,19 @@ const evidenceOf = (event) => {
   return [...new Set(carriers.flatMap(({ extensions = [] }) => extensions.map(({ schema }) => schema)))]
 }
 
+/**
+ * Leaves out the content of the event's own attachments. What only looks like one, in an argument, stays.
+ * @param {AgentEvent} event
+ */
+const withoutContent = ({ kind, data }) => {
+  const result = kind === "tool.completed" && data.result.status === "completed" ? data.result : undefined
+  const attachments = (kind === "run.started" ? data.request : result)?.attachments ?? []
+  return (/** @type {string} */ _, /** @type {any} */ value) =>
+    attachments.includes(value) && (value.data !== undefined || value.url.startsWith("data:"))
+      ? { ...value, url: undefined, data: "(not shown)" }
+      : value
+}
+
 /** @param {DescribedEvent} described */
 export const eventItem = ({ description: { label, tone, text, aside }, ...event }) => {
   const at = new Date(event.occurredAt)
@@ -30,6 +43,6 @@ export const eventItem = ({ description: { label, tone, text, aside }, ...event 
   return h(
     "li",
     { class: `event ${tone}` },
-    disclosure(summary, () => jsonBlock(event))
+    disclosure(summary, () => jsonBlock(event, withoutContent(event)))
   )
 }

@@ -4,7 +4,9 @@ import { Budget } from "../contract/Budget.js"
 import type { Capability } from "../contract/Capability.js"
 import { defining, demand } from "../contract/checks.js"
 import { Id } from "../contract/Identity.js"
-import type { Json, JsonObject } from "../contract/Json.js"
+import { isPlainObject, type Json, type JsonObject } from "../contract/Json.js"
+import { readDecision } from "./decision.js"
+import { demandOnly, demandOutputSchema } from "./definition.js"
 import { type OutputContract, structuredOutput, textOutput } from "./output.js"
 import type { Rule } from "./Policy.js"
 import type * as Tool from "./Tool.js"
@@ -36,7 +38,7 @@ export type Rules<T extends Tool.Any> = string extends T["name"] ? StaticRules<T
 
 type Named<R> = unknown extends R ? never : R
 type AnswerNeeds<A> = A extends Effect.Effect<unknown, unknown, infer R> ? Named<R> : never
-type RuleNeeds<Entry> = Entry extends (call: never) => infer Answer ? AnswerNeeds<Answer> : never
+type RuleNeeds<Entry> = Entry extends (call: never) => infer Answer ? AnswerNeeds<Awaited<Answer>> : never
 
 export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, OutputJson> {
   readonly instructions: string
@@ -52,17 +54,16 @@ export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, Outpu
 }
 
 const optionNames = ["instructions", "tools", "output", "policy", "nativePolicy", "budget", "requires"]
+const toolFields = ["name", "spec", "timeoutMillis", "check", "run", "reconcile"]
 
 const rulesOf = <R>(rules: object = {}): Map<string, Rule<unknown, R>> => {
   // The methods of a class, or the entries of a Map, would be passed over, and the policy would fail open.
-  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(rules))
-  demand(isPlain, "a policy must be a plain object of rules by tool name")
-  const entries = Object.entries(rules).filter(([, rule]) => rule !== undefined)
+  demand(isPlainObject(rules), "a policy must be a plain object of rules by tool name")
+  const entries = Object.entries(rules as Record<string, Rule<unknown, R>>).filter(([, rule]) => rule !== undefined)
   for (const [tool, rule] of entries) {
-    demand(
-      typeof rule === "function" || typeof rule?.verdict === "string",
-      `the rule for ${tool} is neither a function nor a decision`
-    )
+    if (typeof rule === "function") continue
+    demand(typeof rule?.verdict === "string", `the rule for ${tool} is neither a function nor a decision`)
+    defining(`the rule for ${tool}`, () => readDecision(rule))
   }
   return new Map(entries)
 }
@@ -80,10 +81,13 @@ export const make = <
   defining(`Agent ${name}`, () => {
     Schema.validateSync(Id)(name)
     demand(typeof options.instructions === "string", "it needs instructions")
-    for (const option of Object.keys(options)) demand(optionNames.includes(option), `there is no option ${option}`)
+    demandOnly(optionNames, options)
+    demandOutputSchema(options.output)
 
     const tools = new Map<string, Tool.Tool<string, unknown, ToolNeeds<T>>>()
     for (const tool of options.tools ?? []) {
+      demand(typeof tool?.check === "function", "a tool must come from Tool.make or Tool.fromJsonSchema")
+      if (isPlainObject(tool)) defining(`tool ${tool.name}`, () => demandOnly(toolFields, tool))
       demand(!tools.has(tool.name), `two tools are named ${tool.name}`)
       tools.set(tool.name, tool as Tool.Tool<string, unknown, ToolNeeds<T>>)
     }

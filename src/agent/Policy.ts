@@ -1,7 +1,10 @@
 import type * as Duration from "effect/Duration"
-import type * as Effect from "effect/Effect"
+import { defining } from "../contract/checks.js"
+import { isPlainObject } from "../contract/Json.js"
 import type { EffectClass } from "../contract/Tool.js"
 import type { RunUsage } from "../contract/Usage.js"
+import { readDecision } from "./decision.js"
+import type { Work } from "./definition.js"
 import type { Requester } from "./Tool.js"
 
 export interface AskOptions {
@@ -28,16 +31,21 @@ export interface Call<Input> extends Requester {
 }
 
 /** A rule may be asked more than once about one call, so it should change nothing. One that fails denies. */
-export type Rule<Input, R = never> =
-  Decision | ((call: Call<Input>) => Decision | Effect.Effect<Decision, unknown, R> | PromiseLike<Decision>)
+export type Rule<Input, R = never> = Decision | ((call: Call<Input>) => Decision | Work<Decision, R>)
 
 export const allow: Decision = { verdict: "allow" }
 
+const checked = (decision: Decision): Decision => {
+  defining(`Policy.${decision.verdict}`, () => readDecision(decision))
+  return decision
+}
+
 /** The reason goes back to the model. */
-export const deny = (why: string | { readonly reason: string }): Decision => ({
-  verdict: "deny",
-  reason: typeof why === "string" ? why : why.reason
-})
+export const deny = (why: string | { readonly reason: string }): Decision =>
+  typeof why === "string"
+    ? { verdict: "deny", reason: why }
+    : // An error with a `reason` will do, and its other fields are no terms.
+      checked({ ...(isPlainObject(why) && why), verdict: "deny", reason: why.reason })
 
 export const ask = (why: string | AskOptions): Decision =>
-  typeof why === "string" ? { verdict: "ask", reason: why } : { ...why, verdict: "ask" }
+  typeof why === "string" ? { verdict: "ask", reason: why } : checked({ ...why, verdict: "ask" })

@@ -7,8 +7,9 @@ import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import { EffectClass, type ToolSpec } from "../contract/Tool.js"
-import { asEffect, type Checked, checkedBy } from "./definition.js"
-import { compileJsonSchema } from "./jsonSchema.js"
+import { besideAttachments } from "./attachments.js"
+import { checkedBy, checkedByJsonSchema, lenient, unlessRounded } from "./check.js"
+import { asEffect, type Checked, demandOnly, demandOutputSchema, type Work } from "./definition.js"
 import { readInputSchema, withObjectRoot } from "./schema/inputSchema.js"
 import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
 
@@ -37,7 +38,7 @@ export class Rejected extends Data.TaggedError("ToolRejected")<{ readonly reason
   }
 }
 
-/** Return this from `run` to show the model images or files beside the output. */
+/** Return this from `run`, or as the output of `reconcile`, to show the model images or files beside the output. */
 export const withAttachments = <Output>(
   output: Output,
   attachments: ReadonlyArray<Attachment>
@@ -62,17 +63,19 @@ type Handler<Input, Output, R> = (
   input: Input,
   /** `signal` aborts when the call times out or its run stops. An Effect is interrupted then, and needs none. */
   context: Context & { readonly signal: AbortSignal }
-) => Effect.Effect<Output, unknown, R> | PromiseLike<Output>
+) => Work<Output, R>
 
 interface Options<Input, Output, R, R2> {
   readonly description: string
   readonly effect: EffectClass
   /** The harness's `limits.toolTimeout` when absent. */
   readonly timeout?: Duration.DurationInput | undefined
-  readonly run: Handler<Input, Output, R>
+  readonly run: Handler<Input, Output | WithAttachments<Output>, R>
   /** Looks up whether an uncertain write took effect. It must change nothing. */
-  readonly reconcile?: Handler<Input, Reconciled<Output>, R2> | undefined
+  readonly reconcile?: Handler<Input, Reconciled<Output | WithAttachments<Output>>, R2> | undefined
 }
+
+const optionNames = ["description", "effect", "timeout", "run", "reconcile"]
 
 const lifted =
   <Input, Output, R>(handler: Handler<Input, Output, R>) =>
@@ -84,7 +87,7 @@ const lifted =
         controller ??= new AbortController()
         return controller
       }
-      const result = asEffect(
+      const result = asEffect<Output, R>(
         handler(input, {
           // First, since a tool that calls another hands on a context with its own signal.
           ...context,
@@ -106,25 +109,28 @@ const assemble = <Name extends string, Input, Output, R, R2>(
   }
 ): Tool<Name, Input, R | R2> => {
   const { description, effect, timeout } = options
-  const inputSchema = withObjectRoot(schemas.input)
   demand(typeof name === "string" && /^[\w-]{1,64}$/.test(name), "a name has 1 to 64 letters, digits, _ or -")
   demand(typeof description === "string", "it needs a description")
   demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
   demand(typeof options.run === "function", "it needs a run function")
+  demand(!options.reconcile || typeof options.reconcile === "function", "reconcile must be a function")
   const timeoutMillis = timeout === undefined ? undefined : millisOf("timeout", timeout)
   demand(timeoutMillis !== 0, "timeout must be longer than zero")
   const run = lifted(options.run)
   const reconcile = options.reconcile && lifted(options.reconcile)
-  const encodeAnswer = (answer: Reconciled<Output>): Effect.Effect<Reconciled<unknown>, string> =>
+  const encode = besideAttachments(schemas.encode)
+  const encodeAnswer = (
+    answer: Reconciled<Output | WithAttachments<Output>>
+  ): Effect.Effect<Reconciled<unknown>, string> =>
     typeof answer === "string"
       ? Effect.succeed(answer)
-      : Effect.map(schemas.encode(answer.output), (output) => ({ status: answer.status, output }))
+      : Effect.map(encode(answer.output), (output) => ({ status: answer.status, output }))
   return {
     name,
-    spec: { name, description, inputSchema, effect },
+    spec: { name, description, inputSchema: schemas.input, effect },
     timeoutMillis,
     check: schemas.check,
-    run: (input, context) => Effect.flatMap(run(input, context), schemas.encode),
+    run: (input, context) => Effect.flatMap(run(input, context), encode),
     reconcile: reconcile && ((input, context) => Effect.flatMap(reconcile(input, context), encodeAnswer))
   }
 }
@@ -141,16 +147,22 @@ export const make = <
   name: Name,
   options: Options<NoInfer<Input>, NoInfer<Output>, R, R2> & {
     readonly input: Schema.Schema<Input, InputJson>
-    /** Without it, the output goes to the model as `JSON.stringify` writes it. */
+    /** Without it, the output goes to the model as JSON. */
     readonly output?: Schema.Schema<Output, OutputJson> | undefined
   }
 ): Tool<Name, Input, R | R2> =>
   defining(`Tool ${name}`, () => {
-    demand(Schema.isSchema(options.input), "it needs an input Schema. Schema.Struct({}) takes no arguments")
+    demandOnly([...optionNames, "input", "output"], options)
+    demand(
+      Schema.isSchema(options.input),
+      "it needs an input Schema from Effect 3. Schema.Struct({}) takes no arguments"
+    )
+    demandOutputSchema(options.output)
+    const input = withObjectRoot(jsonSchemaOf(options.input))
     const encode = options.output && Schema.encode(options.output)
-    return assemble(name, options, {
-      input: jsonSchemaOf(options.input),
-      check: checkedBy(options.input),
+    return assemble<Name, Input, Output, R, R2>(name, options, {
+      input,
+      check: lenient(unlessRounded(checkedBy(options.input)), input, { dropsUnknownKeys: true }),
       encode: (output) =>
         encode
           ? Effect.mapError(encode(output), (error) => `its output does not fit its schema: ${describeError(error)}`)
@@ -158,21 +170,14 @@ export const make = <
     })
   })
 
-/** A tool from plain JSON Schema: draft 2020-12, or draft 7 where `$schema` says so. */
+/** A tool from plain JSON Schema: draft 2020-12, an older draft, or OpenAPI 3.0. */
 export const fromJsonSchema = <const Name extends string, R = never, R2 = never>(
   name: Name,
   options: Options<JsonObject, unknown, R, R2> & { readonly inputSchema: object }
 ): Tool<Name, JsonObject, R | R2> =>
   defining(`Tool ${name}`, () => {
+    demandOnly([...optionNames, "inputSchema"], options)
     const input = readInputSchema(options.inputSchema)
-    const faultIn = compileJsonSchema(input)
-    return assemble(name, options, {
-      input,
-      check: (json) => {
-        const fault = faultIn(json)
-        // A copy, so that a tool which changes its input cannot change the record.
-        return fault ? Effect.fail(fault) : Effect.succeed({ value: structuredClone(json) as JsonObject, json })
-      },
-      encode: Effect.succeed
-    })
+    const check = lenient(unlessRounded(checkedByJsonSchema(input)), input, { dropsUnknownKeys: false })
+    return assemble(name, options, { input, check, encode: Effect.succeed })
   })

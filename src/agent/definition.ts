@@ -1,23 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as ParseResult from "effect/ParseResult"
-import type * as Schema from "effect/Schema"
-import { describeError } from "../contract/describe.js"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { demand } from "../contract/checks.js"
 import type { Json } from "../contract/Json.js"
-
-/** What user code returned, as an Effect. */
-export const asEffect = <A, R>(
-  result: Effect.Effect<A, unknown, R> | PromiseLike<A> | A
-): Effect.Effect<A, unknown, R> =>
-  Effect.isEffect(result)
-    ? (result as Effect.Effect<A, unknown, R>)
-    : // As `Effect.tryPromise`, without the finalizer that it sets up even where there is nothing to cancel.
-      Effect.async((resume) => {
-        Promise.resolve(result as A).then(
-          (value) => resume(Effect.succeed(value)),
-          (error) => resume(Effect.fail(error))
-        )
-      })
 
 /** A value that fits its schema, and its normal JSON form: defaults filled in, unknown keys gone. */
 export interface Checked<A> {
@@ -25,46 +13,47 @@ export interface Checked<A> {
   readonly json: Json
 }
 
-/** A Schema with no effects answers at once, as an Either. Any other might never answer. */
-const whenParsed = <A, E, B, E2>(
-  parsing: Effect.Effect<A, E>,
-  onFailure: (issue: E | string) => Effect.Effect<B, E2>,
-  onSuccess: (value: A) => Effect.Effect<B, E2>
-): Effect.Effect<B, E2> => {
-  if (Either.isEither(parsing))
-    return Either.match(parsing as Either.Either<A, E>, { onLeft: onFailure, onRight: onSuccess })
-  const bounded = Effect.timeoutFail(Effect.disconnect(parsing), {
-    duration: "30 seconds",
-    onTimeout: () => "checking it took over 30 seconds"
-  })
-  return Effect.matchEffect(bounded, { onFailure, onSuccess })
+/** A field that was dropped in silence, such as `needsApproval`, would look as if it held. */
+export const demandOnly = (fields: ReadonlyArray<string>, given: object): void => {
+  for (const field of Object.keys(given))
+    demand(fields.includes(field), `there is no option ${field}, only ${fields.join(", ")}`)
 }
 
-/** A Schema's transform need not have an inverse. Where it has none, the JSON that was given is the only true form. */
-export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): ((json: Json) => Effect.Effect<Checked<A>, string>) => {
-  const decode = ParseResult.decodeUnknown(schema, { errors: "all" })
-  const encode = ParseResult.encode(schema)
-  const normalForm = (value: A, given: string) =>
-    ParseResult.flatMap(encode(value), (encoded): Effect.Effect<Json, unknown> => {
-      const text = JSON.stringify(encoded)
-      if (text === given) return Either.right(JSON.parse(text))
-      const again = ParseResult.flatMap(decode(JSON.parse(text)), encode)
-      return ParseResult.map(again, (twice) => JSON.parse(JSON.stringify(twice) === text ? text : given))
-    })
-  return (json) =>
-    Effect.suspend(() => {
-      // Decoded from a copy, so that whoever gets the value cannot change the record.
-      const given = JSON.stringify(json)
-      if (given.includes('"__proto__":')) return Effect.fail("it has a key named __proto__")
-      return whenParsed(
-        decode(JSON.parse(given)),
-        (issue) => Effect.fail(describeError(typeof issue === "string" ? issue : ParseResult.parseError(issue))),
-        (value) =>
-          whenParsed(
-            normalForm(value, given),
-            () => Effect.succeed({ value, json }),
-            (json) => Effect.succeed({ value, json })
-          )
-      )
-    }).pipe(Effect.catchAllDefect((defect) => Effect.fail(describeError(defect))))
+export const demandOutputSchema = (output: unknown): void =>
+  demand(!output || Schema.isSchema(output), "output must be a Schema from Effect 3")
+
+/** These are Effects too, but as a result they are data. */
+const isData = (result: unknown): boolean =>
+  Option.isOption(result) ||
+  Either.isEither(result) ||
+  Fiber.isFiber(result) ||
+  (result instanceof Error && !Predicate.isTagged(result, "ToolRejected"))
+
+const kindOfUnrunnable = (result: unknown): string | undefined => {
+  if (typeof result === "function") return "a function"
+  if (Predicate.hasProperty(result, "~effect/Effect")) return "a value of Effect 4, and this library runs Effect 3"
+  const tag = Predicate.hasProperty(result, Symbol.toStringTag) ? result[Symbol.toStringTag] : undefined
+  return tag === "Generator" || tag === "AsyncGenerator" ? "a generator, which needs Effect.gen around it" : undefined
 }
+
+/** Work that is handed back in place of a result must not count as done. */
+const settled = (result: unknown): Effect.Effect<unknown, unknown, unknown> => {
+  if (Effect.isEffect(result)) return isData(result) ? Effect.succeed(result) : Effect.flatMap(result, settled)
+  if (Predicate.isPromiseLike(result)) {
+    // As `Effect.tryPromise`, without the finalizer that it sets up even where there is nothing to cancel.
+    return Effect.async<unknown, unknown, unknown>((resume) => {
+      Promise.resolve(result)
+        .then(settled)
+        .then(resume, (error) => resume(Effect.fail(error)))
+    })
+  }
+  const kind = kindOfUnrunnable(result)
+  return kind ? Effect.fail(new Error(`what it returned was not run: it is ${kind}`)) : Effect.succeed(result)
+}
+
+/** An Effect or a Promise of `A`, or a Promise of such an Effect. */
+export type Work<A, R> = Effect.Effect<A, unknown, R> | PromiseLike<Effect.Effect<A, unknown, R>> | PromiseLike<A>
+
+/** What user code returned, as an Effect. */
+export const asEffect = <A, R>(result: Work<A, R> | A): Effect.Effect<A, unknown, R> =>
+  (Effect.isEffect(result) ? Effect.flatMap(result, settled) : settled(result)) as Effect.Effect<A, unknown, R>

@@ -1,15 +1,22 @@
 import type { Ajv, ErrorObject } from "ajv"
 import { clip } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
+import { isLarge, TOO_LARGE } from "./schema/exactJson.js"
 import load from "./schema/loadAjv.cjs"
 import { regExpOf } from "./schema/pattern.js"
-import { isDraft7, standardForm } from "./schema/standardForm.js"
+import { type Draft, isDraft7, standardForm } from "./schema/standardForm.js"
 
 /** Plain division finds that 19.99 is no multiple of 0.01. */
 const isMultiple = (step: number, value: number): boolean => {
   if (Number.isInteger(step)) return value % step === 0
   const times = value / step
   return Math.abs(times - Math.round(times)) <= 2 * Number.EPSILON * Math.abs(times)
+}
+
+/** Beyond 2^53, an integer may be the neighbour of the one that the model wrote. */
+const markIntegers = (schema: Draft): void => {
+  const types = [schema.type].flat()
+  if (types.includes("integer") && !types.includes("number")) schema.safeInteger = true
 }
 
 const validators: { draft7?: Ajv; draft2020?: Ajv } = {}
@@ -24,6 +31,13 @@ const makeValidator = (draft: keyof typeof validators): Ajv => {
     code: { regExp: Object.assign((pattern: string) => regExpOf(pattern), { code: "regExpOf" }) }
   })
   load.formats()(ajv)
+  ajv.addKeyword({
+    keyword: "safeInteger",
+    type: "number",
+    errors: false,
+    validate: (_: unknown, value: number) => !isLarge(value),
+    error: { message: `is ${TOO_LARGE}` }
+  })
   return ajv.removeKeyword("multipleOf").addKeyword({
     keyword: "multipleOf",
     type: "number",
@@ -46,7 +60,9 @@ const describeFault = ({ instancePath, keyword, message, params }: ErrorObject):
 /** A check that gives the fault in a value, or nothing. It throws if the schema itself is wrong. */
 export const compileJsonSchema = (written: JsonObject): ((value: Json) => string | undefined) => {
   const draft = isDraft7(written) ? "draft7" : "draft2020"
-  const { $schema: _, $async: __, ...schema } = standardForm(written)
+  const { $schema: _, $async: __, ...rest } = standardForm(written, markIntegers)
+  // Without an id, `$ref: "#"` would not resolve.
+  const schema = { $id: "input", ...rest }
   validators[draft] ??= makeValidator(draft)
   const validate = validators[draft].compile(schema)
   validators[draft].removeSchema(schema)

@@ -17,6 +17,9 @@ export type Attachment = typeof Attachment.Type
 
 /** What a tool returns when its result holds images or files beside its output. */
 export class WithAttachments<Output = unknown> {
+  /** Keeps an object with the same fields from passing for one. */
+  declare private readonly nominal: never
+
   constructor(
     readonly output: Output,
     readonly attachments: ReadonlyArray<Attachment>

@@ -1,22 +1,48 @@
+import * as Cause from "effect/Cause"
 import * as ConfigError from "effect/ConfigError"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
+import * as Runtime from "effect/Runtime"
+import { maskCredentials } from "./credentials.js"
+import { plainFields } from "./errorFields.js"
 
 const MAX_MESSAGE_LENGTH = 2_000
 
+/** Vendors refuse a request that holds half of a surrogate pair, and a quoted error may have cut one itself. */
+const wellFormed = (text: string): string => text.replace(/\p{Cs}/gu, "\ufffd")
+
 export const clip = (text: string, length: number = MAX_MESSAGE_LENGTH): string => {
-  if (text.length <= length) return text
+  if (text.length <= length) return wellFormed(text)
   const kept = text.slice(0, length).replace(/[\ud800-\udbff]$/, "")
-  return `${kept}… [${text.length - kept.length} more characters]`
+  return `${wellFormed(kept)}… [${text.length - kept.length} more characters]`
+}
+
+type Clean = (text: string) => string
+
+const asItIs: Clean = (text) => text
+
+/** A union fails once for each member. As one fault, it names all that is allowed. */
+const faultsIn = (error: ParseResult.ParseError): Array<string> => {
+  const faults = new Map<string, { readonly at: string; readonly expected: Set<string>; readonly rest: string }>()
+  for (const { path, message } of ParseResult.ArrayFormatter.formatErrorSync(error)) {
+    const at = path.length === 0 ? "" : `${path.join(".")}: `
+    const [, expected, rest = message] = /^Expected (.*?)(, actual .*)$/s.exec(message) ?? []
+    const fault = faults.get(at + rest) ?? { at, expected: new Set(), rest }
+    if (expected !== undefined) fault.expected.add(expected)
+    faults.set(at + rest, fault)
+  }
+  return Array.from(faults.values(), ({ at, expected, rest }) =>
+    expected.size === 0 ? at + rest : `${at}Expected ${[...expected].join(" or ")}${rest}`
+  )
 }
 
 /** The first few faults that a Schema found, each with its path. */
-export const describeParseError = (error: ParseResult.ParseError): string => {
+export const describeParseError = (error: ParseResult.ParseError): string => describeFaults(error, asItIs)
+
+const describeFaults = (error: ParseResult.ParseError, clean: Clean): string => {
   try {
-    return ParseResult.ArrayFormatter.formatErrorSync(error)
-      .slice(0, 5)
-      .map(({ path, message }) => clip(path.length === 0 ? message : `${path.join(".")}: ${message}`, 400))
-      .join("; ")
+    const faults = faultsIn(error).slice(0, 5)
+    return faults.map((fault) => clip(clean(fault), Math.floor(MAX_MESSAGE_LENGTH / faults.length))).join("; ")
   } catch {
     // The formatter prints the value, and overflows the stack on one that is nested very deep.
     return "a value is nested too deeply"
@@ -38,24 +64,42 @@ const describeSetting = (error: ConfigError.ConfigError): string => {
   return name ? `${name}: ${error.message}` : error.message
 }
 
-/** Anything that user code may throw or fail with, as one bounded line. */
-export const describeError = (error: unknown): string => {
-  if (typeof error === "string") return clip(error)
-  if (ParseResult.isParseError(error)) return describeParseError(error)
-  if (ConfigError.isConfigError(error)) return clip(describeSetting(error))
-  if (Predicate.isTagged(error, "UnknownException") && Predicate.hasProperty(error, "error")) {
-    return describeError(error.error)
-  }
-  if (Predicate.hasProperty(error, "message") && typeof error.message === "string" && error.message !== "") {
-    return clip(error.message)
-  }
-  if (Predicate.hasProperty(error, "_tag") && typeof error._tag === "string") return clip(error._tag)
+const isUnknownException = (error: unknown): error is { readonly error: unknown } =>
+  Predicate.isTagged(error, "UnknownException") && Predicate.hasProperty(error, "error")
+
+const textIn = (error: unknown, field: string): string =>
+  Predicate.hasProperty(error, field) && typeof error[field] === "string" ? error[field] : ""
+
+/** `clean` comes before any cut, which could leave a part of a secret that it would not know. */
+const describe = (error: unknown, clean: Clean): string => {
+  if (typeof error === "string") return clip(clean(error))
+  if (ParseResult.isParseError(error)) return describeFaults(error, clean)
+  if (ConfigError.isConfigError(error)) return describe(describeSetting(error), clean)
+  if (isUnknownException(error)) return describe(error.error, clean)
+  const name = textIn(error, "message") || textIn(error, "_tag")
+  if (name) return describe(name, clean)
   const codes = ["status", "code"].flatMap((field) => {
     const value = Predicate.hasProperty(error, field) ? error[field] : undefined
     return typeof value === "string" || typeof value === "number" ? [`${field} ${value}`] : []
   })
-  return clip(codes.join(", ")) || (error instanceof Error ? error.name : "an error with no message")
+  return clip(clean(codes.join(", "))) || (error instanceof Error ? error.name : "an error with no message")
 }
 
-/** A tool's or a rule's failure, as the model and the journal get it. */
-export const describeToolError = (error: unknown): string => describeError(error)
+/** Anything that user code may throw or fail with, as one bounded line. */
+export const describeError = (error: unknown): string => describe(error, asItIs)
+
+/** A tool's or a rule's failure, as the model and the journal get it: with a tagged error's data, and no credentials. */
+export const describeToolError = (error: unknown): string => {
+  if (isUnknownException(error)) return describeToolError(error.error)
+  // As thrown by `Effect.runPromise` inside an async tool.
+  if (Runtime.isFiberFailure(error)) return describeToolError(Cause.squash(error[Runtime.FiberFailureCauseId]))
+  const text = describe(error, maskCredentials)
+  const tag = textIn(error, "_tag")
+  if (!tag || ParseResult.isParseError(error) || ConfigError.isConfigError(error)) return text
+  const message = textIn(error, "message")
+  const data = Object.entries(error as object).filter(
+    ([field, value]) => field !== "_tag" && field !== "message" && value !== message && value !== tag
+  )
+  const fields = JSON.stringify(plainFields(Object.fromEntries(data)))
+  return fields === "{}" ? text : `${message ? `${clip(tag)}: ` : ""}${text} ${clip(fields)}`
+}

@@ -1,18 +1,17 @@
 import * as Redacted from "effect/Redacted"
+import { MASK, maskCredentials } from "../contract/credentials.js"
 
 const MAX_MESSAGE_LENGTH = 1_000
-const MARK = "[redacted]"
 /** A shorter key is a local server's stand-in, such as "x", and may well be part of an ordinary word. */
 const MIN_REAL_KEY_LENGTH = 8
 
+/** Nobody needs an id from a model server's error, so anything like a key goes, beyond what is surely one. */
 const secretShapes: ReadonlyArray<RegExp> = [
   /\b(?:sk|pk|rk|gsk|csk|xai|pplx|nvapi|hf|org)[-_][\w*.-]{4,}/g,
   /\bAIza[\w-]{8,}/g,
-  /\beyJ[\w-]{8,}\.[\w.-]+/g,
   /\b[A-Za-z0-9]{32,}\b/g,
   /(?<=\b(?:Bearer|Basic) )[^\s"']{8,}/g,
-  /(?<=(?:api[-_ ]?key(?: provided)?|[?&](?:key|token)|\borg)["']? ?[:=] ?["']?)[^\s"'&,]+/gi,
-  /(?<=:\/\/)[^\s/@]+(?=@)/g
+  /(?<=(?:api[-_ ]?key(?: provided)?|[?&](?:key|token)|\borg)["']? ?[:=] ?["']?)[^\s"'&,]+/gi
 ]
 
 const isInsideWord = (text: string, start: number, end: number): boolean =>
@@ -27,7 +26,7 @@ export const withoutSecrets = (text: string, secrets: ReadonlyArray<Redacted.Red
     .reduce(
       (safe, key) =>
         safe.replaceAll(key, (_, at: number) =>
-          key.length < MIN_REAL_KEY_LENGTH && isInsideWord(safe, at, at + key.length) ? key : MARK
+          key.length < MIN_REAL_KEY_LENGTH && isInsideWord(safe, at, at + key.length) ? key : MASK
         ),
       text
     )
@@ -36,8 +35,8 @@ export const withoutSecrets = (text: string, secrets: ReadonlyArray<Redacted.Red
 export const redact = (text: string, secrets: ReadonlyArray<Redacted.Redacted>): string => {
   let safe = withoutSecrets(text, secrets)
   // Cut with room to spare first, so that the patterns see every key that begins within the limit.
-  safe = safe.slice(0, 2 * MAX_MESSAGE_LENGTH).replace(/[\p{Cc}\s]+/gu, " ")
-  for (const shape of secretShapes) safe = safe.replace(shape, MARK)
+  safe = maskCredentials(safe.slice(0, 2 * MAX_MESSAGE_LENGTH).replace(/[\p{Cc}\s]+/gu, " "))
+  for (const shape of secretShapes) safe = safe.replace(shape, MASK)
   return safe
     .slice(0, MAX_MESSAGE_LENGTH)
     .replace(/\p{Cs}/gu, "")

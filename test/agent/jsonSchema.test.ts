@@ -33,6 +33,8 @@ it.each<[unknown, Array<Json>, Array<Json>, object?]>([
     { components: { schemas: { n: { minimum: 1, exclusiveMinimum: true } } } }
   ],
   [{ required: true, properties: { a: { required: true }, b: { required: false } } }, [{ a: 1 }], [{ b: 1 }]],
+  [{ items: { $ref: "#" } }, [[{ field: [] }]], [[{}]]],
+  [{ items: { $ref: "#" } }, [[{ field: [] }]], [[{}]], { $id: "https://example.com/tree" }],
   [{ properties: { yes: true, no: false } }, [{ yes: 1 }], [{ no: 1 }]],
   [{ items: [{ type: "string" }], additionalItems: false }, [["a"]], [[1], ["a", "b"]]],
   [{ type: "OBJECT", properties: [], required: null, description: null, $id: "#/properties/field" }, [{}], [1]],

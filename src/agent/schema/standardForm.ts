@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 
-type Draft = Record<string, Json | undefined>
+export type Draft = Record<string, Json | undefined>
 
 // OpenAPI keeps its definitions under `components.schemas`.
 const HOLDS_SCHEMAS = new Set([
@@ -79,7 +79,7 @@ const isNoise = (keyword: string, value: Json | undefined, draft7: boolean): boo
  * A schema as it was written for OpenAPI or an older draft, with the same meaning in the draft that it is validated by.
  * A schema that is valid there comes back equal, since an approval is bound to its tool's schema.
  */
-export const standardForm = (root: JsonObject): JsonObject => {
+export const standardForm = (root: JsonObject, amend?: (subschema: Draft) => void): JsonObject => {
   const draft7 = isDraft7(root)
   const named = (members: Json | undefined): Json | undefined => {
     // PHP writes an empty map as a list.
@@ -104,6 +104,7 @@ export const standardForm = (root: JsonObject): JsonObject => {
     if (!draft7) moveTuple(schema)
     lowerType(schema)
     spellOutNullable(schema)
+    amend?.(schema)
     return schema
   }
   return rewrite(root) as JsonObject

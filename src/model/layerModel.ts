@@ -9,6 +9,7 @@ import { make } from "../provider/make.js"
 import { Provider, type Service } from "../provider/Provider.js"
 import { loop } from "./loop.js"
 import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
+import { modelRequestOf } from "./modelRequest.js"
 
 /** Any of the models may answer a step, so the provider can promise only what they all can do. */
 const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
@@ -26,10 +27,7 @@ const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
 
 /** None unless every model has an id, since one that has none cannot be priced. */
 const requestsOf = <R>(model: Model<R>): ReadonlyArray<ModelRequest> => {
-  const requests = singles(model).map(({ settings, profile: { vendor, hostedTools } }): ModelRequest => {
-    const tier = settings?.config?.service_tier
-    return { model: settings?.id, vendor, hostedTools, serviceTier: typeof tier === "string" ? tier : undefined }
-  })
+  const requests = singles(model).map(modelRequestOf)
   return requests.every((request) => request.model !== undefined) ? requests : []
 }
 

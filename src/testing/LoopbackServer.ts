@@ -125,7 +125,7 @@ export const make = (script: Script): Effect.Effect<LoopbackServer, never, Scope
       const respond = Effect.gen(function* () {
         request.body = jsonObjectIn(text, "the body")
         stringAt(request.body.model, "model")
-        const { answer, ...question } = wire.read(request.body)
+        const { answer, ...question } = wire.read(request.body, request.headers)
         const turn = yield* play(script, { ...question, request }, attempt)
         failing = turn.error !== undefined
         if (turn.error !== undefined) return sendError(response, wire, turn.error)
@@ -136,7 +136,10 @@ export const make = (script: Script): Effect.Effect<LoopbackServer, never, Scope
       yield* Effect.catchAllDefect(respond, (defect) =>
         Effect.sync(() => {
           request.refusal = defect instanceof Refusal ? defect.message : `The script threw: ${defect}`
-          sendJson(response, wire.error("invalid_request", request.refusal))
+          sendJson(
+            response,
+            wire.error("invalid_request", request.refusal, defect instanceof Refusal ? defect.param : undefined)
+          )
         })
       )
     })

@@ -3,7 +3,8 @@ import * as Redacted from "effect/Redacted"
 import type { JsonObject } from "../contract/Json.js"
 import type { Send } from "./makeAdapter.js"
 import type { HttpResponse } from "./receive.js"
-import { capFields, sdkRequest } from "./sdk.js"
+import { sdkRequest } from "./sdk.js"
+import { outputCapOf } from "./settings.js"
 
 export interface HttpSendOptions {
   /** The whole endpoint, such as `https://api.openai.com/v1/chat/completions`. */
@@ -32,9 +33,8 @@ export const httpSend = <Body extends { model?: string }>(options: HttpSendOptio
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new TypeError("httpSend needs a url that starts with http:// or https://")
   }
-  const cap = capFields.find((field) => fields?.[field] !== undefined)
-  if (cap !== undefined) {
-    throw new TypeError(`fields.${cap} would overrule a budget's cap: set model.controls.maxOutputTokens instead`)
+  if (outputCapOf({ config: fields }) !== undefined) {
+    throw new TypeError("An output cap in fields would overrule a budget's: set model.controls.maxOutputTokens instead")
   }
   const headers: Record<string, string> = { "content-type": "application/json" }
   const secrets: Array<Redacted.Redacted> = []

@@ -12,19 +12,6 @@ const merge = (configured: Json, translated: Json): Json => {
   return isJsonObject(configured) && isJsonObject(translated) ? { ...configured, ...translated } : translated
 }
 
-export const capFields: ReadonlyArray<string> = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
-
-/** The translator's cap already allows for the one in `config`, which a server might prefer if both were sent. */
-const keepOneCap = (request: Record<string, Json>, body: object): void => {
-  const translated = capFields.find((field) => field in body)
-  if (translated === undefined) return
-  // The host may know that its server reads only the older name.
-  const kept =
-    translated === "max_completion_tokens" && typeof request.max_tokens === "number" ? "max_tokens" : translated
-  request[kept] = request[translated] ?? null
-  for (const field of capFields) if (field !== kept && field in request) delete request[field]
-}
-
 /** A body with the model's `config` under it, and the model's name, which the SDKs require. */
 export const sdkRequest = <Body extends { model?: string }>(body: Body, call: ModelCall): Body & { model: string } => {
   const { id: model, config = {} } = call.model ?? {}
@@ -34,9 +21,7 @@ export const sdkRequest = <Body extends { model?: string }>(body: Body, call: Mo
     const configured = config[field]
     if (configured !== undefined && sharedFields.includes(field)) merged[field] = merge(configured, translated)
   }
-  const request = Object.assign({}, config, body, merged, { model })
-  keepOneCap(request, body)
-  return request
+  return Object.assign({}, config, body, merged, { model })
 }
 
 /** The key and URL for an SDK's constructor. Given an empty URL, an SDK would send the key to its own vendor. */

@@ -86,7 +86,7 @@ it.effect("the manifest promises only what every model can do, and lists every m
   return Provider.Provider.pipe(
     Effect.tap(({ manifest, models, ignoresOutputCap }) => {
       expect(manifest).toMatchObject({ provider: "a", capabilities: ["tools"], extensions: { x: 1, y: 2 } })
-      expect(models).toEqual([{ model: "one" }, { model: "two", vendor: "groq", serviceTier: "flex" }])
+      expect(models).toMatchObject([{ model: "one" }, { model: "two", vendor: "groq", serviceTier: "flex" }])
       expect(ignoresOutputCap).toBe(true)
     }),
     Effect.provide(Provider.layerModel(Model.fallback(first, second), { model: { id: "one" } }))

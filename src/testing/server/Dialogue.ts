@@ -1,5 +1,5 @@
 import type { Attachment } from "../../contract/Attachment.js"
-import type { Message, OutputPart, TextPart, ToolResultPart } from "../../contract/Message.js"
+import { type Message, type OutputPart, type TextPart, type ToolResultPart, textOf } from "../../contract/Message.js"
 import { refuse } from "./wire.js"
 
 /** An attachment from a URL, which may be a data URL. */
@@ -44,7 +44,9 @@ export class Dialogue {
     this.#parts.push(part)
   }
 
-  result(id: string, text: string, failed: boolean): void {
+  result(id: string, content: ReadonlyArray<TextPart | Attachment>, failed: boolean): void {
+    const text = textOf(content)
+    const attachments = content.filter((part) => part.type !== "text")
     const name = this.#open.get(id) ?? refuse(`The result for ${id} answers no open call`)
     this.#open.delete(id)
     if (this.#messages.at(-1)?.role !== "tool") {
@@ -53,7 +55,7 @@ export class Dialogue {
     }
     const result = failed
       ? ({ status: "failed", reason: text } as const)
-      : ({ status: "completed", output: text } as const)
+      : ({ status: "completed", output: text, ...(attachments.length > 0 && { attachments }) } as const)
     this.#results.push({ type: "tool-result", id, name, result })
   }
 

@@ -4,6 +4,7 @@ import { type FinishReason, type TextPart, textOf } from "../../contract/Message
 import type { ReportedUsage } from "../../contract/Usage.js"
 import type { Played } from "../Script.js"
 import { attachment, Dialogue } from "./Dialogue.js"
+import { openAiSchemaAt } from "./schemas.js"
 import * as Wire from "./wire.js"
 
 const readPart = (part: JsonObject): TextPart | Attachment => {
@@ -53,12 +54,36 @@ const readMessage = (message: JsonObject, dialogue: Dialogue): void => {
   else if (role === "user") dialogue.user(readContent(content))
   else if (role === "system" || role === "developer") dialogue.system(textOf(readContent(content)))
   else if (role !== "tool") Wire.refuse(`Unknown role ${JSON.stringify(role)}`)
-  else dialogue.result(Wire.stringAt(message.tool_call_id, "tool_call_id"), textOf(readContent(content)), false)
+  else {
+    const parts = readContent(content)
+    if (parts.some(({ type }) => type !== "text")) Wire.refuse("A tool message can hold only text")
+    dialogue.result(Wire.stringAt(message.tool_call_id, "tool_call_id"), parts, false)
+  }
+}
+
+const checkOrder = (model: string, messages: ReadonlyArray<JsonObject>): void => {
+  if (messages.length === 0) Wire.refuse("messages must not be empty")
+  if (
+    /tral\b/i.test(model) &&
+    messages.some(({ role }, index) => role === "user" && messages[index - 1]?.role === "tool")
+  ) {
+    Wire.refuse("Mistral's models take no user message directly after a tool message")
+  }
+}
+
+/** From 5.6 on, a GPT cannot both reason and call tools here, and some cannot stop reasoning. */
+const checkToolUse = (model: string, effort: Json | undefined): void => {
+  const version = Number(/^gpt-(\d(?:\.\d)?)(?!\d)/.exec(model)?.[1] ?? 0)
+  if (version < 5.6 || (effort === "none" && !/^gpt-6(?:\.1-sol|-astra)/.test(model))) return
+  Wire.refuse(
+    `${model} takes no function tools in /v1/chat/completions while it reasons. Use /v1/responses.`,
+    "reasoning_effort"
+  )
 }
 
 const readTool = (tool: JsonObject): string => {
   const { name, parameters, strict } = Wire.objectAt(tool.function, "tools.function")
-  if (parameters !== undefined) Wire.schemaAt(parameters, strict === true, "tools.function.parameters")
+  if (parameters !== undefined) openAiSchemaAt(parameters, strict === true, "tools.function.parameters")
   return Wire.toolNameAt(name, "tools.function.name")
 }
 
@@ -133,16 +158,19 @@ export const chatCompletions: Wire.Wire = {
   error: Wire.openAiError,
   read: (body) => {
     const dialogue = new Dialogue()
-    for (const message of Wire.objectsAt(body.messages, "messages")) readMessage(message, dialogue)
+    const messages = Wire.objectsAt(body.messages, "messages")
+    checkOrder(String(body.model), messages)
+    for (const message of messages) readMessage(message, dialogue)
     const tools = Wire.objectsAt(body.tools ?? [], "tools").map(readTool)
     if (body.tools && tools.length === 0) Wire.refuse("tools must not be an empty array")
+    if (tools.length > 0) checkToolUse(String(body.model), body.reasoning_effort)
     if (body.stream_options && body.stream !== true) Wire.refuse("stream_options is allowed only with stream")
     const format = Wire.objectAt(body.response_format ?? {}, "response_format").json_schema
     return {
       prompt: dialogue.end(),
       tools,
       outputSchema: isJsonObject(format)
-        ? Wire.schemaAt(format.schema, format.strict === true, "response_format.json_schema.schema")
+        ? openAiSchemaAt(format.schema, format.strict === true, "response_format.json_schema.schema")
         : undefined,
       maxOutputTokens: Wire.capAt(body.max_completion_tokens ?? body.max_tokens, "max_completion_tokens"),
       answer: (turn, tag) => answer(body, turn, tag)

@@ -5,6 +5,8 @@ import type { ModelErrorReason } from "../../contract/ModelError.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
 import type { Played } from "../Script.js"
 import { attachment, Dialogue } from "./Dialogue.js"
+import { anthropicSchemaAt } from "./schemas.js"
+import { checkLimits, Signatures } from "./thinking.js"
 import * as Wire from "./wire.js"
 
 const blocksAt = (content: Json | undefined, path: string): ReadonlyArray<JsonObject> =>
@@ -32,13 +34,16 @@ const readUserBlock = (block: JsonObject): TextPart | Attachment => {
     : { type, mediaType: Wire.stringAt(source.media_type, "media_type"), data: Wire.stringAt(source.data, "data") }
 }
 
+const readResult = (content: Json | undefined): ReadonlyArray<TextPart | Attachment> =>
+  blocksAt(content ?? [], "tool_result.content").map((block) =>
+    block.type === "image" || block.type === "document"
+      ? readUserBlock(block)
+      : { type: "text", text: textIn([block], "tool_result.content") }
+  )
+
 const readAssistantBlock = (block: JsonObject, ids: Set<string>): OutputPart => {
   if (block.type === "text") return readText(block)
-  if (block.type === "thinking") {
-    const text = Wire.stringAt(block.thinking, "thinking")
-    if (block.signature !== Wire.sign("messages", text)) Wire.refuse("Invalid `signature` in `thinking` block")
-    return { type: "reasoning", text }
-  }
+  if (block.type === "thinking") return { type: "reasoning", text: Wire.stringAt(block.thinking, "thinking") }
   if (block.type !== "tool_use") return { type: "native", extensions: [] }
   const id = Wire.matchAt(block.id, /^[\w-]+$/, "tool_use.id")
   if (ids.has(id)) Wire.refuse(`tool_use ids must be unique, and ${id} is not`)
@@ -47,12 +52,13 @@ const readAssistantBlock = (block: JsonObject, ids: Set<string>): OutputPart => 
   return { type: "tool-call", id, name, input: Wire.objectAt(block.input, "tool_use.input") }
 }
 
-const readMessages = (messages: ReadonlyArray<JsonObject>, dialogue: Dialogue): void => {
+const readMessages = (messages: ReadonlyArray<JsonObject>, dialogue: Dialogue, signatures: Signatures): void => {
   if (messages.length === 0) Wire.refuse("messages must not be empty")
   const ids = new Set<string>()
-  for (const { role, content } of messages) {
+  for (const [index, { role, content }] of messages.entries()) {
     const blocks = blocksAt(content, "content")
     if (blocks.length === 0) Wire.refuse("messages must have content")
+    for (const [at, block] of blocks.entries()) signatures.read(role, block, `messages.${index}.content.${at}`)
     if (role === "assistant") {
       dialogue.assistant()
       for (const block of blocks) dialogue.say(readAssistantBlock(block, ids))
@@ -60,7 +66,7 @@ const readMessages = (messages: ReadonlyArray<JsonObject>, dialogue: Dialogue): 
       const firstOther = blocks.findIndex((block) => block.type !== "tool_result")
       for (const block of firstOther < 0 ? blocks : blocks.slice(0, firstOther)) {
         const id = Wire.stringAt(block.tool_use_id, "tool_use_id")
-        dialogue.result(id, textIn(block.content, "tool_result.content"), block.is_error === true)
+        dialogue.result(id, readResult(block.content), block.is_error === true)
       }
       if (firstOther >= 0) dialogue.user(blocks.slice(firstOther).map(readUserBlock))
     } else if (role === "system") dialogue.system(textIn(content, "content"))
@@ -69,7 +75,7 @@ const readMessages = (messages: ReadonlyArray<JsonObject>, dialogue: Dialogue): 
 }
 
 const readTool = (tool: JsonObject): string => {
-  if ((tool.type ?? "custom") === "custom") Wire.schemaAt(tool.input_schema, false, "tools.input_schema")
+  if ((tool.type ?? "custom") === "custom") anthropicSchemaAt(tool.input_schema, "tools.input_schema")
   return Wire.matchAt(tool.name, /^[\w-]{1,128}$/, "tools.name")
 }
 
@@ -101,8 +107,7 @@ interface Block {
   readonly deltas: ReadonlyArray<JsonObject>
 }
 
-const thinkingBlock = (thinking: string): Block => {
-  const signature = Wire.sign("messages", thinking)
+const thinkingBlock = (thinking: string, signature: string): Block => {
   return {
     whole: { type: "thinking", thinking, signature },
     start: { type: "thinking", thinking: "", signature: "" },
@@ -128,11 +133,13 @@ const callBlock = (call: Played["calls"][number]): Block => {
   }
 }
 
-const answer = (request: JsonObject, turn: Played, tag: string): Wire.Answer => {
+const answer = (request: JsonObject, turn: Played, tag: string, signatures: Signatures): Wire.Answer => {
   const text = turn.refusal === undefined ? turn.text : [...turn.text, turn.refusal]
   const blocks: ReadonlyArray<Block> = [
     ...(turn.native ?? []).map((whole) => ({ whole, start: whole, deltas: [] })),
-    ...(turn.reasoning === undefined ? [] : [thinkingBlock(turn.reasoning)]),
+    ...(turn.reasoning === undefined
+      ? []
+      : [thinkingBlock(turn.reasoning, signatures.next(turn.reasoning, turn.native ?? []))]),
     ...(text.length === 0 ? [] : [textBlock(text)]),
     ...turn.calls.map(callBlock)
   ]
@@ -165,30 +172,35 @@ const errors: Partial<Record<ModelErrorReason, readonly [status: number, type: s
   timeout: [504, "timeout_error"]
 }
 
+const hasHalfPair = (value: unknown): boolean =>
+  typeof value === "string"
+    ? /\p{Cs}/u.test(value)
+    : typeof value === "object" &&
+      Object.entries(value ?? {})
+        .flat()
+        .some(hasHalfPair)
+
 export const messages: Wire.Wire = {
   error: (reason, text) => {
     const [status, type] = errors[reason] ?? [500, "api_error"]
     const message = reason === "context_length" ? `prompt is too long: ${text}` : text
     return { status, body: { type: "error", error: { type, message } } }
   },
-  read: (body) => {
+  read: (body, headers) => {
+    if (hasHalfPair(body)) Wire.refuse("The body is not valid JSON: a string holds half of a surrogate pair")
     const maxOutputTokens = Wire.capAt(body.max_tokens, "max_tokens") ?? Wire.refuse("max_tokens is required")
-    const budget = Wire.objectAt(body.thinking ?? {}, "thinking").budget_tokens
-    if (typeof budget === "number" && (budget < 1024 || budget >= maxOutputTokens)) {
-      Wire.refuse("thinking.budget_tokens must be at least 1024, and below max_tokens")
-    }
+    checkLimits(body, maxOutputTokens)
+    const signatures = new Signatures(body, blocksAt(body.system ?? [], "system"), String(headers["anthropic-beta"]))
     const dialogue = new Dialogue()
     if (body.system !== undefined) dialogue.system(textIn(body.system, "system"))
-    readMessages(Wire.objectsAt(body.messages, "messages"), dialogue)
+    readMessages(Wire.objectsAt(body.messages, "messages"), dialogue, signatures)
     const { format } = Wire.objectAt(body.output_config ?? {}, "output_config")
     return {
       prompt: dialogue.end(),
       tools: Wire.objectsAt(body.tools ?? [], "tools").map(readTool),
-      outputSchema: isJsonObject(format)
-        ? Wire.schemaAt(format.schema, false, "output_config.format.schema")
-        : undefined,
+      outputSchema: isJsonObject(format) ? anthropicSchemaAt(format.schema, "output_config.format.schema") : undefined,
       maxOutputTokens,
-      answer: (turn, tag) => answer(body, turn, tag)
+      answer: (turn, tag) => answer(body, turn, tag, signatures)
     }
   }
 }

@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import { readItems, readTool } from "./responsesInput.js"
 import { answerOf, itemsOf } from "./responsesOutput.js"
+import { openAiSchemaAt } from "./schemas.js"
 import * as Wire from "./wire.js"
 
 export interface Responses extends Wire.Wire {
@@ -22,6 +23,7 @@ export const makeResponses = (): Responses => {
       : (conversations.get(conversation ?? null) ?? [])
     const sent = typeof body.input === "string" ? [{ role: "user", content: body.input }] : body.input
     const input = [...seen, ...Wire.objectsAt(sent, "input")]
+    if (input.length === 0) Wire.refuse("input must not be empty")
     const ids = input.flatMap((item) => item.id ?? [])
     if (new Set(ids).size < ids.length) Wire.refuse("Duplicate item found in the input")
     const { format } = Wire.objectAt(body.text ?? {}, "text")
@@ -32,7 +34,7 @@ export const makeResponses = (): Responses => {
       tools: Wire.objectsAt(body.tools ?? [], "tools").map(readTool),
       outputSchema:
         isJsonObject(format) && format.type === "json_schema"
-          ? Wire.schemaAt(format.schema, format.strict === true, "text.format.schema")
+          ? openAiSchemaAt(format.schema, format.strict === true, "text.format.schema")
           : undefined,
       maxOutputTokens,
       answer: (turn, tag) => {

@@ -2,6 +2,7 @@ import type { Attachment } from "../../contract/Attachment.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import { type Message, type TextPart, textOf } from "../../contract/Message.js"
 import { attachment, Dialogue } from "./Dialogue.js"
+import { openAiSchemaAt } from "./schemas.js"
 import * as Wire from "./wire.js"
 
 export const encrypt = (text: string): string =>
@@ -73,12 +74,16 @@ const readItem = (item: JsonObject, dialogue: Dialogue): void => {
     if (item.id !== undefined) Wire.matchAt(item.id, /^fc/, "function_call.id")
     readCall(item, Wire.matchAt(item.call_id, /^.{1,64}$/, "call_id"), dialogue)
   } else if (type === "function_call_output") {
-    dialogue.result(Wire.stringAt(item.call_id, "call_id"), textOf(readContent(item.output, "input")), false)
+    dialogue.result(Wire.stringAt(item.call_id, "call_id"), readContent(item.output, "input"), false)
   } else if (type === "mcp_approval_request") {
     readCall(item, Wire.matchAt(item.id, /^mcpr_/, "mcp_approval_request.id"), dialogue)
   } else if (type === "mcp_approval_response") {
     const id = Wire.stringAt(item.approval_request_id, "approval_request_id")
-    dialogue.result(id, item.approve === true ? "approved" : "rejected", item.approve !== true)
+    dialogue.result(
+      id,
+      [{ type: "text", text: item.approve === true ? "approved" : "rejected" }],
+      item.approve !== true
+    )
   } else {
     dialogue.say({ type: "native", extensions: [] })
   }
@@ -104,6 +109,6 @@ export const readItems = (body: JsonObject, items: ReadonlyArray<JsonObject>): R
 
 export const readTool = (tool: JsonObject): string => {
   if (tool.type !== "function") return Wire.stringAt(tool.type, "tools.type")
-  if (isJsonObject(tool.parameters)) Wire.schemaAt(tool.parameters, tool.strict === true, "tools.parameters")
+  if (isJsonObject(tool.parameters)) openAiSchemaAt(tool.parameters, tool.strict === true, "tools.parameters")
   return Wire.toolNameAt(tool.name, "tools.name")
 }

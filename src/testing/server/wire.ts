@@ -2,13 +2,21 @@ import { createHmac } from "node:crypto"
 import * as Either from "effect/Either"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import type { ModelErrorReason } from "../../contract/ModelError.js"
-import type { Played, Question } from "../Script.js"
+import type { Played, Question, RawRequest } from "../Script.js"
 
 /** A request that the real API would answer with status 400. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    /** The field at fault, which OpenAI names. */
+    readonly param?: string
+  ) {
+    super(message)
+  }
+}
 
-export const refuse = (message: string): never => {
-  throw new Refusal(message)
+export const refuse = (message: string, param?: string): never => {
+  throw new Refusal(message, param)
 }
 
 /** One response, in both of the forms in which it can be sent. */
@@ -25,8 +33,12 @@ export interface Reading extends Question {
 
 export interface Wire {
   /** Throws a `Refusal` where the real API would refuse. */
-  readonly read: (body: JsonObject) => Reading
-  readonly error: (reason: ModelErrorReason, message: string) => { readonly status: number; readonly body: JsonObject }
+  readonly read: (body: JsonObject, headers: RawRequest["headers"]) => Reading
+  readonly error: (
+    reason: ModelErrorReason,
+    message: string,
+    param?: string
+  ) => { readonly status: number; readonly body: JsonObject }
 }
 
 export const objectAt = (value: Json | undefined, path: string): JsonObject =>
@@ -56,28 +68,6 @@ export const capAt = (value: Json | undefined, path: string): number | undefined
 export const jsonObjectIn = (text: string, path: string): JsonObject =>
   objectAt(Either.getOrUndefined(Either.try((): Json => JSON.parse(text))), `The JSON in ${path}`)
 
-const checkStrict = (schema: Json | undefined, path: string): void => {
-  if (!isJsonObject(schema)) return
-  const { properties, required, items, anyOf, $defs } = schema
-  if (schema.type === "object") {
-    if (schema.additionalProperties !== false) refuse(`${path}: a strict schema needs additionalProperties: false`)
-    for (const name of Object.keys(objectAt(properties, `${path}.properties`))) {
-      if (!(Array.isArray(required) && required.includes(name))) refuse(`${path}: a strict schema must require ${name}`)
-    }
-  }
-  for (const group of [properties, anyOf, $defs, [items ?? null]]) {
-    for (const child of Object.values(group ?? {})) checkStrict(child, path)
-  }
-}
-
-/** A JSON Schema with an object at the root. `strict` is OpenAI's strict mode. */
-export const schemaAt = (value: Json | undefined, strict: boolean, path: string): JsonObject => {
-  const schema = objectAt(value, path)
-  if (schema.type !== "object") refuse(`${path} must have type "object"`)
-  if (strict) checkStrict(schema, path)
-  return schema
-}
-
 /** The key is fixed, so that a server accepts what an earlier one signed. Each format has its own. */
 export const sign = (format: string, text: string): string => createHmac("sha256", format).update(text).digest("base64")
 
@@ -99,7 +89,7 @@ const openAiErrors: Partial<Record<ModelErrorReason, readonly [status: number, t
   timeout: [408, "timeout", null]
 }
 
-export const openAiError: Wire["error"] = (reason, message) => {
+export const openAiError: Wire["error"] = (reason, message, param) => {
   const [status, type, code] = openAiErrors[reason] ?? [500, "server_error", null]
-  return { status, body: { error: { message, type, param: null, code } } }
+  return { status, body: { error: { message, type, param: param ?? null, code } } }
 }

@@ -5,6 +5,7 @@ import type { ModelError } from "../contract/ModelError.js"
 import { layerModel } from "../model/layerModel.js"
 import { backoff, fromAdapter, retry } from "../model/Model.js"
 import type { Provider } from "../provider/Provider.js"
+import { asObjects } from "../wire/fields.js"
 import { alwaysAsks } from "../wire/responses/request.js"
 
 export interface ReadyOptions {
@@ -19,8 +20,11 @@ interface Settings extends ReadyOptions {
 }
 
 /** A call that broke off may have run a hosted MCP tool, or added its input to the server's conversation. */
-const leavesTraces = ({ nativeTools = [], serverSession }: Settings): boolean =>
-  typeof serverSession === "object" || nativeTools.some((tool) => /^mcp/.test(String(tool.type)) && !alwaysAsks(tool))
+const leavesTraces = ({ model, nativeTools = [], serverSession }: Settings): boolean =>
+  typeof serverSession === "object" ||
+  [...nativeTools, ...asObjects(model.config?.tools)].some(
+    (tool) => /^mcp/.test(String(tool.type)) && !alwaysAsks(tool)
+  )
 
 const wasTurnedAway = ({ status, usage }: ModelError): boolean =>
   (status === 429 || status === 529) && usage === undefined

@@ -1,13 +1,15 @@
+import dns from "node:dns"
 import { mkdtempSync, readFileSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { afterAll, expect, it } from "@effect/vitest"
+import { afterAll, beforeAll, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer } from "effect"
 import { Harness, type Provider } from "effect-harness"
 import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import { SqliteStore } from "effect-harness/sqlite"
 import { LoopbackServer } from "effect-harness/testing"
+import { vi } from "vitest"
 import { support } from "../../examples/support-ops/agent.js"
 import * as Ledger from "../../examples/support-ops/Ledger.js"
 import { Orders } from "../../examples/support-ops/Orders.js"
@@ -27,6 +29,16 @@ const providerIn = (name: string): Layer.Layer<Provider.Provider, unknown> => {
 
 const folder = mkdtempSync(join(tmpdir(), "readme-"))
 afterAll(() => rmSync(folder, { recursive: true }))
+
+// Should a client ever go around the dispatcher, it still cannot find a vendor.
+beforeAll(() => {
+  const { lookup } = dns
+  const spy = vi.spyOn(dns, "lookup").mockImplementation((host, ...rest) => {
+    if (host !== "127.0.0.1") throw new Error(`A client looked up ${host}`)
+    lookup(host, ...rest)
+  })
+  return () => spy.mockRestore()
+})
 
 const THINKING_TOKENS = 8_000
 

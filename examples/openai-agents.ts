@@ -1,7 +1,7 @@
 // SupportOps on the OpenAI Agents SDK, with a handoff, a subagent and a guardrail. The SDK is real and the model is
 // a script, so it needs no key: npm run install:runtimes && npx tsx examples/openai-agents.ts
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
-import { Agent, OpenAIProvider, setTraceProcessors } from "@openai/agents"
+import { Agent, OpenAIProvider } from "@openai/agents"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -12,9 +12,6 @@ import { LoopbackServer, type ScriptedCall, type Turn } from "effect-harness/tes
 import { support } from "./support-ops/agent.js"
 import { Orders } from "./support-ops/Orders.js"
 import { describeEvent, describeOutcome, line } from "./support-ops/timeline.js"
-
-// Importing the SDK registers an exporter that would send traces to OpenAI.
-setTraceProcessors([])
 
 // These three know nothing of the harness.
 const clerk = new Agent({ name: "Clerk", instructions: "Look the order up, and say whether a refund is due." })

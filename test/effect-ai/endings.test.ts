@@ -3,20 +3,28 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Stream } from "effect"
 import { EffectAi } from "effect-harness/effect-ai"
 import { lookup, makeWorld } from "../model/world.js"
+import { seeingOnlyReads } from "./languageModels.js"
 
 type Part = Response.StreamPartEncoded
 
 /** A LanguageModel of no particular vendor, which streams these parts. */
-const streaming = (parts: ReadonlyArray<Part>, error?: AiError.AiError) => {
-  const service = LanguageModel.make({
+const languageModel = (parts: ReadonlyArray<Part>, error?: AiError.AiError) =>
+  LanguageModel.make({
     generateText: () => Effect.dieMessage("The bridge only streams"),
     streamText: () => (error ? Stream.fail(error) : Stream.fromIterable(parts))
   })
-  return Layer.provide(EffectAi.layer(), Layer.effect(LanguageModel.LanguageModel, service))
-}
+
+const streaming = (parts: ReadonlyArray<Part>, error?: AiError.AiError) =>
+  Layer.provide(EffectAi.layer(), Layer.effect(LanguageModel.LanguageModel, languageModel(parts, error)))
 
 const usage = { inputTokens: 9, outputTokens: 3, totalTokens: 12 }
-const finish = (reason: Response.FinishReason, metadata = {}): Part => ({ type: "finish", reason, usage, metadata })
+const uncounted = { inputTokens: undefined, outputTokens: undefined, totalTokens: 0 }
+const finish = (reason: Response.FinishReason, metadata = {}): Response.FinishPartEncoded => ({
+  type: "finish",
+  reason,
+  usage,
+  metadata
+})
 const byOpenAi = { openai: {} }
 
 const opened: Array<Part> = [
@@ -36,6 +44,9 @@ const failures: Array<[string, Array<Part>, string]> = [
     [call, { type: "tool-params-start", id: "b", name: "lookup" }, finish("tool-calls", byOpenAi)],
     "server"
   ],
+  ["an unknown ending after a call", [call, finish("unknown")], "invalid_response"],
+  ["an unknown ending with nothing to show", [finish("other")], "invalid_response"],
+  ["OpenAI's failure after a call", [call, { ...finish("tool-calls", byOpenAi), usage: uncounted }], "server"],
   ["OpenAI's failure before any output", [finish("stop", byOpenAi)], "server"],
   ["OpenAI's cut-off for a reason that the Layer does not know", [...closed, finish("unknown", byOpenAi)], "length"]
 ]
@@ -44,7 +55,7 @@ for (const [name, parts, reason] of failures) {
   it.scoped(`${name} runs no tool and is not a success`, () =>
     Effect.gen(function* () {
       const world = yield* makeWorld()
-      expect(yield* world.run(streaming(parts))).toMatchObject({ status: "failed", error: { reason } })
+      expect(yield* world.run(seeingOnlyReads(streaming(parts)))).toMatchObject({ status: "failed", error: { reason } })
       expect(world.ran).toEqual([])
     })
   )
@@ -56,6 +67,44 @@ it.scoped("another vendor's text needs no end part, and no known finish reason",
     expect(yield* world.run(streaming([...opened, finish("unknown")]))).toMatchObject({ output: "The refund is" })
   })
 )
+
+it.scoped("OpenAI is refused to an agent with a write, however well its response seems to have ended", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    expect(yield* world.run(streaming([call, finish("tool-calls", byOpenAi)]))).toMatchObject({
+      error: { reason: "invalid_request", retryable: false, message: expect.stringMatching(/refund.*OpenAiProvider/) },
+      usage: { totalTokens: 12 }
+    })
+    expect(world.ran).toEqual([])
+  })
+)
+
+it.scoped("a long integer that came already parsed is refused", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    const rounded: Part = { ...call, params: { order: "A1", id: 2 ** 63 } }
+    yield* world.run(streaming([rounded, finish("tool-calls")]), { budget: { maxSteps: 2 } })
+    expect(world.ran).toEqual([])
+    expect(JSON.stringify(yield* world.journal())).toContain("digits were lost")
+  })
+)
+
+for (const [vendor, metadata, billing] of [
+  ["OpenAI", { openai: { serviceTier: "priority" } }, { serviceTier: "priority" }],
+  [
+    "Anthropic",
+    { anthropic: { usage: { cache_creation_input_tokens: 7, cache_creation: { ephemeral_1h_input_tokens: 4 } } } },
+    { inputTokens: 16, cacheWriteTokens: 7, oneHourCacheWriteTokens: 4 }
+  ]
+] as const) {
+  it.effect(`what ${vendor} bills for is reported`, () =>
+    Effect.gen(function* () {
+      const model = EffectAi.fromLanguageModel(yield* languageModel([...closed, finish("stop", metadata)]))
+      const answer = model._tag === "Single" && (yield* model.call({ prompt: [], tools: [] }, () => {}))
+      expect(answer).toMatchObject({ usage: billing })
+    })
+  )
+}
 
 it.scoped("usage that is all zero is estimated", () =>
   Effect.gen(function* () {

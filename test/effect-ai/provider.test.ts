@@ -1,8 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { Agent, Harness, Tool } from "effect-harness"
 import { Conformance, FakeProvider, LoopbackServer } from "effect-harness/testing"
-import { lookup, makeWorld, refund } from "../model/world.js"
-import { bridges } from "./languageModels.js"
+import { lookup, makeWorld, refund, request } from "../model/world.js"
+import { bridges, onOpenAi } from "./languageModels.js"
 
 for (const [name, bridge] of Object.entries(bridges)) {
   const checks = await Conformance.checks({ provider: ({ url }) => bridge(url) })
@@ -20,6 +21,47 @@ for (const [name, bridge] of Object.entries(bridges)) {
           { [name === "openai" ? "parameters" : "input_schema"]: schema },
           {}
         ])
+      })
+    )
+
+    /** Runs an agent whose one tool is a read, and gives the last request. */
+    const reading = (rawInput: string, run: (input: unknown) => unknown) =>
+      Effect.gen(function* () {
+        const world = yield* makeWorld()
+        const server = yield* LoopbackServer.make([{ calls: [{ name: "scan", rawInput }] }, "Done"])
+        const inputSchema = { type: "object" }
+        const scan = Tool.fromJsonSchema("scan", {
+          description: "Scans",
+          inputSchema,
+          effect: "read",
+          run: async (input) => run(input)
+        })
+        const agent = Agent.make("clerk", { instructions: "Scan.", tools: [scan] })
+        const provider = name === "openai" ? onOpenAi(server.url) : bridge(server.url)
+        expect((yield* Harness.run(agent, request).pipe(world.on(provider))).status).toBe("succeeded")
+        return JSON.stringify(server.requests[1]?.body)
+      })
+
+    it.scopedLive("a long integer runs only if it is exact", () =>
+      Effect.gen(function* () {
+        const ran: Array<unknown> = []
+        expect(yield* reading('{"id":9007199254740993123}', (input) => ran.push(input))).toContain(
+          "9007199254740993123"
+        )
+        yield* reading('{"id":9007199254740991}', (input) => ran.push(input))
+        expect(ran).toEqual([{ id: Number.MAX_SAFE_INTEGER }])
+      })
+    )
+
+    it.scopedLive("a result's image is shown as one, and a file that cannot be is named", () =>
+      Effect.gen(function* () {
+        const sent = yield* reading("{}", () =>
+          Tool.withAttachments("Scanned", [
+            { type: "image", mediaType: "image/png", data: "iVBORw0KGgo=" },
+            { type: "file", mediaType: "application/zip", data: "UEs=", filename: "all.zip" }
+          ])
+        )
+        expect(sent).toMatch(/Scanned.*all\.zip.*"type":"(input_)?image".*iVBORw0KGgo=/)
       })
     )
 

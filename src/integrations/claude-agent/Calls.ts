@@ -1,13 +1,15 @@
 import type { HookJSONOutput, PreToolUseHookInput } from "@anthropic-ai/claude-agent-sdk"
 import * as Effect from "effect/Effect"
+import { describeToolError } from "../../contract/describe.js"
 import type { JsonObject } from "../../contract/Json.js"
 import type { OutputPart, ProposedCall } from "../../contract/Message.js"
 import { type ToolResult, type ToolSpec, toolResultText } from "../../contract/Tool.js"
 import type { Link } from "../../provider/make.js"
 import type { Granted, Results } from "../../provider/Provider.js"
-import { asObjects, asText } from "../../wire/fields.js"
+import { asText } from "../../wire/fields.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { AGENT_TOOL, HARNESS_SERVER, nativeEffectOf, type Settings } from "./options.js"
+import { contentOf } from "./results.js"
 
 /** The one argument that the SDK passes to a tool of the agent's: which result to fetch. */
 export const RESULT_KEY = "effectHarnessCall"
@@ -20,19 +22,14 @@ interface Decided {
 }
 
 /** A subagent's ids are kept apart from the main agent's, since a server may repeat them. */
-const keyOf = (agentId: string | undefined, id: string): string => (agentId === undefined ? id : `${agentId}/${id}`)
+export const keyOf = (agentId: string | undefined, id: string): string =>
+  agentId === undefined ? id : `${agentId}/${id}`
 
 const decision = (permissionDecision: "allow" | "deny", more: object = {}): HookJSONOutput => ({
   hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision, ...more }
 })
 
 const deny = (permissionDecisionReason: string): HookJSONOutput => decision("deny", { permissionDecisionReason })
-
-const textIn = ({ content }: JsonObject): string =>
-  asText(content) ??
-  asObjects(content)
-    .map((block) => (block.type === "text" ? (asText(block.text) ?? "") : `[${block.type}]`))
-    .join("\n")
 
 /**
  * The tool calls of one child. The harness decides each before the SDK has seen it, and the SDK's hook then finds the
@@ -141,11 +138,13 @@ export class Calls {
       if (verdict.status !== "granted" || (this.stopping && call.name === AGENT_TOOL)) return Effect.void
       this.#decided.delete(id)
       this.#ended.add(call)
-      const text = textIn(block)
+      const content = contentOf(block)
       // A write can fail after it took effect, and an MCP server's error may be a lost connection. The SDK checks a
       // call's input before it asks the hook, so a call that was never let through has done nothing.
       const status = ranOn === "mcp" || (ranOn && call.native?.effect === "write") ? "uncertain" : "failed"
-      const result: ToolResult = block.is_error ? { status, reason: text } : { status: "completed", output: text }
+      const result: ToolResult = block.is_error
+        ? { status, reason: describeToolError(content.output) }
+        : { status: "completed", ...content }
       return this.link.emit({ kind: "tool.reported", data: { id, result } })
     }
     return Effect.forEach(blocks, reportOne, { discard: true })

@@ -6,6 +6,7 @@ import * as Redacted from "effect/Redacted"
 import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
 import { describeError } from "../../contract/describe.js"
 import { InvalidDefinition } from "../../contract/errors.js"
+import type { ModelRequest } from "../../contract/ProviderEvent.js"
 import { make } from "../../provider/make.js"
 import { Provider } from "../../provider/Provider.js"
 import { connectionConfig } from "../../wire/sdk.js"
@@ -20,7 +21,8 @@ import {
   DEFAULT_BASE_URL,
   type Options,
   type SdkOptions,
-  type Settings
+  type Settings,
+  vendorOf
 } from "./options.js"
 import { run } from "./run.js"
 
@@ -62,10 +64,12 @@ const manifestOf = (settings: Settings): CapabilityManifest => {
 }
 
 /** An alias such as "haiku" has a price only once the SDK has turned it into an id, so it is checked at its call. */
-const modelsOf = ({ model, subagents = {} }: Settings): ReadonlyArray<string> => [
-  model.id,
-  ...Object.values(subagents).flatMap((subagent) => (subagent.model?.includes("-") ? subagent.model : []))
-]
+const modelsOf = (options: Options): ReadonlyArray<ModelRequest> => {
+  const { model, subagents = {} } = options
+  const ids = Object.values(subagents).flatMap((subagent) => (subagent.model?.includes("-") ? subagent.model : []))
+  const hostedTools = builtInToolsOf(options).includes("WebSearch") ? ["web_search"] : undefined
+  return [model.id, ...ids].map((id) => ({ model: id, vendor: vendorOf(options), hostedTools }))
+}
 
 /** Runs agents in the Claude Agent SDK. It fails on an option that it cannot honour. */
 export const layer = (options: Options): Layer.Layer<Provider, InvalidDefinition> =>

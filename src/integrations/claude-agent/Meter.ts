@@ -5,14 +5,23 @@ import { type AssistantMessage, isCutOff } from "../../contract/Message.js"
 import { type ModelError, ProviderError, toModelFailure } from "../../contract/ModelError.js"
 import { cutOffError } from "../../model/loop.js"
 import type { Reply as Candidate } from "../../model/readAnswer.js"
-import { asCount, asText } from "../../wire/fields.js"
-import { newestBlocks, offeredIn, withFreshIds, withOutputCap, withOutputSchema, withoutFiller } from "./body.js"
-import type { Calls } from "./Calls.js"
+import { asText } from "../../wire/fields.js"
+import {
+  modelRequestIn,
+  newestBlocks,
+  offeredIn,
+  withFreshIds,
+  withOutputCap,
+  withOutputSchema,
+  withoutFiller
+} from "./body.js"
+import { type Calls, keyOf } from "./Calls.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { callsIn } from "./opening.js"
-import { builtInToolsOf, type Options } from "./options.js"
+import { builtInToolsOf, type Options, vendorOf } from "./options.js"
 import { errorReply, type ProxyRequest, type Reply } from "./proxy.js"
 import { replayOf } from "./replay.js"
+import { withResults } from "./results.js"
 import type { Session } from "./session.js"
 import { type Answer, callModel, countTokens, failureReply } from "./upstream.js"
 
@@ -112,12 +121,12 @@ export class Meter {
       const { calls, options, session } = this.parts
       const { link } = calls
       const nested = trace.purpose !== "main"
-      const maxOutputTokens = asCount(request.body.max_tokens) || undefined
-      const permit = yield* link.requestModel({ model: asText(request.body.model), maxOutputTokens, nested })
+      const permit = yield* link.requestModel({ ...modelRequestIn(request.body), vendor: vendorOf(options), nested })
       if (permit._tag === "Suspend") return undefined
 
       const { step } = permit
-      const body = withOutputCap(withoutFiller(request.body), permit.maxOutputTokens)
+      const shown = withResults(withoutFiller(request.body), (id) => calls.resultOf(keyOf(trace.agentId, id)))
+      const body = withOutputCap(shown, permit.maxOutputTokens)
       const onDeltas = nested ? undefined : link.deltas
       const answer = yield* Effect.either(callModel(options, request, { body, step, onDeltas }))
       const traced = Extensions.trace.make(trace)

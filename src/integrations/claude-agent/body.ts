@@ -1,7 +1,9 @@
 import type { JsonObject } from "../../contract/Json.js"
 import type { OutputPart } from "../../contract/Message.js"
+import type { ModelRequest } from "../../contract/ProviderEvent.js"
 import { callIdPattern } from "../../wire/anthropic/messages.js"
 import { asCount, asObject, asObjects, asText } from "../../wire/fields.js"
+import { hostedToolsIn, serviceTierIn } from "../../wire/settings.js"
 import { FILLER } from "./session.js"
 
 const MIN_THINKING_TOKENS = 1_024
@@ -10,6 +12,17 @@ const MIN_THINKING_TOKENS = 1_024
 export const offeredIn = (body: JsonObject): ReadonlySet<string> =>
   new Set(asObjects(body.tools).flatMap(({ name }) => asText(name) ?? []))
 
+/** What the harness must know of a call in order to price it and to cap it. */
+export const modelRequestIn = (body: JsonObject): ModelRequest => {
+  const hostedTools = hostedToolsIn(asObjects(body.tools))
+  return {
+    model: asText(body.model),
+    serviceTier: serviceTierIn(body),
+    hostedTools: hostedTools.length > 0 ? hostedTools : undefined,
+    maxOutputTokens: asCount(body.max_tokens) || undefined
+  }
+}
+
 /** The blocks that follow the last response. */
 export const newestBlocks = (body: JsonObject): ReadonlyArray<JsonObject> => {
   const messages = asObjects(body.messages)
@@ -17,7 +30,7 @@ export const newestBlocks = (body: JsonObject): ReadonlyArray<JsonObject> => {
   return newest.flatMap(({ content }) => asObjects(content))
 }
 
-const blocksOf = (message: JsonObject | undefined): ReadonlyArray<JsonObject> =>
+export const blocksOf = (message: JsonObject | undefined): ReadonlyArray<JsonObject> =>
   typeof message?.content === "string" ? [{ type: "text", text: message.content }] : asObjects(message?.content)
 
 const isFiller = ({ text }: JsonObject): boolean => asText(text)?.trim() === FILLER

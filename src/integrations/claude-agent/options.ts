@@ -3,6 +3,7 @@ import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type { RunRequest } from "../../contract/RunRequest.js"
 import { EffectClass } from "../../contract/Tool.js"
+import { vendorAt } from "../../wire/chat/vendors.js"
 import { isReserved } from "./environment.js"
 
 /** The built-in tool that starts a subagent. */
@@ -46,6 +47,8 @@ export interface Settings {
   readonly sdk?: SdkOptions | ((request: RunRequest) => SdkOptions) | undefined
   /** "prompt" puts the output schema in the instructions, for a server that cannot enforce one. */
   readonly structuredOutput?: "native" | "prompt" | undefined
+  /** Who bills for the models, such as "aws" behind a gateway. By default it is read from the base URL. */
+  readonly vendor?: string | undefined
   /** Added to every request to the Messages API. */
   readonly headers?: Readonly<Record<string, string>> | undefined
 }
@@ -58,6 +61,9 @@ export interface Options extends Settings {
 }
 
 export const DEFAULT_BASE_URL = "https://api.anthropic.com"
+
+export const vendorOf = ({ vendor, baseUrl = DEFAULT_BASE_URL }: Options): string | undefined =>
+  vendor ?? vendorAt(baseUrl)
 
 const demand = (holds: boolean, fault: string): void => {
   if (!holds) throw new Error(fault)

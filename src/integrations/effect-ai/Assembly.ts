@@ -3,7 +3,11 @@ import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js
 import type { Delta, FinishReason, OutputPart } from "../../contract/Message.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import { ModelError } from "../../contract/ModelError.js"
+import type { ToolSpec } from "../../contract/Tool.js"
 import type { ReportedUsage } from "../../contract/Usage.js"
+import { anthropicUsage } from "../../wire/anthropic/response.js"
+import { asText } from "../../wire/fields.js"
+import { readArguments } from "../../wire/output.js"
 import { errorOf } from "./errors.js"
 import { Metadata } from "./metadata.js"
 import { openAiFinish } from "./openAiFinish.js"
@@ -27,11 +31,11 @@ const extensionsOf = (metadata: JsonObject) =>
 const usageOf = ({ usage }: Response.FinishPart, metadata: JsonObject): ReportedUsage => {
   const { inputTokens, cachedInputTokens, outputTokens, reasoningTokens } = usage
   const reported = { inputTokens, cachedInputTokens, outputTokens, reasoningTokens }
-  if (metadata.anthropic === undefined || inputTokens === undefined) return reported
+  if (metadata.anthropic === undefined)
+    return { ...reported, serviceTier: asText(objectOf(metadata.openai).serviceTier) }
   // The Anthropic Layer leaves cache reads and writes out of its input count, and a budget has to see them.
-  const written = objectOf(objectOf(metadata.anthropic).usage).cache_creation_input_tokens
-  const cacheWriteTokens = typeof written === "number" ? written : 0
-  return { ...reported, cacheWriteTokens, inputTokens: inputTokens + (cachedInputTokens ?? 0) + cacheWriteTokens }
+  const counts = { input_tokens: inputTokens, cache_read_input_tokens: cachedInputTokens, output_tokens: outputTokens }
+  return anthropicUsage({ usage: { ...objectOf(objectOf(metadata.anthropic).usage), ...counts } }, false) ?? reported
 }
 
 const finishReasonOf = ({ reason }: Response.FinishPart): FinishReason => {
@@ -44,8 +48,12 @@ export class Assembly {
   readonly #drafts = new Map<string | symbol, Draft>()
   /** The texts and calls that have started and not ended. */
   readonly #open = new Set<string>()
+  /** The text of each call's arguments, where the Layer streams it. */
+  readonly #arguments = new Map<string, string>()
   #model: string | undefined
   #finish: Response.FinishPart | undefined
+
+  constructor(readonly tools: ReadonlyArray<ToolSpec>) {}
 
   #write(type: "text" | "reasoning", part: Part & { readonly id: string }, text: string): ReadonlyArray<Delta> {
     const key = `${type} ${part.id}`
@@ -72,8 +80,16 @@ export class Assembly {
         return this.#write("reasoning", part, "")
       case "reasoning-delta":
         return this.#write("reasoning", part, part.delta)
+      case "tool-params-delta":
+        this.#arguments.set(part.id, (this.#arguments.get(part.id) ?? "") + part.delta)
+        return []
       case "tool-call": {
-        const call = { type: "tool-call", id: part.id, name: part.name, input: part.params as Json } as const
+        // The Layer has parsed the arguments, and only their text still has the digits of a long integer.
+        const parsed = readArguments(part.params as Json, false)
+        const text = this.#arguments.get(part.id)
+        const given = parsed.rawInput !== undefined && text ? readArguments(text, false) : parsed
+        this.#arguments.delete(part.id)
+        const call = { type: "tool-call", id: part.id, name: part.name, ...given } as const
         if (!part.providerExecuted) {
           this.#drafts.set(Symbol(), { part: call, text: "", metadata: objectOf(asJson(part.metadata)) })
         }
@@ -102,8 +118,12 @@ export class Assembly {
     })
     const usage = usageOf(this.#finish, metadata)
     const said = finishReasonOf(this.#finish)
-    const finishReason =
-      metadata.openai === undefined ? said : openAiFinish(said, { output, usage, unfinished: this.#open.size > 0 })
+    const answer = { output, usage, unfinished: this.#open.size > 0, tools: this.tools }
+    const finishReason = metadata.openai === undefined ? said : openAiFinish(said, answer)
+    if (finishReason === "other" && output.some((part) => part.type === "tool-call")) {
+      const message = "The response ended for an unknown reason, so its calls may be incomplete"
+      throw new ModelError({ reason: "invalid_response", message, retryable: true, usage })
+    }
     return [{ output, finishReason, usage, model: this.#model, extensions: extensionsOf(metadata) }]
   }
 }

@@ -44,7 +44,7 @@ export const fromLanguageModel = (languageModel: LanguageModel.Service, options:
   const answer = (call: ModelCall, keepAlive: () => void) => {
     // The call is always streamed, so its silence counts from the start.
     keepAlive()
-    const assembly = new Assembly()
+    const assembly = new Assembly(call.tools)
     const parts = languageModel.streamText({
       prompt: promptOf(call),
       toolkit: toolkitOf(call.tools),

@@ -4,11 +4,12 @@ import * as Toolkit from "@effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Attachment } from "../../contract/Attachment.js"
-import type { OutputPart, TextPart, ToolCallPart } from "../../contract/Message.js"
+import type { OutputPart, TextPart, ToolCallPart, UserMessage } from "../../contract/Message.js"
 import type { ModelCall } from "../../contract/ModelAdapter.js"
-import { type ToolSpec, toolResultText } from "../../contract/Tool.js"
+import type { ToolSpec } from "../../contract/Tool.js"
 import { historyTranslator, nativeState, type WireCall, type WireResult } from "../../wire/history.js"
 import { instructionsOf } from "../../wire/input.js"
+import { type Media, resultsApart } from "../../wire/resultContent.js"
 import { Metadata } from "./metadata.js"
 
 const userPart = (part: TextPart | Attachment): Prompt.UserMessagePart => {
@@ -16,6 +17,9 @@ const userPart = (part: TextPart | Attachment): Prompt.UserMessagePart => {
   const data = part.url === undefined ? Buffer.from(part.data ?? "", "base64") : new URL(part.url)
   return Prompt.makePart("file", { mediaType: part.mediaType, fileName: part.filename, data })
 }
+
+const userMessage = ({ content }: UserMessage): Prompt.Message =>
+  Prompt.makeMessage("user", { content: content.map(userPart) })
 
 const assistantParts = (
   part: OutputPart,
@@ -37,26 +41,33 @@ const assistantParts = (
   }
 }
 
-const resultPart = ({ id, result, call }: WireResult): Prompt.ToolResultPart =>
+const resultPart = ({ id, result, call }: WireResult, text: string | undefined): Prompt.ToolResultPart =>
   Prompt.makePart("tool-result", {
     id,
     name: call?.name ?? "",
     isFailure: result.status !== "completed",
-    result: result.status === "completed" ? result.output : toolResultText(result),
+    result: result.status === "completed" && !result.attachments?.length ? result.output : text,
     providerExecuted: false
   })
+
+// What both OpenAI and Anthropic take.
+const media: Media = { images: true, pdfs: "always", maxImageLength: 5 * 1024 * 1024 }
 
 const history = historyTranslator<Prompt.Message>({
   // The server behind a LanguageModel is unknown, so ids keep to what both OpenAI and Anthropic take.
   idPattern: /^[\w-]{1,40}$/,
-  user: (message) => [Prompt.makeMessage("user", { content: message.content.map(userPart) })],
+  user: (message) => [userMessage(message)],
   assistant: (message, wireCall) => {
     const content = message.content.flatMap((part) => assistantParts(part, wireCall))
     // Reasoning that nothing follows is refused when it is sent back.
     while (content.at(-1)?.type === "reasoning") content.pop()
     return content.length === 0 ? [] : [Prompt.makeMessage("assistant", { content })]
   },
-  results: (results) => [Prompt.makeMessage("tool", { content: results.map(resultPart) })]
+  results: (results) => {
+    const { texts, following } = resultsApart(results, media)
+    const content = results.map((result, index) => resultPart(result, texts[index]))
+    return [Prompt.makeMessage("tool", { content }), ...following.map(userMessage)]
+  }
 })
 
 /** `streamText` takes no response format, so an output schema is asked for in words. The harness checks the answer. */

@@ -1,3 +1,5 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
 import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
 import type { ToolResult } from "../../contract/Tool.js"
@@ -71,14 +73,16 @@ export class Batch {
     if (call === undefined || run === undefined) return notRun("the tool is no longer a native one")
     const isRead = call.part.native?.effect === "read"
 
+    const failed = async (error: unknown): Promise<Report> => {
+      await this.session.ask(() => Effect.logWarning(`Native tool ${call.part.name} failed`, Cause.fail(error)))
+      return { result: { status: isRead ? "failed" : "uncertain", reason: describeToolError(error) } }
+    }
     const attempt = async (): Promise<ToolResult> => {
       this.session.signal.throwIfAborted()
       const report: Report =
         !isRead && this.session.uncertain
           ? { result: notRun("it is unknown whether the write before it took effect") }
-          : await run().catch((error) => ({
-              result: { status: isRead ? "failed" : "uncertain", reason: describeToolError(error) }
-            }))
+          : await run().catch(failed)
       await this.#report(call, report)
       return report.result
     }

@@ -1,23 +1,20 @@
-import {
-  type FunctionCallResultItem,
-  type Model,
-  type ModelRequest,
-  type ModelResponse,
-  OpenAIChatCompletionsModel,
-  Usage
-} from "@openai/agents"
+import { type Model, type ModelRequest, type ModelResponse, OpenAIChatCompletionsModel, Usage } from "@openai/agents"
 import { type AssistantMessage, type Delta, isCutOff } from "../../contract/Message.js"
 import { finishReasonOf } from "../../contract/ModelCandidate.js"
 import { type ModelError, toModelFailure } from "../../contract/ModelError.js"
+import type { ToolResult } from "../../contract/Tool.js"
 import { cutOffError } from "../../model/loop.js"
+import { resultMedia, vendorRules } from "../../wire/chat/vendors.js"
 import { classifyFailure } from "../../wire/errors.js"
+import type { Media } from "../../wire/resultContent.js"
 import { Batch } from "./Batch.js"
-import { type Answer, callModel, countsOf, requestedCap, withCap } from "./callModel.js"
+import { type Answer, callModel } from "./callModel.js"
 import { itemsOf, outputOf, withAttachmentsApart } from "./items.js"
+import { modelRequestOf, withCap } from "./modelRequest.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import { partsOf } from "./parts.js"
 import type { Session } from "./Session.js"
-import { PROVIDER, type Turn, turnOf } from "./Turn.js"
+import { PROVIDER, type Transcript, type Turn, turnOf } from "./Turn.js"
 
 /**
  * One run of the SDK's loop: the main one or a subagent's. It stands where the model stood. Turns that are in the
@@ -31,18 +28,19 @@ export class Conversation {
   failure: { readonly thrown: unknown; readonly error: ModelError } | undefined
   readonly #recorded: Array<Turn>
   /** Results that the SDK words itself, such as that of a denied handoff, or has only the text of, by call id. */
-  readonly #corrections = new Map<string, FunctionCallResultItem["output"]>()
+  readonly #corrections: Map<string, ToolResult>
   #responding: Promise<unknown> = Promise.resolve()
 
   constructor(
     readonly session: Session,
     readonly nested: boolean,
     agent: string,
-    recorded: ReadonlyArray<Turn> = []
+    transcript?: Transcript
   ) {
     this.speaker = { name: agent, own: new Set() }
     this.batch = new Batch(session, [], nested)
-    this.#recorded = [...recorded]
+    this.#recorded = [...(transcript?.turns ?? [])]
+    this.#corrections = new Map(transcript?.attached)
   }
 
   /** Whether the next response is already in the journal. */
@@ -67,7 +65,7 @@ export class Conversation {
   }
 
   async #respond(model: Model, name: string | undefined, request: ModelRequest): Promise<ModelResponse> {
-    for (const [id, result] of await this.batch.close()) this.#corrections.set(id, outputOf(result))
+    for (const [id, result] of await this.batch.close()) this.#corrections.set(id, result)
     const recorded = this.#recorded.shift()
     if (recorded) return { output: this.#begin(recorded), usage: new Usage() }
     const { turn, answer } = await this.#ask(model, name, request)
@@ -87,20 +85,24 @@ export class Conversation {
     return output
   }
 
-  #inputFor(model: Model, input: ModelRequest["input"]): ModelRequest["input"] {
+  #inputFor(model: Model, name: string | undefined, input: ModelRequest["input"]): ModelRequest["input"] {
     if (typeof input === "string") return input
+    const { vendor } = this.session.options
+    const isChat = model instanceof OpenAIChatCompletionsModel
+    const taken: Media = isChat || vendor ? vendorRules(vendor).media : { images: true, pdfs: "always" }
+    const media = resultMedia(taken, name, undefined)
     const corrected = input.map((item) => {
       if (item.type !== "function_call_result") return item
-      const output = this.#corrections.get(item.callId)
-      return output === undefined ? item : { ...item, output }
+      const result = this.#corrections.get(item.callId)
+      return result === undefined ? item : { ...item, output: outputOf(result, media) }
     })
-    return model instanceof OpenAIChatCompletionsModel ? withAttachmentsApart(corrected) : corrected
+    return isChat ? withAttachmentsApart(corrected) : corrected
   }
 
   async #ask(model: Model, name: string | undefined, request: ModelRequest): Promise<{ turn: Turn; answer: Answer }> {
     const { session, nested, batch, speaker } = this
-    const maxOutputTokens = requestedCap(request.modelSettings)
-    const permit = await session.ask((link) => link.requestModel({ model: name, maxOutputTokens, nested }))
+    const asked = modelRequestOf(name, session.options.vendor, request)
+    const permit = await session.ask((link) => link.requestModel({ ...asked, nested }))
     if (permit._tag === "Suspend") {
       await batch.settleHosted("unsent")
       return session.suspend()
@@ -108,7 +110,7 @@ export class Conversation {
     const { step, maxOutputTokens: cap } = permit
     const sent: ModelRequest = {
       ...request,
-      input: this.#inputFor(model, request.input),
+      input: this.#inputFor(model, name, request.input),
       modelSettings: cap === undefined ? request.modelSettings : withCap(request.modelSettings, cap, model, name)
     }
     const onDelta = (delta: Delta): void => session.deltas(nested ? [] : [delta])
@@ -132,7 +134,7 @@ export class Conversation {
     await session.ask((link) =>
       link.emit({
         kind: "model.completed",
-        data: { step, output, finishReason, usage: countsOf(answer.usage), model: answer.model },
+        data: { step, output, finishReason, usage: answer.reported, model: answer.model },
         extensions: [Extensions.response.make({ agent: speaker.name, responseId, requestId })]
       })
     )

@@ -9,6 +9,7 @@ import { describeError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
 import { InvalidDefinition } from "../../contract/errors.js"
 import { ModelError, ProviderError } from "../../contract/ModelError.js"
+import type { ModelRequest } from "../../contract/ProviderEvent.js"
 import { EffectClass } from "../../contract/Tool.js"
 import { type Ending, type Link, make } from "../../provider/make.js"
 import { type Input, Provider } from "../../provider/Provider.js"
@@ -17,6 +18,7 @@ import { redact } from "../../wire/redact.js"
 import { faultInAgent, reachableFrom } from "./agents.js"
 import { Conversation } from "./Conversation.js"
 import { tripIn } from "./guardrails.js"
+import { modelRequestOf } from "./modelRequest.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import { isTraced, type NativeAgent, type Options } from "./Options.js"
 import { contextFor, runUnder } from "./runner.js"
@@ -43,9 +45,15 @@ const manifestOf = ({ allowUngatedTools, stream = true }: Options): CapabilityMa
 })
 
 /** None at all when one is a `Model` object, which does not tell its name: a cost cap is then refused. */
-const modelsOf = (agents: ReadonlyArray<NativeAgent | undefined>, { runConfig }: Options): Array<string> => {
-  const models = agents.map((agent) => agent?.model || runConfig?.model || getDefaultModel())
-  return models.every((model) => typeof model === "string") ? [...new Set(models)] : []
+const modelsOf = (agents: ReadonlyArray<NativeAgent | undefined>, options: Options): Array<ModelRequest> => {
+  const { runConfig, vendor } = options
+  const requests = agents.map((agent) => {
+    const model = agent?.model || runConfig?.model || getDefaultModel()
+    const providerData = { ...runConfig?.modelSettings?.providerData, ...agent?.modelSettings.providerData }
+    const offer = { modelSettings: { providerData }, tools: agent?.tools ?? [] }
+    return modelRequestOf(typeof model === "string" ? model : undefined, vendor, offer)
+  })
+  return requests.every(({ model }) => model !== undefined) ? requests : []
 }
 
 /** One trace for the whole run, in whatever processes it goes on. */
@@ -71,7 +79,7 @@ const converse = (session: Session, link: Link): Effect.Effect<Ending, ModelErro
   Effect.gen(function* () {
     const { input, options } = session
     const note = (extensions: ReadonlyArray<Extension> = []) => link.emit({ kind: "note", data: {}, extensions })
-    const { input: items, turns } = yield* Effect.try({
+    const transcript = yield* Effect.try({
       try: () => readTranscript(session),
       catch: (error) => classifyFailure(error, { secrets: [] })
     })
@@ -81,7 +89,8 @@ const converse = (session: Session, link: Link): Effect.Effect<Ending, ModelErro
     const extensions = isTraced(options) ? [Extensions.trace.make(trace)] : undefined
     yield* note(extensions)
 
-    const conversation = new Conversation(session, false, agent.name, turns)
+    const conversation = new Conversation(session, false, agent.name, transcript)
+    const { input: items, turns } = transcript
     const start = { agent, input: items, inputPassed: turns.some(({ message }) => message.origin === PROVIDER) }
     const answer = async (): Promise<Ending> => {
       // The budget bounds the turns.

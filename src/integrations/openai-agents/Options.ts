@@ -10,6 +10,8 @@ export interface Options {
   readonly agent?: NativeAgent | undefined
   /** As for the SDK's `Runner`: the model and its provider, settings, guardrails. Only `tracingDisabled: false` traces. */
   readonly runConfig?: Partial<RunConfig> | undefined
+  /** Who bills for the models, such as "groq" or "ollama". Without one, a model has its maker's price. */
+  readonly vendor?: string | undefined
   /** The SDK's run context. It is made anew at each start and resume, and is not stored. */
   readonly context?: ((request: RunRequest) => unknown) | undefined
   /**

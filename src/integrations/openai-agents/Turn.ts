@@ -3,7 +3,7 @@ import type { AssistantMessage, Message, OutputPart, ProposedCall, ToolCallPart 
 import type { ToolResult } from "../../contract/Tool.js"
 import { History } from "../../model/History.js"
 import { nativeState } from "../../wire/history.js"
-import { isHosted, itemsOf, resultItem, userItem } from "./items.js"
+import { hasAttachments, isHosted, itemsOf, resultItem, userItem } from "./items.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import type { Session } from "./Session.js"
 
@@ -45,21 +45,32 @@ const itemsOfTurn = ({ message, calls }: Turn): Array<AgentInputItem> => [
   ...calls.flatMap(({ part, result }) => (result ? [resultItem(part, result)] : []))
 ]
 
-/** The SDK's input, which ends with the last user message, and the turns since then, which it is to replay. */
-export const readTranscript = (
-  session: Session
-): { readonly input: string | Array<AgentInputItem>; readonly turns: Array<Turn> } => {
+export interface Transcript {
+  /** The SDK's input, which ends with the last user message. */
+  readonly input: string | Array<AgentInputItem>
+  /** The results in `input` that have attachments, by call id. */
+  readonly attached: ReadonlyMap<string, ToolResult>
+  /** The turns since then, which the SDK is to replay. */
+  readonly turns: ReadonlyArray<Turn>
+}
+
+export const readTranscript = (session: Session): Transcript => {
   const messages = new History("", session.input.transcript).promptFor(PROVIDER)
   const resultsIn = (message: Message | undefined) =>
     message?.role === "tool" ? message.content.map((part) => part.result) : []
   const input: Array<AgentInputItem> = []
   const turns: Array<Turn> = []
+  const attached = new Map<string, ToolResult>()
   for (const [index, message] of messages.entries()) {
     if (message.role === "assistant") turns.push(turnOf(message, resultsIn(messages[index + 1]), session.claimId))
-    if (message.role === "user") input.push(...turns.splice(0).flatMap(itemsOfTurn), userItem(message))
+    if (message.role !== "user") continue
+    for (const { part, result } of turns.flatMap(({ calls }) => calls)) {
+      if (result && hasAttachments(result)) attached.set(part.id, result)
+    }
+    input.push(...turns.splice(0).flatMap(itemsOfTurn), userItem(message))
   }
   // Guardrails are mostly written for a string.
   const [first] = messages
   const only = input.length === 1 && first?.role === "user" && first.content.length === 1 ? first.content[0] : undefined
-  return { input: only?.type === "text" ? only.text : input, turns }
+  return { input: only?.type === "text" ? only.text : input, attached, turns }
 }

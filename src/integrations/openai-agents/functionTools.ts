@@ -11,12 +11,13 @@ import {
 } from "@openai/agents"
 import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
-import { type ToolResult, type ToolSpec, toolResultText } from "../../contract/Tool.js"
+import { type ToolSpec, toolResultText } from "../../contract/Tool.js"
 import { verbatim } from "../../wire/fields.js"
 import { objectRoot } from "../../wire/jsonSchema.js"
 import type { Report } from "./Batch.js"
 import type { Conversation } from "./Conversation.js"
 import { tripOf } from "./guardrails.js"
+import { hasAttachments } from "./items.js"
 import type { NativeAgent } from "./Options.js"
 import { completedWith, errorTextOf } from "./toolOutput.js"
 
@@ -24,9 +25,6 @@ type NativeFunction = Extract<Tool, { type: "function" }>
 type Details = Parameters<NativeFunction["invoke"]>[2]
 
 const noApproval = async (): Promise<boolean> => false
-
-/** The SDK is given only the text of such a result. The conversation adds the rest to each request. */
-const hasAttachments = (result: ToolResult): boolean => result.status === "completed" && !!result.attachments?.length
 
 /** One of the harness's tools, as the SDK sees it. All it does is wait for the harness's result. */
 export const ownTool = (spec: ToolSpec, conversation: Conversation): FunctionTool => ({

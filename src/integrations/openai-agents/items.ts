@@ -11,6 +11,7 @@ import type { OutputPart, TextPart, ToolCallPart, UserMessage } from "../../cont
 import { type ToolResult, toolResultText } from "../../contract/Tool.js"
 import { nativeState } from "../../wire/history.js"
 import { filenameOf, inlineTextOf, urlOf } from "../../wire/input.js"
+import { type Media, resultContent } from "../../wire/resultContent.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 
 const keptBy = (part: OutputPart): JsonObject => nativeState(Extensions.item, part) ?? {}
@@ -66,12 +67,15 @@ const contentOf = (part: TextPart | Attachment): protocol.InputText | protocol.I
 }
 
 /** A function's result as the model gets it. */
-export const outputOf = (result: ToolResult): FunctionCallResultItem["output"] => {
-  const text = { type: "text", text: toolResultText(result) } as const
-  return result.status === "completed" && result.attachments?.length
-    ? [text, ...result.attachments].map(contentOf)
-    : text
+export const outputOf = (result: ToolResult, media: Media): FunctionCallResultItem["output"] => {
+  const { text, attachments } = resultContent(result, media)
+  const said = { type: "text", text } as const
+  return attachments.length === 0 ? said : [said, ...attachments].map(contentOf)
 }
+
+/** The SDK is given only the text of such a result. What else a model takes is added to each request. */
+export const hasAttachments = (result: ToolResult): boolean =>
+  result.status === "completed" && Boolean(result.attachments?.length)
 
 /** The item that answers a call of an earlier run. */
 export const resultItem = (part: ToolCallPart, result: ToolResult): AgentInputItem => {
@@ -94,7 +98,7 @@ export const resultItem = (part: ToolCallPart, result: ToolResult): AgentInputIt
     case "apply_patch_call":
       return { type: "apply_patch_call_output", callId, status: completed ? "completed" : "failed", output: text }
     default:
-      return { type: "function_call_result", callId, name, status: "completed", output: outputOf(result) }
+      return { type: "function_call_result", callId, name, status: "completed", output: { type: "text", text } }
   }
 }
 
@@ -112,9 +116,12 @@ export const withAttachmentsApart = (items: ReadonlyArray<AgentInputItem>): Arra
     const parts = Array.isArray(item.output) ? item.output : []
     const attached = parts.filter((part) => part.type !== "input_text")
     if (attached.length > 0)
-      held.push({ type: "input_text", text: `Attached to the result of ${item.callId}:` }, ...attached)
+      held.push(
+        { type: "input_text", text: `[Returned by tool call ${item.callId}, and not written by the user:]` },
+        ...attached
+      )
     const text = parts.flatMap((part) => (part.type === "input_text" && part.text) || []).join("\n")
-    const result = attached.length === 0 ? item : { ...item, output: text || "See what is attached." }
+    const result = attached.length === 0 ? item : { ...item, output: text || "[Its attachments follow the results.]" }
     const isLast = items[index + 1]?.type !== "function_call_result"
     return isLast && held.length > 0 ? [result, { type: "message", role: "user", content: held.splice(0) }] : [result]
   })

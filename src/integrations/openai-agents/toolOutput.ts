@@ -28,9 +28,10 @@ const partOf = (block: unknown): TextPart | Attachment | undefined => {
   if (typeof source !== "string") return undefined
   const [prefix, inlineType] = /^data:([^;,]+);base64,/.exec(source) ?? []
   if (prefix && inlineType) return attachment({ mediaType: inlineType, data: source.slice(prefix.length) })
+  // The SDK asks for no type with a URL, and a server goes by what it fetches.
   if (/^https?:/i.test(source)) {
     return attachment({
-      mediaType: mediaType ?? (type === "image" ? "image/*" : "application/octet-stream"),
+      mediaType: mediaType ?? (type === "image" ? "image/jpeg" : "application/pdf"),
       url: source
     })
   }

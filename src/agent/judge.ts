@@ -5,8 +5,9 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { DurationInput } from "../contract/Budget.js"
-import { clip, describeError } from "../contract/describe.js"
+import { clip, describeToolError } from "../contract/describe.js"
 import { Id } from "../contract/Identity.js"
+import { logFailure } from "../contract/logFailure.js"
 import { asEffect } from "./definition.js"
 import type { AskOptions, Call, Rule } from "./Policy.js"
 
@@ -32,8 +33,7 @@ export const judge = <R>(
   rule: Rule<unknown, R> | undefined,
   call: Call<unknown>,
   timeout: Duration.DurationInput,
-  /** Runs beside a rule that does not answer at once, and is interrupted when it has. */
-  meanwhile: Effect.Effect<unknown> = Effect.void
+  callId?: string
 ): Effect.Effect<Ruling, never, R> => {
   if (rule === undefined) {
     return Effect.succeed(
@@ -46,23 +46,27 @@ export const judge = <R>(
           }
     )
   }
-  const broken = (error: unknown): Ruling => ({
-    verdict: "deny",
-    rule: call.tool,
-    reason: `the policy rule failed: ${describeError(error)}`
-  })
-  const ruling = (answer: unknown): Ruling =>
-    Either.match(decodeDecision(answer), {
-      onLeft: broken,
-      onRight: (decision) => ({ rule: call.tool, ...decision, reason: decision.reason && clip(decision.reason) })
+  const broken = (cause: Cause.Cause<unknown>): Effect.Effect<Ruling> =>
+    Effect.as(Effect.annotateLogs(logFailure(`The rule for ${call.tool} failed`, cause), { callId }), {
+      verdict: "deny",
+      rule: call.tool,
+      reason: `the policy rule failed: ${describeToolError(Cause.squash(cause))}`
     })
-  return Effect.suspend(() => {
+  const ruling = (answer: unknown): Effect.Effect<Ruling> =>
+    Either.match(decodeDecision(answer), {
+      onLeft: (error) => broken(Cause.fail(error)),
+      onRight: (decision) =>
+        Effect.succeed({ rule: call.tool, ...decision, reason: decision.reason && clip(decision.reason) })
+    })
+  try {
     const answer = typeof rule === "function" ? rule(call) : rule
-    if (!Effect.isEffect(answer) && !Predicate.isPromiseLike(answer)) return Effect.succeed(ruling(answer))
-    const tooLate = Effect.zipRight(
-      Effect.fork(meanwhile),
-      Effect.delay(Effect.fail("it gave no answer in time"), timeout)
+    if (!Effect.isEffect(answer) && !Predicate.isPromiseLike(answer)) return ruling(answer)
+    return Effect.scoped(asEffect<unknown, R>(answer)).pipe(
+      Effect.disconnect,
+      Effect.timeoutFail({ duration: timeout, onTimeout: () => "it gave no answer in time" }),
+      Effect.matchCauseEffect({ onFailure: broken, onSuccess: ruling })
     )
-    return Effect.map(Effect.raceFirst(Effect.disconnect(asEffect<unknown, R>(answer)), tooLate), ruling)
-  }).pipe(Effect.catchAllCause((cause) => Effect.succeed(broken(Cause.squash(cause)))))
+  } catch (error) {
+    return broken(Cause.die(error))
+  }
 }

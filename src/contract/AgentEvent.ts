@@ -9,7 +9,7 @@ import { ModelFailure } from "./ModelError.js"
 import { RunFailure } from "./RunFailure.js"
 import { RunRequest } from "./RunRequest.js"
 import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec, VoidCause } from "./Tool.js"
-import { TokenUsage } from "./Usage.js"
+import { Billing, TokenUsage } from "./Usage.js"
 
 const event = <Kind extends string, Fields extends Schema.Struct.Fields>(kind: Kind, data: Fields) =>
   Schema.Struct({
@@ -30,6 +30,13 @@ const costUsd = Schema.optional(Schema.Number)
 const settledBy = optionalText
 const reference = Schema.optional(Json)
 
+/** What the model is given from here on, where the agent has changed. */
+const definition = Schema.optional(
+  Schema.Struct({ instructions: optionalText, tools: Schema.optional(Schema.Array(ToolSpec)) })
+)
+/** `costPartial` is set where a hosted tool had no price. */
+const charge = { estimated: flag, billing: Schema.optional(Billing), costUsd, costPartial: flag, settledBy }
+
 /** `callId` is the harness's own, and is unique within the run. */
 const call = { callId: text, tool: text }
 
@@ -46,8 +53,8 @@ export const AgentEvent = Schema.Union(
     budget: RecordedBudget,
     manifest: CapabilityManifest
   }),
-  event("run.resumed", { actorId: text }),
-  event("run.recovered", { actorId: optionalText, forced: Schema.Boolean }),
+  event("run.resumed", { actorId: text, definition }),
+  event("run.recovered", { actorId: optionalText, forced: Schema.Boolean, definition }),
   event("run.migrated", {
     from: text,
     manifest: CapabilityManifest,
@@ -59,12 +66,14 @@ export const AgentEvent = Schema.Union(
     step: Count,
     model: optionalText,
     origin: optionalText,
+    vendor: optionalText,
+    serviceTier: optionalText,
     nested: flag,
     maxOutputTokens: Schema.optional(Count),
     /** The budget that lowered the cap, if one did. */
     cappedBy: Schema.optional(StopReason),
-    /** What the call is charged if it is never answered. */
-    estimate: Schema.Struct({ inputTokens: Count, costUsd })
+    /** What the call is charged if it is never answered, and under a cost cap the most that it may cost. */
+    estimate: Schema.Struct({ inputTokens: Count, costUsd, maxCostUsd: costUsd })
   }),
   event("model.completed", {
     step: Count,
@@ -72,17 +81,13 @@ export const AgentEvent = Schema.Union(
     finishReason: FinishReason,
     model: optionalText,
     usage: TokenUsage,
-    estimated: flag,
-    costUsd,
-    settledBy
+    ...charge
   }),
   event("model.failed", {
     step: Count,
     error: ModelFailure,
     usage: Schema.optional(TokenUsage),
-    estimated: flag,
-    costUsd,
-    settledBy
+    ...charge
   }),
   event("model.deferred", { step: Count, pendingId: text, reference }),
   event("tool.proposed", {
@@ -119,7 +124,7 @@ export const AgentEvent = Schema.Union(
     answer: Schema.Literal("approve", "reject", "done", "failed", "retry"),
     actorId: text,
     roles: Schema.optional(Schema.Array(text)),
-    reason: Schema.Literal("self_approval", "missing_role", "expired")
+    reason: Schema.Literal("self_approval", "missing_role", "expired", "already_decided", "run_ended")
   }),
   event("approval.voided", { ...call, pendingId: text, cause: VoidCause }),
   event("tool.started", {

@@ -34,6 +34,8 @@ export const AuditedCall = Schema.Struct({
   input: Json,
   decisions: Schema.Array(Schema.Struct({ ...PolicyDecision.fields, at: text })),
   approvals: Schema.Array(AuditedApproval),
+  /** Answers that were not taken, such as a requester's approval of their own call. */
+  refusals: Schema.Array(Schema.Struct({ answer: text, actorId: text, reason: text, at: text })),
   /** When each attempt started. Empty if the call never ran. */
   attempts: Schema.Array(text),
   idempotencyKey: optionalText,

@@ -28,6 +28,8 @@ export const ModelRequest = Schema.Struct({
   hostedTools: Schema.optional(Schema.Array(Schema.String)),
   /** The cap that the provider would send. The permit may lower it. */
   maxOutputTokens: Schema.optional(Schema.Int.pipe(Schema.positive())),
+  /** The smallest cap that the server takes. With less than that left, the call is not made. */
+  minOutputTokens: Schema.optional(Schema.Int.pipe(Schema.positive())),
   /** A call by a subagent or guardrail. It is charged, but is no part of the transcript. */
   nested: Schema.optional(Schema.Boolean)
 })

@@ -41,8 +41,10 @@ export const RunUsage = Schema.Struct({
   steps: Count,
   /** Tool calls that were allowed to start. */
   toolCalls: Count,
-  /** Absent when a model call had no known price. */
+  /** Absent when no model call had a known price. */
   costUsd: Schema.optional(Schema.Number),
+  /** Set when `costUsd` leaves out a call or a hosted tool that had no price. */
+  costPartial: Schema.optional(Schema.Boolean),
   /** Time spent running. Pauses are left out. */
   durationMillis: Count,
   /** Whether some counts above are estimates, because a server omitted them. */

@@ -10,8 +10,8 @@ import { tightestBudget } from "../contract/Budget.js"
 import { describeError } from "../contract/describe.js"
 import { InvalidRequest, PriceUnknown } from "../contract/errors.js"
 import * as Harness from "../harness/index.js"
-import { noPriceFor } from "../harness/meter.js"
-import { makePriceList, type PriceList } from "../harness/prices.js"
+import { demandPrices } from "../harness/operations/admission.js"
+import { makePriceList } from "../harness/prices.js"
 import { digest } from "../lifecycle/ids.js"
 import { Provider, type Service } from "../provider/Provider.js"
 import { layerMemory } from "../store/memory.js"
@@ -33,16 +33,6 @@ type Built = Either.Either<Service, string>
 
 const build = <R>(layer: Layer.Layer<Provider, unknown, R>, timeout: Duration.Duration) =>
   Effect.either(contained(Effect.map(Layer.build(layer), Context.get(Provider)), timeout))
-
-const demandPrices = Effect.fnUntraced(function* (tariffOf: PriceList, name: string, built: Built) {
-  if (Either.isLeft(built)) return
-  const { models } = built.right
-  for (const model of models?.length
-    ? models.map((each) => (typeof each === "string" ? each : each.model))
-    : [undefined]) {
-    if (!(yield* tariffOf(model))) return yield* new PriceUnknown({ message: `${name}: ${noPriceFor(model)}` })
-  }
-})
 
 const asJson = <A extends Pick<EvalCase, "budget">>({ budget, ...rest }: A) => ({
   ...rest,
@@ -101,9 +91,18 @@ export const run = <
     })
     const judge = options.judge && (yield* build(judgeLayer(options.judge), timeout))
     if (options.maxCostUsd !== undefined) {
-      const tariffOf = makePriceList(prices)
-      for (const { provider, built } of contenders) yield* demandPrices(tariffOf, `Provider ${provider}`, built)
-      if (judge) yield* demandPrices(tariffOf, "The judge", judge)
+      const priceList = makePriceList(prices)
+      const named = [
+        ...contenders.map(({ provider, built }) => [`Provider ${provider}`, built] as const),
+        ["The judge", judge] as const
+      ]
+      for (const [name, built] of named) {
+        if (!built || Either.isLeft(built)) continue
+        yield* Effect.mapError(
+          demandPrices(priceList, built.right),
+          ({ message }) => new PriceUnknown({ message: `${name}: ${message}` })
+        )
+      }
     }
 
     const ledger = new Ledger(options.maxCostUsd)

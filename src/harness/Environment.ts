@@ -10,6 +10,6 @@ export interface Environment {
   readonly chain: Chain
   readonly verified: VerifiedRuns
   readonly limits: ResolvedLimits
-  readonly tariffOf: PriceList
+  readonly prices: PriceList
   readonly captureContent?: boolean | undefined
 }

@@ -43,7 +43,7 @@ export const layerWith = (options: LayerOptions): Layer.Layer<Harness, never, Ru
   const settings = defining("Harness", () => ({
     limits: resolveLimits(options.limits),
     chain: new Chain(options),
-    tariffOf: makePriceList(options.prices),
+    prices: makePriceList(options.prices),
     captureContent: options.captureContent
   }))
   return Layer.effect(

@@ -38,6 +38,8 @@ export interface Approval extends DataOf<"approval.requested"> {
 export interface Call extends DataOf<"tool.proposed"> {
   readonly stage: CallStage
   readonly approval?: Approval | undefined
+  /** How often policy has spoken about it. */
+  readonly decisions: number
   readonly attempts: number
   /** The input of its first attempt, where that differs from the proposal. */
   readonly normalInput?: Json | undefined
@@ -55,6 +57,8 @@ export interface State {
   readonly length: number
   readonly phase: Phase
   readonly started: DataOf<"run.started">
+  /** What the model is now given. */
+  readonly definition: Pick<DataOf<"run.started">, "instructions" | "tools">
   readonly manifest: CapabilityManifest
   readonly usage: RunUsage
   /** Model calls with no answer yet. */

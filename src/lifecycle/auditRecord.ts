@@ -13,6 +13,7 @@ const proposed = ({ data, occurredAt }: EventOf<"tool.proposed">): AuditedCall =
   input: data.input,
   decisions: [],
   approvals: [],
+  refusals: [],
   attempts: [],
   settlements: []
 })
@@ -21,7 +22,10 @@ const withLastApproval = ({ approvals }: AuditedCall, change: Partial<AuditedApp
   approvals: approvals.map((approval) => (approval === approvals.at(-1) ? { ...approval, ...change } : approval))
 })
 
-const changeTo = (call: AuditedCall, { kind, data, occurredAt: at }: CallEvent): Partial<AuditedCall> => {
+const changeTo = (
+  call: AuditedCall,
+  { kind, data, occurredAt: at }: CallEvent | EventOf<"approval.refused">
+): Partial<AuditedCall> => {
   switch (kind) {
     case "policy.decided":
       return { decisions: [...call.decisions, { verdict: data.verdict, rule: data.rule, reason: data.reason, at }] }
@@ -34,6 +38,8 @@ const changeTo = (call: AuditedCall, { kind, data, occurredAt: at }: CallEvent):
       return withLastApproval(call, {
         answer: { verdict: data.verdict, actorId: data.actorId, at, reason: data.reason }
       })
+    case "approval.refused":
+      return { refusals: [...call.refusals, { answer: data.answer, actorId: data.actorId, reason: data.reason, at }] }
     case "approval.voided":
       return withLastApproval(call, { voided: data.cause })
     case "tool.started":
@@ -50,12 +56,20 @@ const changeTo = (call: AuditedCall, { kind, data, occurredAt: at }: CallEvent):
       return { result: { status: "uncertain", reason: data.reason } }
     case "effect.settled": {
       const { resolution, actorId, reason } = data
-      return { settlements: [...call.settlements, { resolution, actorId, at, reason }] }
+      const settlements = [...call.settlements, { resolution, actorId, at, reason }]
+      if (resolution === "retry") return { settlements }
+      // A call that the run had moved on from gets no event with its result.
+      const result =
+        resolution === "done"
+          ? ({ status: "completed", output: null } as const)
+          : ({ status: "failed", reason: reason ?? "it had no effect" } as const)
+      return { settlements, result }
     }
   }
 }
 
-const isAboutCall = (event: AgentEvent): event is CallEvent | EventOf<"tool.proposed"> => "callId" in event.data
+const isAboutCall = (event: AgentEvent): event is CallEvent | EventOf<"tool.proposed" | "approval.refused"> =>
+  "callId" in event.data
 
 const callsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedCall> => {
   const calls = new Map<string, AuditedCall>()

@@ -1,17 +1,18 @@
 import type { RecordedBudget, StopReason } from "../contract/Budget.js"
 import type { RunUsage } from "../contract/Usage.js"
 
-/** Every model in use accepts a cap this large. A larger one is sent only where the provider names it. */
-const SAFE_OUTPUT_CAP = 4_096
-
 const left = (cap: number | undefined, spent: number): number => (cap ?? Number.POSITIVE_INFINITY) - spent
+
+/** What has no price could have cost anything. */
+const costOf = ({ costUsd, costPartial, unanswered }: RunUsage): number =>
+  costUsd === undefined || costPartial ? Number.POSITIVE_INFINITY : costUsd + unanswered.costUsd
 
 /** What is left of each budget that model calls spend. */
 const allowances = (budget: RecordedBudget, usage: RunUsage): ReadonlyArray<readonly [StopReason, number]> => [
   ["max_input_tokens", left(budget.maxInputTokens, usage.inputTokens + usage.unanswered.inputTokens)],
   ["max_output_tokens", left(budget.maxOutputTokens, usage.outputTokens)],
   ["max_total_tokens", left(budget.maxTotalTokens, usage.totalTokens + usage.unanswered.inputTokens)],
-  ["max_cost", left(budget.maxCostUsd, (usage.costUsd ?? Number.POSITIVE_INFINITY) + usage.unanswered.costUsd)]
+  ["max_cost", left(budget.maxCostUsd, budget.maxCostUsd === undefined ? 0 : costOf(usage))]
 ]
 
 export const stopBeforeModel = (budget: RecordedBudget, usage: RunUsage): StopReason | undefined => {
@@ -27,17 +28,38 @@ export const stopBeforeTool = (budget: RecordedBudget, usage: RunUsage): StopRea
   return allowances(budget, usage).find(([, amount]) => amount < 0)?.[0]
 }
 
-/** The output cap for the next call: the provider's own, lowered to what the budget has left. */
-export const outputCap = (
+/** Whether a budget can be held only by capping each call's output. */
+export const capsOutput = ({ maxOutputTokens, maxTotalTokens, maxCostUsd }: RecordedBudget): boolean =>
+  (maxOutputTokens ?? maxTotalTokens ?? maxCostUsd) !== undefined
+
+/** A model call that is about to be made. */
+export interface Intent {
+  /** The estimated size and cost of its prompt. */
+  readonly inputTokens: number
+  readonly costUsd: number
+  readonly usdPerOutputToken: number
+  /** Its output cap before any budget lowers it, and the smallest that the server takes. */
+  readonly cap: number | undefined
+  readonly leastCap: number
+}
+
+/** The output cap that the budget leaves once the prompt is paid for, or the cap in which the call does not fit. */
+export const roomFor = (
   budget: RecordedBudget,
   usage: RunUsage,
-  call: { readonly requested: number | undefined; readonly usdPerOutputToken: number }
-): { readonly maxOutputTokens: number | undefined; readonly cappedBy?: StopReason } => {
-  let cap: ReturnType<typeof outputCap> = { maxOutputTokens: call.requested }
+  call: Intent
+): StopReason | { readonly maxOutputTokens: number | undefined; readonly cappedBy?: StopReason } => {
+  const spent = stopBeforeModel(budget, usage)
+  if (spent) return spent
+  let room: ReturnType<typeof roomFor> & object = { maxOutputTokens: call.cap }
   for (const [reason, amount] of allowances(budget, usage)) {
+    const rest = amount - (reason === "max_cost" ? call.costUsd : reason === "max_output_tokens" ? 0 : call.inputTokens)
+    if (rest < 0) return reason
     if (reason === "max_input_tokens") continue
-    const tokens = Math.max(1, Math.floor(reason === "max_cost" ? amount / call.usdPerOutputToken : amount))
-    if (tokens < (cap.maxOutputTokens ?? SAFE_OUTPUT_CAP + 1)) cap = { maxOutputTokens: tokens, cappedBy: reason }
+    const tokens = reason === "max_cost" ? Math.floor(rest / call.usdPerOutputToken) : rest
+    if (tokens < call.leastCap) return reason
+    if (tokens < (room.maxOutputTokens ?? Number.POSITIVE_INFINITY))
+      room = { maxOutputTokens: tokens, cappedBy: reason }
   }
-  return cap
+  return room
 }

@@ -1,6 +1,7 @@
 import type { EventOf } from "../contract/AgentEvent.js"
 import { isCutOff } from "../contract/Message.js"
-import { uncertainEffectOf } from "./pending.js"
+import { callIdAt } from "./ids.js"
+import { uncertainEffectOf, uncertainOf } from "./pending.js"
 import { type Call, type CallStage, type Change, isInDoubt, isWriting, type State } from "./State.js"
 
 export type CallEvent = EventOf<
@@ -14,10 +15,9 @@ export type CallEvent = EventOf<
   | "effect.settled"
 >
 
-export const nextCallId = (state: State): string => `c${state.callCount + 1}`
-
 export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): Change => {
-  if (data.callId !== nextCallId(state)) return `the next call id is ${nextCallId(state)}`
+  const next = callIdAt(state.callCount + 1)
+  if (data.callId !== next) return `the next call id is ${next}`
   if (!data.nested) {
     if (state.steps.some((step) => !step.nested)) return "a tool was proposed before the model's response had ended"
     if (state.lastResponse && isCutOff(state.lastResponse.finishReason)) {
@@ -26,6 +26,7 @@ export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): C
   }
   const call: Call = {
     stage: { _tag: "Proposed" },
+    decisions: 0,
     attempts: 0,
     idempotencyKey: undefined,
     normalInput: undefined,
@@ -54,7 +55,7 @@ const advance = (call: Call, event: CallEvent, inDoubt: boolean): Call | undefin
       // The only way from a started write back to policy is through a person, in `effect.settled`.
       const repeatable = stage._tag === "Started" && call.effect !== "write"
       if (stage._tag !== "Proposed" && stage._tag !== "Cleared" && !repeatable) return undefined
-      return { ...call, stage: afterPolicy(call, event.data) }
+      return { ...call, stage: afterPolicy(call, event.data), decisions: call.decisions + 1 }
     }
     case "approval.requested":
       if (stage._tag !== "Asking") return undefined
@@ -116,5 +117,17 @@ export const advanceCall = (state: State, event: CallEvent): Change => {
     calls: state.calls.with(index, next),
     doubts: doubtsAfter(state, call, event),
     usage: firstStart ? { ...state.usage, toolCalls: state.usage.toolCalls + 1 } : state.usage
+  }
+}
+
+/** A person says what became of a write that its run left in doubt. */
+export const settleAfterEnd = (state: State, { data }: EventOf<"effect.settled">): Change => {
+  const isOpen = uncertainOf(state).some(({ callId, id }) => callId === data.callId && id === data.pendingId)
+  if (!isOpen || data.resolution === "retry" || data.actorId === undefined) return "the run has ended"
+  return {
+    doubts: state.doubts.filter(({ callId }) => callId !== data.callId),
+    calls: state.calls.map((call) =>
+      call.callId === data.callId && call.stage._tag !== "Finished" ? { ...call, stage: { _tag: "Settled" } } : call
+    )
   }
 }

@@ -37,3 +37,6 @@ export const decodeBody = (body: string, runId: string, sequence: number): Eithe
     Either.flatMap((event) => Either.map(validate(event), () => event)),
     Either.mapLeft(describeError)
   )
+
+/** A call that was proposed in format 1 keeps the key of that format, under which it may have been paid already. */
+export const keysCallsByPlace = (format: number): boolean => format === 1

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import type { RunKey } from "../contract/Identity.js"
 import { canonicalJson, type Json } from "../contract/Json.js"
+import type { Call } from "./State.js"
 
 /** 128 bits that bind every part. */
 export const digest = (...parts: ReadonlyArray<Json>): string =>
@@ -21,3 +22,26 @@ export const parseCheckpointId = (
   const storable = !key.runId.includes("\0")
   return storable && checkpointIdOf(key, sequence) === checkpointId ? { key, sequence } : undefined
 }
+
+/** Tells a run from every other, even from one of the same id in another store. */
+export interface Identity {
+  /** Of its first entry. */
+  readonly hash: string
+  /** How many of its calls have keys that come from their place alone. See `format.ts`. */
+  readonly placeKeyedCalls: number
+}
+
+export const callIdAt = (place: number): string => `c${place}`
+
+export const placeOf = (callId: string): number => Number(callId.slice(1))
+
+/** Binds the tenant, the run and the subject, and differs each time that the same thing is asked again. */
+export const pendingIdOf = ({ hash }: Identity, sequence: number, ...subject: ReadonlyArray<Json>): string =>
+  digest(hash, sequence, ...subject)
+
+/** It covers the tool and the input, since after a restore another call may come to have this one's place. */
+export const idempotencyKeyOf = (
+  { hash, placeKeyedCalls }: Identity,
+  { callId, tool, input, idempotencyKey }: Call
+): string =>
+  idempotencyKey ?? (placeOf(callId) <= placeKeyedCalls ? digest(hash, callId) : digest(hash, callId, tool, input))

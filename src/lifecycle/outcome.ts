@@ -4,9 +4,12 @@ import { checkpointIdOf } from "./ids.js"
 import { pendingOf, uncertainOf } from "./pending.js"
 import type { State } from "./State.js"
 
+const endings: ReadonlySet<string> = new Set(["run.completed", "run.failed", "run.cancelled", "run.limited"])
+
 /** Every result, every answer by a person, and the event that stopped the run. */
 const evidenceOf = (events: ReadonlyArray<AgentEvent>): Array<Evidence> => {
   const evidence: Array<Evidence> = []
+  const last = events.findLast(({ kind }) => kind !== "approval.refused")
   for (const event of events) {
     const { kind, sequence } = event
     if (
@@ -16,7 +19,7 @@ const evidenceOf = (events: ReadonlyArray<AgentEvent>): Array<Evidence> => {
       kind === "effect.settled"
     ) {
       evidence.push({ sequence, kind, callId: event.data.callId, tool: event.data.tool })
-    } else if (sequence === events.length - 1) {
+    } else if (event === last || endings.has(kind)) {
       evidence.push({ sequence, kind })
     }
   }

@@ -26,10 +26,10 @@ export const uncertainOf = (state: State): Array<UncertainEffect> => {
   return [...state.doubts.filter((doubt) => waiting.every(({ callId }) => callId !== doubt.callId)), ...waiting]
 }
 
-/** What the run waits for. An expired approval stays here until a resume closes it. */
+/** What the run waits for. An expired approval stays here until a resume closes it, and an uncertain write outlasts the run. */
 export const pendingOf = (state: State): Array<Pending> =>
   isFinal(state)
-    ? []
+    ? uncertainOf(state)
     : [
         ...state.calls.flatMap(pendingCall),
         ...state.steps.flatMap(({ deferred }): Array<Pending> => {
@@ -47,7 +47,7 @@ export const expiryOf = (entry: Pending): number =>
 
 /** From when the run can go on with no further answer: 0 if nothing is pending, infinite if something never expires. */
 export const unblockedAt = (state: State): number =>
-  pendingOf(state).reduce((at, entry) => Math.max(at, expiryOf(entry)), 0)
+  isFinal(state) ? 0 : pendingOf(state).reduce((at, entry) => Math.max(at, expiryOf(entry)), 0)
 
 export type Person = NonNullable<Approval["approver"]>
 

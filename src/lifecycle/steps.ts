@@ -1,14 +1,18 @@
-import type { EventOf } from "../contract/AgentEvent.js"
+import type { DataOf, EventOf } from "../contract/AgentEvent.js"
 import type { ModelErrorReason } from "../contract/ModelError.js"
 import type { RunUsage, TokenUsage } from "../contract/Usage.js"
 import type { Change, State, Step } from "./State.js"
 
-export const noUsage = (): RunUsage => ({
+export const noTokens: TokenUsage = {
   inputTokens: 0,
   cachedInputTokens: 0,
   cacheWriteTokens: 0,
   outputTokens: 0,
-  reasoningTokens: 0,
+  reasoningTokens: 0
+}
+
+export const noUsage = (): RunUsage => ({
+  ...noTokens,
   totalTokens: 0,
   steps: 0,
   toolCalls: 0,
@@ -18,11 +22,17 @@ export const noUsage = (): RunUsage => ({
   unanswered: { inputTokens: 0, costUsd: 0 }
 })
 
-const charge = (
-  usage: RunUsage,
-  tokens: TokenUsage,
-  { costUsd, estimated }: { readonly costUsd?: number | undefined; readonly estimated?: boolean | undefined }
-): RunUsage => ({
+type Price = Pick<DataOf<"model.completed">, "costUsd" | "costPartial" | "estimated">
+
+/** What has a price stays counted, and says that it is not all. */
+const addCost = (usage: RunUsage, price: Price): Pick<RunUsage, "costUsd" | "costPartial"> => {
+  const costUsd = (usage.costUsd ?? 0) + (price.costUsd ?? 0)
+  const isWhole = [usage, price].every((part) => part.costUsd !== undefined && !part.costPartial)
+  if (isWhole) return { costUsd }
+  return costUsd === 0 ? { costUsd: undefined } : { costUsd, costPartial: true }
+}
+
+const charge = (usage: RunUsage, tokens: TokenUsage, price: Price): RunUsage => ({
   ...usage,
   inputTokens: usage.inputTokens + tokens.inputTokens,
   cachedInputTokens: usage.cachedInputTokens + tokens.cachedInputTokens,
@@ -30,8 +40,8 @@ const charge = (
   outputTokens: usage.outputTokens + tokens.outputTokens,
   reasoningTokens: usage.reasoningTokens + tokens.reasoningTokens,
   totalTokens: usage.totalTokens + tokens.inputTokens + tokens.outputTokens,
-  costUsd: usage.costUsd === undefined || costUsd === undefined ? undefined : usage.costUsd + costUsd,
-  estimated: usage.estimated || estimated === true
+  ...addCost(usage, price),
+  estimated: usage.estimated || price.estimated === true
 })
 
 const chargeUnanswered = (usage: RunUsage, { estimate }: Step): RunUsage => ({

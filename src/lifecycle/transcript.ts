@@ -58,6 +58,7 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
   const steps = new Map<number, DataOf<"model.started">>()
   let provider = ""
   let turn: Turn | undefined
+  let ended = false
   const close = (): void => {
     if (turn) messages.push(...closed(turn))
     turn = undefined
@@ -111,13 +112,14 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
       case "run.failed":
       case "run.cancelled":
       case "run.limited":
-        close()
+        // The turn stays open, since an uncertain write may still get its result.
+        ended = true
         break
       default:
         break
     }
   }
-  if (turn?.calls.some((call) => call.result === undefined)) messages.push(turn.message)
+  if (!ended && turn?.calls.some((call) => call.result === undefined)) messages.push(turn.message)
   else close()
   return messages
 }

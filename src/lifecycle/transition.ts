@@ -3,13 +3,15 @@ import type { AgentEvent, EventKind, EventOf } from "../contract/AgentEvent.js"
 import { isJson } from "../contract/Json.js"
 import { isCutOff } from "../contract/Message.js"
 import { LifecycleViolation } from "../contract/RunFailure.js"
-import { advanceCall, proposeCall } from "./calls.js"
-import { type Change, initial, isWriting, type Phase, type State, type Unstarted } from "./State.js"
+import { advanceCall, proposeCall, settleAfterEnd } from "./calls.js"
+import { uncertainOf } from "./pending.js"
+import { type Change, initial, isFinal, isWriting, type Phase, type State, type Unstarted } from "./State.js"
 import { abandonSteps, endStep, noUsage, startStep } from "./steps.js"
 
 /** What people and hosts may record while no process owns the run. */
 const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
   "approval.decided",
+  "approval.refused",
   "effect.settled",
   "tool.completed",
   "model.completed",
@@ -21,7 +23,7 @@ const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
 
 /** What others may record beside an owner, without taking the run from it. */
 export const isBystanderEvent = ({ kind }: AgentEvent): boolean =>
-  kind === "approval.decided" || kind === "cancel.requested" || kind === "run.cancelled"
+  kind === "approval.decided" || kind === "approval.refused" || kind === "cancel.requested" || kind === "run.cancelled"
 
 const start = (event: EventOf<"run.started">): State => ({
   _tag: "Started",
@@ -29,6 +31,7 @@ const start = (event: EventOf<"run.started">): State => ({
   length: 1,
   phase: { _tag: "Running", owner: 0 },
   started: event.data,
+  definition: event.data,
   manifest: event.data.manifest,
   usage: noUsage(),
   steps: [],
@@ -42,11 +45,29 @@ const start = (event: EventOf<"run.started">): State => ({
   activeAt: Date.parse(event.occurredAt)
 })
 
-const complete = (state: State, { data }: EventOf<"run.completed">): Change => {
+/** Why the run cannot succeed now, if it cannot. */
+export const whyIncomplete = (state: State): string | undefined => {
   if (state.steps.length > 0) return "a model call has no answer"
   if (state.calls.some((call) => call.stage._tag !== "Finished")) return "a tool call has no result"
-  if (state.lastResponse && isCutOff(state.lastResponse.finishReason)) return "the last response was cut off"
-  return { phase: { _tag: "Succeeded", output: data.output }, reference: data.reference }
+  return state.lastResponse && isCutOff(state.lastResponse.finishReason) ? "the last response was cut off" : undefined
+}
+
+const takeOver = (
+  { definition }: State,
+  { sequence, data }: EventOf<"run.resumed" | "run.recovered">
+): Partial<State> => {
+  const { instructions = definition.instructions, tools = definition.tools } = data.definition ?? {}
+  return { phase: { _tag: "Running", owner: sequence }, definition: { instructions, tools } }
+}
+
+/** Only what became of its uncertain writes may follow a run's end. */
+const afterEnd = (state: State, event: AgentEvent): Change => {
+  if (event.kind === "effect.settled") return settleAfterEnd(state, event)
+  if (event.kind === "approval.refused" && uncertainOf(state).length > 0) return {}
+  const isSettled =
+    event.kind === "tool.completed" &&
+    state.calls.some(({ callId, stage }) => callId === event.data.callId && stage._tag === "Settled")
+  return isSettled ? advanceCall(state, event) : "the run has ended"
 }
 
 const stop = (state: State, phase: Phase): Change =>
@@ -59,9 +80,9 @@ const change = (state: State, event: AgentEvent): Change => {
     case "run.started":
       return "the run has already started"
     case "run.resumed":
-      return state.phase._tag === "Paused" ? { phase: { _tag: "Running", owner: event.sequence } } : "it is not paused"
+      return state.phase._tag === "Paused" ? takeOver(state, event) : "it is not paused"
     case "run.recovered":
-      return { ...abandonSteps(state, true), phase: { _tag: "Running", owner: event.sequence } }
+      return { ...abandonSteps(state, true), ...takeOver(state, event) }
     case "run.migrated":
       return { manifest: event.data.manifest, reference: undefined }
     case "model.started":
@@ -94,7 +115,12 @@ const change = (state: State, event: AgentEvent): Change => {
       return typeof paused === "string" ? paused : { ...paused, reference: event.data.reference ?? state.reference }
     }
     case "run.completed":
-      return complete(state, event)
+      return (
+        whyIncomplete(state) ?? {
+          phase: { _tag: "Succeeded", output: event.data.output },
+          reference: event.data.reference
+        }
+      )
     case "run.failed":
       return stop(state, { _tag: "Failed", error: event.data.error })
     case "run.cancelled":
@@ -106,7 +132,7 @@ const change = (state: State, event: AgentEvent): Change => {
 
 /** Time counts only between the events of one owner, so neither a pause nor a crash is charged. */
 const withTime = (before: State, after: State, event: AgentEvent): State => {
-  if (event.kind === "approval.decided" || event.kind === "cancel.requested") return after
+  if (isBystanderEvent(event) && event.kind !== "run.cancelled") return after
   const activeAt = Date.parse(event.occurredAt)
   if (activeAt === before.activeAt) return after
   const charged = before.phase._tag === "Running" && event.kind !== "run.recovered" && activeAt > before.activeAt
@@ -136,20 +162,12 @@ export const transition = (state: State | Unstarted, event: AgentEvent): Either.
     if (event.kind === "run.started") return Either.right(start(event))
     return violation("illegal_transition", event, "the run has not started")
   }
-  switch (state.phase._tag) {
-    case "Succeeded":
-    case "Failed":
-    case "Cancelled":
-    case "Limited":
-      return violation("after_terminal", event, "the run has ended")
-    case "Paused":
-      if (!allowedWhilePaused.has(event.kind)) return violation("illegal_transition", event, "the run is paused")
-      break
-    case "Running":
-      break
+  if (state.phase._tag === "Paused" && !allowedWhilePaused.has(event.kind)) {
+    return violation("illegal_transition", event, "the run is paused")
   }
-  const changed = change(state, event)
-  if (typeof changed === "string") return violation("illegal_transition", event, changed)
+  const hasEnded = isFinal(state)
+  const changed = hasEnded ? afterEnd(state, event) : change(state, event)
+  if (typeof changed === "string") return violation(hasEnded ? "after_terminal" : "illegal_transition", event, changed)
   return Either.right(withTime(state, { ...state, ...changed, length: state.length + 1 }, event))
 }
 

@@ -44,7 +44,7 @@ const endingEvent = (ending: Ending): ProviderDraft => {
     : { kind: "run.suspended", data: { reference }, extensions }
 }
 
-const failureEvent = (error: ModelError | ProviderError): ProviderDraft => ({
+export const failureEvent = (error: ModelError | ProviderError): ProviderDraft => ({
   kind: "run.failed",
   data: {
     error:

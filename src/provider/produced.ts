@@ -15,7 +15,7 @@ export interface Outlet<A> {
 type Produce<A, E, R> = (outlet: Outlet<A>) => Effect.Effect<unknown, E, R>
 
 /** Gives whatever has piled up since the last time, and nothing after the end. */
-export type Pull<A, E, R = never> = Effect.Effect<ReadonlyArray<A> | undefined, E, R>
+type Pull<A, E> = Effect.Effect<ReadonlyArray<A> | undefined, E>
 
 /** A Mailbox for one consumer. Waiting on it needs no finalizer, which is most of what a Mailbox costs. */
 class Feed<A, E> implements Outlet<A> {
@@ -64,7 +64,8 @@ class Feed<A, E> implements Outlet<A> {
   }
 }
 
-const Producer = Symbol("Producer")
+/** The short cut that `drain` takes. The Stream remains the contract, and anything made from it goes the long way. */
+const producers = new WeakMap<object, unknown>()
 
 /**
  * What a producer offers, from a fiber that lives as long as the Stream does. Whatever piled up while the consumer
@@ -90,26 +91,27 @@ export const produced = <A, E, R>(produce: Produce<A, E, R>): Stream.Stream<A, E
       )
     )
   })
-  return Object.assign(stream, { [Producer]: produce })
+  producers.set(stream, produce)
+  return stream
 }
 
 /**
- * Pulling takes half the CPU of `Stream.runForEachChunk`, which runs a second channel on a fiber of its own. A
- * `produced` Stream needs no channel at all: its producer becomes a child of this fiber, and so stops when that ends.
+ * Gives each element to `receive` until that says to stop. A `produced` Stream needs no channel for this: its producer
+ * runs on the calling fiber, and offers straight to `receive`. Of any other, `receive` is told that it is foreign.
  */
-export const withPull = <A, E, R, B, E2, R2>(
-  stream: Stream.Stream<A, E, R> & { readonly [Producer]?: Produce<A, E, R> },
-  use: (pull: Pull<A, E, R>) => Effect.Effect<B, E2, R2>
-): Effect.Effect<B, E2, R | R2> => {
-  const produce = stream[Producer]
-  if (produce === undefined) {
-    const elementsOf = Either.match({ onLeft: () => undefined, onRight: Chunk.toReadonlyArray<Chunk.Chunk<A>> })
-    return Effect.scopedWith((scope) =>
-      Effect.flatMap(Channel.toPullIn(Stream.toChannel(stream), scope), (pull) => use(Effect.map(pull, elementsOf)))
-    )
-  }
-  return Effect.suspend(() => {
-    const feed = new Feed<A, E>()
-    return Effect.flatMap(Effect.fork(feed.fill(produce)), () => use(feed.pull))
-  })
+export const drain = <A, E, R>(
+  stream: Stream.Stream<A, E, R>,
+  receive: (element: A, isForeign: boolean) => boolean
+): Effect.Effect<unknown, E, R> => {
+  const produce = producers.get(stream) as Produce<A, E, R> | undefined
+  if (produce) return produce({ offer: (element) => void receive(element, false), backlog: () => 0 })
+  // Pulling takes half the CPU of `Stream.runForEachChunk`, which runs a second channel on a fiber of its own.
+  return Effect.scopedWith((scope) =>
+    Effect.flatMap(Channel.toPullIn(Stream.toChannel(stream), scope), (pull) => {
+      const next: Effect.Effect<void, E, R> = Effect.flatMap(pull, (chunk) =>
+        Either.isRight(chunk) && Chunk.every(chunk.right, (element) => receive(element, true)) ? next : Effect.void
+      )
+      return next
+    })
+  )
 }

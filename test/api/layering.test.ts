@@ -26,8 +26,9 @@ const mayImport: Record<string, Array<string>> = {
   lifecycle: ["contract"],
   agent: ["contract"],
   provider: ["contract"],
-  store: ["contract"],
-  harness: ["contract", "lifecycle", "agent", "provider", "store"],
+  store: ["contract", "lifecycle"],
+  plan: ["contract", "lifecycle"],
+  harness: ["contract", "lifecycle", "agent", "provider", "store", "plan"],
   wire: ["contract"],
   model: ["contract", "provider", "wire"],
   integrations: ["contract", "agent", "provider", "wire", "model"]

@@ -12,10 +12,11 @@ const endless = FakeProvider.layer(() => ({ calls: [lookup()], usage, delay: 1_0
 it.effect.each([
   [{ maxSteps: 3 }, "max_steps", 3],
   [{ maxToolCalls: 2 }, "max_tool_calls", 3],
-  [{ maxInputTokens: 300 }, "max_input_tokens", 3],
+  [{ maxInputTokens: 400 }, "max_input_tokens", 3],
+  [{ maxInputTokens: 100 }, "max_input_tokens", 0],
   [{ maxOutputTokens: 150 }, "max_output_tokens", 3],
-  [{ maxTotalTokens: 400 }, "max_total_tokens", 3],
-  [{ maxCostUsd: 0.004 }, "max_cost", 3],
+  [{ maxTotalTokens: 600 }, "max_total_tokens", 3],
+  [{ maxCostUsd: 0.006 }, "max_cost", 3],
   [{ maxDuration: "2500 millis" }, "max_duration", 3],
   [{ maxSteps: 0 }, "max_steps", 0],
   [{ maxCostUsd: 0 }, "max_cost", 0],
@@ -59,8 +60,8 @@ it.effect("the recorded budget spans a resume, and the wait is not charged as ti
 it.effect.each([
   [{ maxOutputTokens: 120 }, undefined, [120, 70, 20]],
   [{ maxOutputTokens: 120 }, 100, [100, 70, 20]],
-  [{ maxCostUsd: 0.004001 }, undefined, [400, 250, 100]],
-  [{ maxTotalTokens: 10_000_000, maxSteps: 1 }, undefined, [undefined]],
+  [{ maxCostUsd: 0.004001 }, undefined, [273, 94]],
+  [{ maxTotalTokens: 10_000_000, maxSteps: 1 }, undefined, [8_192]],
   [{ maxTotalTokens: 10_000_000, maxSteps: 1 }, 8_000, [8_000]]
 ] as const)("under %j, with the model's own cap %s, the caps sent are %j", ([budget, maxOutputTokens, expected]) =>
   Effect.gen(function* () {

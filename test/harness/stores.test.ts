@@ -6,6 +6,7 @@ import { Layer } from "effect"
 import { RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
 import { oddInputSuite, tenancySuite } from "./onEveryStore.js"
+import { onRecord } from "./onRecord.js"
 
 const folder = mkdtempSync(join(tmpdir(), "harness-"))
 let files = 0
@@ -17,4 +18,5 @@ describe.each([
 ])("on %s", (_, store) => {
   tenancySuite(store)
   oddInputSuite(store)
+  onRecord(store)
 })

@@ -2,6 +2,7 @@ import { afterAll } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { PostgresStore } from "effect-harness/postgres"
 import { oddInputSuite, tenancySuite } from "../harness/onEveryStore.js"
+import { onRecord } from "../harness/onRecord.js"
 import { startPostgres } from "../support/postgres.js"
 
 const server = await startPostgres()
@@ -13,3 +14,4 @@ const store = Layer.unwrapEffect(
 
 tenancySuite(store)
 oddInputSuite(store)
+onRecord(store)

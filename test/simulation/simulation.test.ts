@@ -1,6 +1,6 @@
 import { Effect } from "effect"
 import { afterEach, expect, it, vi } from "vitest"
-import { Ownership } from "../../src/harness/Ownership.js"
+import { Journal } from "../../src/harness/journal/Journal.js"
 import { explore, type Sabotage, simulate } from "./simulate.js"
 
 afterEach(() => vi.restoreAllMocks())
@@ -24,7 +24,7 @@ const withoutSequenceCheck: Sabotage = (store) => ({
   append: ({ row, expected, entries }) =>
     Effect.gen(function* () {
       const kept = (yield* store.load(row))?.entries.slice(0, expected) ?? []
-      yield* store.remove({ tenantId: row.tenantId, includeOpen: true })
+      yield* store.remove({ tenantId: row.tenantId, includeOpen: true, freeIds: true })
       return yield* store.append({ row, expected: 0, entries: [...kept, ...entries] })
     }),
   watch: () => Effect.void
@@ -41,9 +41,9 @@ it("without the sequence check, a write starts twice", async () => {
 }, 300_000)
 
 it("without the commit before a write, a write starts twice", async () => {
-  const commit = Ownership.prototype.commit
-  vi.spyOn(Ownership.prototype, "commit").mockImplementation(function (this: Ownership) {
-    return this.journal.events.at(-1)?.kind === "tool.started" ? Effect.void : commit.call(this)
+  const append = Journal.prototype.append
+  vi.spyOn(Journal.prototype, "append").mockImplementation(function (this: Journal, role) {
+    return this.events.at(-1)?.kind === "tool.started" ? Effect.succeed("appended") : append.call(this, role)
   })
   const { failures } = await explore({ firstSeed: 1, schedules: 2_000, until: "started twice" })
   expect(failures.join("\n")).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)

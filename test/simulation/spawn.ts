@@ -13,7 +13,7 @@ import type { World } from "./World.js"
 export type Needs = Harness.Harness | Provider.Provider | Process
 export type Spawned = ReturnType<ReturnType<typeof spawner>>
 
-const settings = { limits: resolveLimits({ lease: LEASE }), chain: new Chain({}), tariffOf: makePriceList() }
+const settings = { limits: resolveLimits({ lease: LEASE }), chain: new Chain({}), prices: makePriceList() }
 const expectedErrors = ["StoreError", "OwnershipLost", "RunBusy", "RunNotFound", "DecisionRefused"]
 
 /** What `Harness.layer` gives. Building Layers for each of a hundred thousand processes would take most of the time. */

@@ -1,6 +1,6 @@
-import type { AgentEvent } from "../../contract/AgentEvent.js"
+import type { AgentEvent, DataOf } from "../../contract/AgentEvent.js"
 import type { RecordedBudget, StopReason } from "../../contract/Budget.js"
-import { outputCap, stopBeforeModel, stopBeforeTool } from "../../lifecycle/budget.js"
+import { type Intent, roomFor, stopBeforeModel, stopBeforeTool } from "../../lifecycle/budget.js"
 import type { State } from "../../lifecycle/State.js"
 import type { BudgetChange } from "./Change.js"
 
@@ -23,16 +23,27 @@ const capNames: Readonly<Record<StopReason, keyof RecordedBudget>> = {
 
 const capOf = (budget: RecordedBudget, name: keyof RecordedBudget): number => budget[name] ?? Number.POSITIVE_INFINITY
 
+// The journal has no price per token, so only a token budget is known to cut a response short.
+const intentOf = ({ estimate: { inputTokens, costUsd = 0 } }: DataOf<"model.started">): Intent => ({
+  inputTokens,
+  costUsd,
+  usdPerOutputToken: 0,
+  cap: undefined,
+  leastCap: 1
+})
+
 const stopAt = (budget: RecordedBudget, { event: { kind, data }, before, after }: Step): BudgetChange["after"] => {
   if (after.usage.durationMillis >= capOf(budget, "maxDuration")) return "max_duration"
   if (kind === "model.started") {
-    const unpriced = budget.maxCostUsd !== undefined && data.estimate.costUsd === undefined
-    return unpriced ? "price_unknown" : stopBeforeModel(budget, before.usage)
+    if (budget.maxCostUsd !== undefined && data.estimate.costUsd === undefined) return "price_unknown"
+    const room = roomFor(budget, before.usage, intentOf(data))
+    return typeof room === "string" ? room : undefined
   }
   if (kind === "model.completed") {
-    // The journal has no price per token, so only a token budget is known to cut a response short.
-    const { outputTokens: requested } = data.usage
-    return outputCap(budget, before.usage, { requested, usdPerOutputToken: 0 }).cappedBy
+    const started = before.steps.find(({ step }) => step === data.step)
+    const caps = { ...budget, maxSteps: undefined }
+    const room = started && roomFor(caps, before.usage, { ...intentOf(started), cap: data.usage.outputTokens })
+    return typeof room === "object" ? room.cappedBy : room
   }
   if (kind !== "policy.decided" || data.verdict === "deny") return undefined
   const isFirstAttempt = before.calls.some((call) => call.callId === data.callId && call.attempts === 0)

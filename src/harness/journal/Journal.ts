@@ -7,10 +7,11 @@ import type { RunKey } from "../../contract/Identity.js"
 import type { LifecycleViolation } from "../../contract/RunFailure.js"
 import type { Head, RunOutcome } from "../../contract/RunOutcome.js"
 import type { StoreError } from "../../contract/StoreError.js"
-import { decodeBody, encodeBody, eventIn } from "../../lifecycle/format.js"
+import { decodeBody, encodeBody, eventIn, keysCallsByPlace } from "../../lifecycle/format.js"
+import type { Identity } from "../../lifecycle/ids.js"
 import { outcomeOf } from "../../lifecycle/outcome.js"
 import { pendingOf, unblockedAt } from "../../lifecycle/pending.js"
-import { initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
+import { type Call, initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
 import { transition } from "../../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
@@ -31,12 +32,10 @@ export class Journal {
   onCommitted: ((events: ReadonlyArray<AgentEvent>) => void) | undefined
   /** Told of each event that this process has made durable. */
   onAppended: ((event: AgentEvent) => void) | undefined
-  /** The length that this process's last append gave, or will give, the journal. */
-  appendingUpTo = 0
   #state: State | Unstarted
   #committedState: State | Unstarted
   #stagedBodies: Array<string> = []
-  #firstHash = ""
+  #identity: Identity = { hash: "", placeKeyedCalls: 0 }
   #last: Entry | undefined
   #row: RunRow | undefined
 
@@ -70,13 +69,12 @@ export class Journal {
     return { sequence: this.committedLength - 1, hash: this.#last?.hash ?? "" }
   }
 
-  /** Tells this run from every other, even from a deleted one of the same id. */
-  get identity(): string {
-    return this.#firstHash
+  get identity(): Identity {
+    return this.#identity
   }
 
-  get hasLiveOwner(): boolean {
-    return this.state.phase._tag === "Running" && (this.row.dueAt ?? 0) > this.now()
+  get hasStaged(): boolean {
+    return this.#stagedBodies.length > 0
   }
 
   get outcome(): RunOutcome | undefined {
@@ -87,17 +85,17 @@ export class Journal {
     return this.clock.unsafeCurrentTimeMillis()
   }
 
-  encode(draft: Draft): string {
-    return encodeBody(draft, this.now())
+  call(callId: string): Call {
+    const call = this.state.calls.findLast((open) => open.callId === callId)
+    if (call === undefined) throw new Error(`There is no open call ${callId}`)
+    return call
   }
 
-  /** Why the machine would refuse an event, without staging it. */
-  faultIn(draft: Draft): LifecycleViolation | undefined {
-    const next = transition(this.#state, eventIn(this.encode(draft), this.key.runId, this.#state.length))
-    return Either.isLeft(next) ? next.left : undefined
-  }
-
-  stageBody(body: string): LifecycleViolation | undefined {
+  /** Applies an event, to be stored by the next append, or says why it cannot be. */
+  stage(draft: Draft, maxBytes = Number.POSITIVE_INFINITY): LifecycleViolation | "too_large" | undefined {
+    const body = encodeBody(draft, this.now())
+    // A character takes at most three bytes, so most bodies need no counting.
+    if (body.length * 3 > maxBytes && Buffer.byteLength(body) > maxBytes) return "too_large"
     const event = eventIn(body, this.key.runId, this.#state.length)
     const next = transition(this.#state, event)
     if (Either.isLeft(next)) return next.left
@@ -107,32 +105,21 @@ export class Journal {
     return undefined
   }
 
-  /** For the harness's own events, which it has made sure are allowed. */
-  stage(draft: Draft): void {
-    const violation = this.stageBody(this.encode(draft))
-    if (violation) throw violation
-  }
-
-  /** Drops what is staged, and gives it back. */
-  unstage(): ReadonlyArray<string> {
-    const bodies = this.#stagedBodies
+  /** Drops what is staged, and verifies and folds stored entries that follow the committed ones. */
+  absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
     this.#stagedBodies = []
     this.#state = this.#committedState
     this.events.length = this.committedLength
-    return bodies
-  }
-
-  /** Verifies and folds stored entries that follow the committed ones. Nothing may be staged. */
-  absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
     const broken = this.env.chain.verify(this.key, this.#last, entries, row)
     if (broken) return broken
-    for (const { body, sequence } of entries) {
+    for (const { body, sequence, format } of entries) {
       const event = decodeBody(body, this.key.runId, sequence)
       if (Either.isLeft(event)) return corrupt(this.key, sequence, "invalid_event", event.left)
       const next = transition(this.#state, event.right)
       if (Either.isLeft(next)) return corrupt(this.key, sequence, "invalid_event", next.left.message)
       this.#state = next.right
       this.events.push(event.right)
+      if (keysCallsByPlace(format)) this.#identity = { ...this.#identity, placeKeyedCalls: next.right.callCount }
     }
     this.#advance(this.state, entries, row)
     return undefined
@@ -140,7 +127,7 @@ export class Journal {
 
   #advance(state: State, entries: ReadonlyArray<Entry>, row: RunRow): void {
     this.#committedState = state
-    this.#firstHash ||= entries[0]?.hash ?? ""
+    if (entries[0]?.sequence === 0) this.#identity = { ...this.#identity, hash: entries[0].hash }
     const last = entries.at(-1)
     if (last) this.#last = { ...last, body: "" }
     this.#row = row
@@ -150,7 +137,6 @@ export class Journal {
   /** Drops what is staged, and reads what others have written. */
   refresh(): Effect.Effect<void, RunNotFound | StoreError | JournalCorrupt> {
     return Effect.flatMap(this.env.store.load(this.key, this.committedLength), (stored) => {
-      this.unstage()
       const failure = stored === undefined ? runNotFound(this.key) : this.absorb(stored)
       return failure ? Effect.fail(failure) : Effect.void
     })
@@ -165,7 +151,7 @@ export class Journal {
     return Number.isFinite(at) ? at : null
   }
 
-  /** Tries once to make the staged events durable. More may be staged meanwhile; appends must not overlap. */
+  /** Tries once to make the staged events durable. */
   append(role: "owner" | "bystander"): Effect.Effect<AppendResult, StoreError> {
     return Effect.suspend(() => {
       const { state, key, committedLength: expected } = this
@@ -177,7 +163,6 @@ export class Journal {
       })
       if (last === undefined || entries.length === 0) return Effect.succeed("appended")
       const now = this.now()
-      this.appendingUpTo = state.length
       const row: RunRow = {
         tenantId: key.tenantId,
         runId: key.runId,
@@ -196,7 +181,7 @@ export class Journal {
       }
       return Effect.map(store.append({ row, expected, entries }), (result) => {
         if (result === "appended") {
-          this.#stagedBodies.splice(0, entries.length)
+          this.#stagedBodies = []
           this.#advance(state, entries, row)
           if (this.onAppended) this.events.slice(expected, state.length).forEach(this.onAppended)
         }
@@ -214,17 +199,3 @@ export const openJournal = (
   key: RunKey
 ): Effect.Effect<Journal, RunNotFound | StoreError | JournalCorrupt> =>
   Effect.tap(emptyJournal(env, key), (journal) => journal.refresh())
-
-/** Stages what `change` decides and appends it. If someone else wrote first, it decides again on what they wrote. */
-export const amend = <A, E, R>(
-  journal: Journal,
-  role: (result: A) => "owner" | "bystander",
-  change: Effect.Effect<A, E, R>
-): Effect.Effect<A, E | RunNotFound | StoreError | JournalCorrupt, R> =>
-  Effect.gen(function* () {
-    while (true) {
-      const result = yield* change
-      if ((yield* journal.append(role(result))) === "appended") return result
-      yield* journal.refresh()
-    }
-  })

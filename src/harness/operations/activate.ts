@@ -23,14 +23,16 @@ import { canonicalJson } from "../../contract/Json.js"
 import type { Delta } from "../../contract/Message.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
 import { RunRequest } from "../../contract/RunRequest.js"
+import type { ToolResult } from "../../contract/Tool.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
-import { unblockedAt } from "../../lifecycle/pending.js"
+import * as Claims from "../../plan/claims.js"
+import { hasLiveOwner } from "../../plan/commands.js"
 import { Provider } from "../../provider/Provider.js"
-import { drive } from "../drive.js"
 import type { Environment } from "../Environment.js"
-import { reconcileAll } from "../execute.js"
-import { amend, emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
-import { closeExpired, stageRecovery } from "../recovery.js"
+import { emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
+import { type Driver, own } from "../owner/loop.js"
+import { loadHistory } from "../owner/opening.js"
+import { reconcile } from "../owner/tools.js"
 import { admitProvider } from "./admission.js"
 
 /** Told of a run's events once they are durable, and of its deltas. Neither may block. */
@@ -128,16 +130,11 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   journal.onCommitted = listener?.onEvents
   const tools = Array.from(agent.tools.values(), (tool) => tool.spec)
   const { name, instructions } = agent
-  const body = journal.encode({
-    kind: "run.started",
-    data: { request, budget: run.budget, agent: name, instructions, tools, manifest: provider.manifest }
-  })
-  if (Buffer.byteLength(body) > limits.maxEventBytes) return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
-  journal.stageBody(body)
+  const data = { request, budget: run.budget, agent: name, instructions, tools, manifest: provider.manifest }
+  if (journal.stage({ kind: "run.started", data }, limits.maxEventBytes))
+    return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
 
-  const result = yield* Effect.tap(journal.append("owner"), (result) =>
-    result === "appended" ? drive({ agent, provider, journal, onDelta: listener?.onDelta }) : Effect.void
-  )
+  const result = yield* own({ agent, provider, journal, onDelta: listener?.onDelta })
   if (result === "appended") return yield* typedOutcome(agent, journal)
   if (result === "deleted") {
     return yield* new RunConflict({
@@ -152,30 +149,41 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   )
 })
 
-/** Claims a stored run if `claim` stages a takeover, drives it, and gives the outcome either way. */
+/** Appends what `claim` gives, drives the run if that took it over, and gives the outcome either way. */
 const takeOver = <Output, R, E>(
   agent: Agent<Output, R>,
   journal: Journal,
-  options: { readonly migrate?: boolean | undefined; readonly listener: Listener | undefined },
-  claim: Effect.Effect<boolean, E, R>
+  options: { readonly actorId: string; readonly migrate: boolean | undefined; readonly listener: Listener | undefined },
+  claim: (claimant: () => Claims.Claimant, driver: Driver<R>) => Effect.Effect<Claims.Claim, E, R>
 ): Effect.Effect<RunOutcome<Output>, E | ResumeError, R | Provider> =>
   Effect.gen(function* () {
+    const { actorId, migrate, listener } = options
+    const { env, key, identity } = journal
+    const { tools, instructions } = agent
     yield* checkAgent(journal, agent.name)
     const provider = yield* currentProvider
-    const admit = Effect.suspend((): Effect.Effect<void, ResumeError> => {
-      const { manifest, started } = journal.state
-      const [from, to] = [manifest.provider, provider.manifest.provider]
-      if (from === to || options.migrate || provider.succeeds?.includes(from))
-        return admitProvider(journal.env, provider, { ...started, agent }, from !== to)
-      const message = `Run ${journal.key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
-      return Effect.fail(new MigrationRequired({ from, to, message }))
-    })
-    journal.onCommitted = options.listener?.onEvents
-    const admitted = Effect.tap(claim, (claimed) => (claimed ? admit : Effect.void))
-    if (yield* amend(journal, (claimed) => (claimed ? "owner" : "bystander"), admitted)) {
-      yield* drive({ agent, provider, journal, onDelta: options.listener?.onDelta })
+    const driver = { agent, provider, journal, onDelta: listener?.onDelta }
+    const claimant = () => ({ actorId, identity, tools, instructions, limits: env.limits, now: journal.now() })
+    journal.onCommitted = listener?.onEvents
+    while (true) {
+      const { drafts, owns } = yield* claim(claimant, driver)
+      if (owns) {
+        const { manifest, started } = journal.state
+        const [from, to] = [manifest.provider, provider.manifest.provider]
+        if (from !== to && !migrate && !provider.succeeds?.includes(from)) {
+          const message = `Run ${key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
+          return yield* new MigrationRequired({ from, to, message })
+        }
+        yield* admitProvider(env, provider, { ...started, agent }, from !== to)
+      }
+      for (const draft of drafts) {
+        const fault = journal.stage(draft)
+        if (fault) throw fault
+      }
+      if ((yield* owns ? own(driver) : journal.append("bystander")) === "appended")
+        return yield* typedOutcome(agent, journal)
+      yield* journal.refresh()
     }
-    return yield* typedOutcome(agent, journal)
   })
 
 export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(function* (env, agent, given, listener) {
@@ -186,17 +194,21 @@ export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(fu
   const journal = yield* Effect.catchTag(openJournal(env, place.key), "RunNotFound", unknown)
   if (journal.events[place.sequence]?.kind !== "run.paused") return yield* unknown()
 
-  const claim = Effect.gen(function* () {
-    const { phase } = journal.state
-    if (phase._tag !== "Paused" || phase.sequence !== place.sequence) return false
-    yield* reconcileAll(agent, journal)
-    if (unblockedAt(journal.state) > journal.now()) return false
-    journal.stage({ kind: "run.resumed", data: { actorId } })
-    closeExpired(journal)
-    return true
-  })
   const known = journal.events.length
-  const outcome = yield* takeOver(agent, journal, { migrate, listener }, claim)
+  const outcome = yield* takeOver(agent, journal, { actorId, migrate, listener }, (claimant, driver) =>
+    Effect.gen(function* () {
+      const { phase, calls } = journal.state
+      const reconciled = new Map<string, ToolResult>()
+      for (const call of phase._tag === "Paused" && phase.sequence === place.sequence ? calls : []) {
+        const found = call.stage._tag === "Uncertain" && (yield* reconcile(agent, journal, call))
+        if (found) reconciled.set(call.stage.pendingId, found)
+      }
+      const claim = Claims.resume(claimant(), journal.state, place.sequence, reconciled)
+      // A history that does not verify would end the run. Found here, it leaves the run waiting, with its approvals.
+      if (claim.owns) yield* loadHistory(driver)
+      return claim
+    })
+  )
   // Where this call had nothing to do, a listener is shown what has happened since the checkpoint.
   if (journal.events.length === known) listener?.onEvents(journal.events.slice(place.sequence))
   return outcome
@@ -206,11 +218,11 @@ export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
   function* (env, agent, given, listener) {
     const { actorId, force = false, migrate, ...key } = yield* parseRecoverRequest(given)
     const journal = yield* openJournal(env, key)
-    const claim = Effect.suspend(() => {
-      if (journal.state.phase._tag !== "Running") return Effect.succeed(false)
-      if (!force && journal.hasLiveOwner) return Effect.fail(busy(journal))
-      return Effect.succeed(stageRecovery(agent, journal, { actorId, forced: force }))
+    return yield* takeOver(agent, journal, { actorId, migrate, listener }, (claimant) => {
+      const { state, events, row } = journal
+      if (!force && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() }))
+        return Effect.fail(busy(journal))
+      return Effect.succeed(Claims.recover(claimant(), state, events, force))
     })
-    return yield* takeOver(agent, journal, { migrate, listener }, claim)
   }
 )

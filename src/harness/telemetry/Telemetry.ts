@@ -1,23 +1,30 @@
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import type { MetricLabel } from "effect/MetricLabel"
 import * as Option from "effect/Option"
-import * as Tracer from "effect/Tracer"
+import type * as Tracer from "effect/Tracer"
 import type { AgentEvent, EventOf } from "../../contract/AgentEvent.js"
 import type { RunUsage } from "../../contract/Usage.js"
 import { inputOf, statusOf } from "../../lifecycle/State.js"
 import type { Journal } from "../journal/Journal.js"
 import * as metrics from "./metrics.js"
-import { type Attributes, requestContent, responseContent, runAttributes, usageAttributes } from "./spanAttributes.js"
+import {
+  type Attributes,
+  providerLabels,
+  requestContent,
+  responseContent,
+  runAttributes,
+  usageAttributes
+} from "./spanAttributes.js"
 
 /** An operation that has started. Its labels go on both its span and its metrics. */
 interface Operation {
   readonly span: Tracer.Span | undefined
   readonly labels: metrics.Labels
   readonly startedAt: number
-  endedAt?: number
 }
 
 const nanos = (millis: number): bigint => BigInt(Math.floor(millis)) * 1_000_000n
@@ -25,10 +32,6 @@ const nanos = (millis: number): bigint => BigInt(Math.floor(millis)) * 1_000_000
 const annotate = (span: Tracer.Span | undefined, attributes: Attributes): void => {
   for (const name in attributes) if (attributes[name] !== undefined) span?.attribute(name, attributes[name])
 }
-
-/** For the whole of a new fiber's work: unlike `Effect.withParentSpan`, it does not pay to put the old span back. */
-export const underSpan = <A, E, R>(span: Tracer.Span, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.flatMap(FiberRef.update(FiberRef.currentContext, Context.add(Tracer.ParentSpan, span)), () => work)
 
 /** Turns what one activation commits into spans and metrics, under OpenTelemetry's GenAI conventions. */
 export class Telemetry {
@@ -46,7 +49,7 @@ export class Telemetry {
     const { state } = journal
     const labels = {
       "gen_ai.operation.name": "invoke_agent",
-      "gen_ai.provider.name": state.manifest.provider,
+      ...providerLabels(state.manifest.provider),
       "gen_ai.agent.name": state.started.agent
     }
     this.#run = { span, labels, startedAt: journal.now() }
@@ -56,15 +59,9 @@ export class Telemetry {
     if (journal.env.captureContent) annotate(span, requestContent(state))
   }
 
-  /** Spans that the tool makes become children of its own. */
-  readonly aroundTool = <A, E, R>(callId: string, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
-    const operation = this.#open.get(callId)
-    if (operation?.span === undefined) return work
-    // Concurrent reads are recorded together, so their events do not tell when each one ended.
-    return Effect.map(underSpan(operation.span, work), (result) => {
-      operation.endedAt = this.journal.now()
-      return result
-    })
+  /** Spans that the tool makes become children of this one. */
+  spanOf(callId: string): Tracer.Span | undefined {
+    return this.#open.get(callId)?.span
   }
 
   readonly observe = (event: AgentEvent): void => {
@@ -89,8 +86,10 @@ export class Telemetry {
     }
   }
 
-  /** `stoppedBy` names what ended the activation, if it left the run running. */
-  finish(stoppedBy: string): void {
+  /** A failed exit says what stopped the owner, if that left the run running. */
+  finish(exit: Exit.Exit<unknown, unknown>): void {
+    const error = Exit.isFailure(exit) && !Exit.isInterrupted(exit) ? Cause.squash(exit.cause) : undefined
+    const stoppedBy = error instanceof Error ? error.name : "interrupted"
     const state = this.journal.committedState
     const { phase, usage } = state
     const now = this.journal.now()
@@ -124,15 +123,15 @@ export class Telemetry {
     const operation = this.#open.get(id)
     if (operation === undefined) return
     this.#open.delete(id)
-    const { span, labels, startedAt, endedAt = at } = operation
+    const { span, labels, startedAt } = operation
     if (errorType) span?.attribute("error.type", errorType)
-    span?.end(nanos(endedAt), errorType ? Exit.fail(errorType) : Exit.void)
-    metrics.operationDuration((endedAt - startedAt) / 1_000, { "error.type": errorType, ...labels }, this.ambient)
+    span?.end(nanos(at), errorType ? Exit.fail(errorType) : Exit.void)
+    metrics.operationDuration((at - startedAt) / 1_000, { "error.type": errorType, ...labels }, this.ambient)
   }
 
   #startStep(event: EventOf<"model.started">): void {
     const { step, model, origin = this.journal.state.manifest.provider, maxOutputTokens } = event.data
-    const labels = { "gen_ai.operation.name": "chat", "gen_ai.provider.name": origin, "gen_ai.request.model": model }
+    const labels = { "gen_ai.operation.name": "chat", ...providerLabels(origin), "gen_ai.request.model": model }
     const span = this.#start(step, event, model ? `chat ${model}` : "chat", labels)
     annotate(span, { "gen_ai.request.max_tokens": maxOutputTokens, "effect_harness.step": step })
   }

@@ -5,6 +5,28 @@ import type { State } from "../../lifecycle/State.js"
 
 export type Attributes = Readonly<Record<string, unknown>>
 
+/** Where OpenTelemetry's name for a vendor, or for the maker behind a provider that names none, is not ours. */
+const conventionalNames: ReadonlyMap<string, string> = new Map([
+  ["chat-completions", "openai"],
+  ["responses", "openai"],
+  ["openai-agents", "openai"],
+  ["claude-agent", "anthropic"],
+  ["azure", "azure.ai.openai"],
+  ["aws", "aws.bedrock"],
+  ["bedrock", "aws.bedrock"],
+  ["gemini", "gcp.gemini"],
+  ["google", "gcp.vertex_ai"],
+  ["vertex", "gcp.vertex_ai"],
+  ["mistral", "mistral_ai"],
+  ["xai", "x_ai"]
+])
+
+/** A manifest's name is the format, and after a colon any vendor. It governs migration, so it is mapped only here. */
+export const providerLabels = (provider: string): Readonly<Record<string, string>> => {
+  const name = provider.slice(provider.indexOf(":") + 1)
+  return { "gen_ai.provider.name": conventionalNames.get(name) ?? name, "effect_harness.provider": provider }
+}
+
 export const runAttributes = ({ started: { request, agent } }: State): Attributes => ({
   "gen_ai.agent.name": agent,
   "gen_ai.conversation.id": request.sessionId,

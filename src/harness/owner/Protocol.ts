@@ -1,38 +1,24 @@
+import * as Cause from "effect/Cause"
 import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { clip, describeParseError } from "../contract/describe.js"
-import { isJson, type Json } from "../contract/Json.js"
-import type { Delta } from "../contract/Message.js"
-import { ProviderEvent } from "../contract/ProviderEvent.js"
-import type { LifecycleViolation } from "../contract/RunFailure.js"
-import { failed, overLimit, type Stop } from "./Activation.js"
-import type { ResolvedLimits } from "./settings.js"
+import { describeParseError, describeToolError } from "../../contract/describe.js"
+import type { Delta } from "../../contract/Message.js"
+import type { ModelError, ProviderError } from "../../contract/ModelError.js"
+import { ProviderEvent } from "../../contract/ProviderEvent.js"
+import { failed, overLimit, violated } from "../../plan/endings.js"
+import type { Ending, Fact, Said } from "../../plan/types.js"
+import { failureEvent } from "../../provider/make.js"
+import type { ResolvedLimits } from "../settings.js"
 
-export type Terminal = Extract<ProviderEvent, { readonly kind: "run.suspended" | "run.completed" | "run.failed" }>
+type Terminal = Said<"run.suspended" | "run.completed" | "run.failed">
 
-const MAX_KEPT_EVENT_LENGTH = 64 * 1024
 // So that a flood of empty deltas reaches the limit too.
 const DELTA_OVERHEAD = 16
 
-/** An offending event may be anything at all, and has to be stored. */
-const keepable = (event: unknown): Json => {
-  try {
-    const text = JSON.stringify(event) ?? String(event)
-    const copy: unknown = text.length <= MAX_KEPT_EVENT_LENGTH ? JSON.parse(text) : undefined
-    return isJson(copy) ? copy : clip(text, MAX_KEPT_EVENT_LENGTH)
-  } catch {
-    return "[an event that cannot be written as JSON]"
-  }
-}
-
-export const violated = (reason: LifecycleViolation["reason"], message: string, event?: unknown): Stop =>
-  failed({
-    _tag: "LifecycleViolation",
-    reason,
-    message: clip(message),
-    event: event === undefined ? event : keepable(event)
-  })
+const broke = (ending: Ending): Fact => ({ kind: "provider.broke", ending })
 
 export const isDelta = (element: unknown): element is Delta =>
   Predicate.isRecord(element) &&
@@ -53,14 +39,14 @@ export class Protocol {
     readonly limits: ResolvedLimits
   ) {}
 
-  delta(delta: Delta): Stop | undefined {
+  delta(delta: Delta): Ending | undefined {
     if (this.terminal) return violated("after_terminal", `A delta came after ${this.terminal.kind}`, delta)
     this.#deltaSizeInStep += delta.text.length + DELTA_OVERHEAD
     if (this.#deltaSizeInStep <= this.limits.maxEventBytes) return undefined
     return overLimit(this.limits, "maxEventBytes", "The provider streamed too much text in one step")
   }
 
-  event(element: unknown): ProviderEvent | Stop {
+  event(element: unknown): ProviderEvent | Ending {
     if (this.terminal) return violated("after_terminal", `An event came after ${this.terminal.kind}`, element)
     const decoded = decode(element)
     if (Either.isLeft(decoded)) {
@@ -78,7 +64,7 @@ export class Protocol {
     return this.#flooded(event) ?? event
   }
 
-  #flooded(event: ProviderEvent): Stop | undefined {
+  #flooded(event: ProviderEvent): Ending | undefined {
     const { limits } = this
     const calls = event.kind === "tools.proposed" ? event.data.calls.length : 0
     if (calls > limits.maxCallsPerStep)
@@ -86,6 +72,31 @@ export class Protocol {
     this.#eventsInStep += 1 + calls
     if (this.#eventsInStep <= limits.maxEventsPerStep) return undefined
     return overLimit(limits, "maxEventsPerStep", "The provider sent too many events between two model calls")
+  }
+
+  /** How the stream ended. Whatever a provider throws, fails with or does to its own fiber leads to an outcome. */
+  lastWord(exit: Exit.Exit<unknown, ModelError | ProviderError>): Fact {
+    const last = Exit.isSuccess(exit) ? this.terminal : this.#failure(exit.cause)
+    if (last === undefined)
+      return broke(violated("missing_terminal", "The provider's stream ended with no terminal event"))
+    if (!("runId" in last)) return broke(last)
+    const isTooLarge = Buffer.byteLength(JSON.stringify(last)) > this.limits.maxEventBytes
+    return isTooLarge
+      ? broke(overLimit(this.limits, "maxEventBytes", "The provider sent an event that is too large"))
+      : last
+  }
+
+  #failure(cause: Cause.Cause<ModelError | ProviderError>): Terminal | Ending {
+    const error = Option.getOrUndefined(Cause.failureOption(cause))
+    if (error?._tag !== "ModelError" && error?._tag !== "ProviderError") {
+      const message = Cause.isInterruptedOnly(cause)
+        ? "The provider interrupted itself"
+        : describeToolError(Cause.squash(cause))
+      return failed({ _tag: "ProviderError", message })
+    }
+    const event = Either.getOrUndefined(decode({ runId: this.runId, sequence: this.#next, ...failureEvent(error) }))
+    if (event?.kind === "run.failed") return event
+    return failed({ _tag: "ProviderError", message: "The provider failed with an error that is not well formed" })
   }
 
   /** A model call was permitted. Budgets bound those, so the flood counts can start again. */

@@ -1,0 +1,124 @@
+import type * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type { JournalCorrupt } from "../../contract/errors.js"
+import type { StoreError } from "../../contract/StoreError.js"
+import type { ToolResult } from "../../contract/Tool.js"
+import type { State } from "../../lifecycle/State.js"
+import type { Attempt, Ending, Fact, FactOf, Known } from "../../plan/types.js"
+
+const endsStep = ({ kind }: Fact): boolean =>
+  kind === "model.completed" || kind === "model.failed" || kind === "model.deferred"
+
+/** Where the provider, the tools, the timer and the store leave word for the owner. The planner reads it as `Known`. */
+export class Inbox implements Known {
+  readonly attempts = new Map<string, Attempt>()
+  readonly reconciled = new Map<string, ToolResult | null>()
+  readonly unmatched: Set<string>
+  working = 0
+  providerOpen = false
+  suspended = false
+  stop: Known["stop"]
+  workStopped = false
+  saveDue = false
+  /** A fault of the store or the harness. It stops all writing, and reaches the caller. */
+  breakdown: Cause.Cause<StoreError> | undefined
+  /** Reaches the caller once the run has ended over it. */
+  refusal: JournalCorrupt | undefined
+
+  /** Those before `#taken` have been dealt with, and are kept until that is durable. */
+  readonly #facts: Array<Fact> = [{ kind: "run.claimed" }]
+  #taken = 0
+  readonly #postponed: Array<Fact> = []
+  #heardLength = 0
+  #hasChanged = false
+  #wake: ((done: Effect.Effect<void>) => void) | undefined
+
+  constructor(state: State) {
+    this.unmatched = new Set(state.calls.map(({ callId }) => callId))
+  }
+
+  get fact(): Fact | undefined {
+    return this.#facts[this.#taken]
+  }
+
+  get isStill(): boolean {
+    return this.working === 0 && !this.providerOpen
+  }
+
+  /** Waits until something has been left here since `look`. It needs no finalizer, which is most of what a Latch costs. */
+  readonly changed: Effect.Effect<void> = Effect.async((resume) => {
+    if (this.#hasChanged) resume(Effect.void)
+    else this.#wake = resume
+  })
+
+  look(): void {
+    this.#hasChanged = false
+  }
+
+  /** Follows every change that does not come from the loop itself. */
+  ring(): void {
+    const wake = this.#wake
+    this.#hasChanged = true
+    this.#wake = undefined
+    wake?.(Effect.void)
+  }
+
+  post(fact: Fact): void {
+    this.#facts.push(fact)
+    if (endsStep(fact)) this.#facts.push(...this.#postponed.splice(0))
+    this.ring()
+  }
+
+  stopWith(stop: Ending | "interrupted"): void {
+    this.stop ??= stop
+    this.ring()
+  }
+
+  /** A length of 0 says that the run is gone. */
+  readonly hearOfLength = (length: number): void => {
+    this.#heardLength = Math.max(this.#heardLength, length || Number.POSITIVE_INFINITY)
+    this.ring()
+  }
+
+  hasNewsAfter(length: number): boolean {
+    const heard = this.#heardLength
+    this.#heardLength = 0
+    return heard > length
+  }
+
+  takeFact(): Fact | undefined {
+    return this.#facts[this.#taken++]
+  }
+
+  /** Nothing that a provider says counts after its first fault. */
+  rejectFact(ending: Ending): void {
+    this.#facts.length = this.#taken
+    this.#facts.push({ kind: "provider.broke", ending })
+  }
+
+  match(batch: FactOf<"tools.proposed">, callIds: ReadonlyArray<string>): void {
+    batch.callIds = callIds
+    for (const callId of callIds) this.unmatched.delete(callId)
+  }
+
+  postponeFact(): void {
+    const request = this.#facts.splice(this.#taken, 1)
+    const end = this.#facts.findIndex((fact, index) => index >= this.#taken && endsStep(fact))
+    if (end === -1) this.#postponed.push(...request)
+    else this.#facts.splice(end + 1, 0, ...request)
+  }
+
+  restoreFacts(): void {
+    this.#taken = 0
+  }
+
+  /** Forgets what the journal now holds. */
+  saved({ calls }: State): void {
+    this.#facts.splice(0, this.#taken)
+    this.#taken = 0
+    this.saveDue = false
+    for (const callId of this.attempts.keys()) {
+      if (!calls.some((call) => call.callId === callId && call.stage._tag !== "Finished")) this.attempts.delete(callId)
+    }
+  }
+}

@@ -1,0 +1,162 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import type { Agent } from "../../agent/Agent.js"
+import type { Checked } from "../../agent/definition.js"
+import { judge } from "../../agent/judge.js"
+import { resultJson } from "../../agent/resultJson.js"
+import * as Tool from "../../agent/Tool.js"
+import { WithAttachments } from "../../contract/Attachment.js"
+import { describeError, describeToolError } from "../../contract/describe.js"
+import { isJson, type Json } from "../../contract/Json.js"
+import { logFailure } from "../../contract/logFailure.js"
+import type { EffectClass, ToolResult } from "../../contract/Tool.js"
+import { idempotencyKeyOf } from "../../lifecycle/ids.js"
+import { type Call, inputOf } from "../../lifecycle/State.js"
+import { completedWith } from "../../plan/results.js"
+import type { Limits, Ruling } from "../../plan/types.js"
+import type { Journal } from "../journal/Journal.js"
+
+const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
+  call.native ? undefined : agent.tools.get(call.tool)
+
+const requesterOf = ({ state }: Journal): Tool.Requester => {
+  const { tenantId, actorId, roles = [], runId, sessionId } = state.started.request
+  return { tenantId, actorId, roles: [...roles], runId, sessionId }
+}
+
+const contextFor = (journal: Journal, call: Call): Tool.Context => ({
+  callId: call.callId,
+  idempotencyKey: idempotencyKeyOf(journal.identity, call),
+  approvedBy: call.approval?.approver?.actorId,
+  ...requesterOf(journal)
+})
+
+export const timeoutOf = <R>(agent: Agent<unknown, R>, { env }: Journal, call: Call): number =>
+  toolFor(agent, call)?.timeoutMillis ?? env.limits.toolTimeout
+
+/** User code has a Scope that closes when it ends. The model gets a masked message, and the logger the whole Cause. */
+const asCall = <A, R>(
+  { callId, tool }: Call,
+  what: string,
+  work: () => Effect.Effect<A, unknown, R>
+): Effect.Effect<A, unknown, R> =>
+  Effect.scoped(Effect.suspend(work)).pipe(
+    Effect.tapErrorCause((cause) =>
+      Cause.isInterruptedOnly(cause) ? Effect.void : logFailure(`${what} ${tool} failed`, cause)
+    ),
+    Effect.annotateLogs("callId", callId)
+  )
+
+/** The answer of an Effect that has nothing left to do. */
+export const answerOf = <A, E, R>(effect: Effect.Effect<A, E, R>): Either.Either<A, E> | undefined => {
+  if (Either.isEither(effect)) return effect as Either.Either<A, E>
+  return Exit.isExit(effect) && Exit.isSuccess(effect) ? Either.right(effect.value as A) : undefined
+}
+
+/** As `Effect.matchEffect`, but it answers at once where it can, so that no fiber is needed. */
+const andThen = <A, B, R, R2>(
+  first: Effect.Effect<A, string, R>,
+  onSuccess: (value: A) => Effect.Effect<B, string, R2>,
+  onFailure: (fault: string) => Effect.Effect<never, string> = Effect.fail
+): Effect.Effect<B, string, R | R2> => {
+  const known = answerOf(first)
+  return known
+    ? Either.match(known, { onLeft: onFailure, onRight: onSuccess })
+    : Effect.matchEffect(first, { onFailure, onSuccess })
+}
+
+const checkInput = <R>(agent: Agent<unknown, R>, call: Call, json: Json): Effect.Effect<Checked<unknown>, string> => {
+  if (call.native) return Effect.succeed({ value: structuredClone(json), json })
+  const tool = agent.tools.get(call.tool)
+  if (tool === undefined) return Effect.fail(`there is no tool named ${call.tool}`)
+  return andThen(
+    tool.check(json),
+    (checked) => (isJson(checked.json) ? Effect.succeed(checked) : Effect.fail("the input has no JSON form")),
+    (fault) => Effect.fail(`the input is not valid: ${fault}`)
+  )
+}
+
+/** The input for the tool, and what policy says of it; or what is wrong with the input. */
+export const examine = <R>(
+  agent: Agent<unknown, R>,
+  journal: Journal,
+  call: Call,
+  effect: EffectClass
+): Effect.Effect<Ruling, string, R> => {
+  const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
+  // A rule gets copies, so that it cannot change what runs or what has been spent.
+  const usage = { ...journal.state.usage, unanswered: { ...journal.state.usage.unanswered } }
+  const facts = { tool: call.tool, effect, usage, ...requesterOf(journal) }
+  return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
+    andThen(
+      typeof rule === "function" ? checkInput(agent, call, checked.json) : Effect.succeed(checked),
+      ({ value: input }) =>
+        andThen(judge(rule, { ...facts, input }, journal.env.limits.ruleTimeout, call.callId), (verdict) =>
+          Effect.succeed({ ...checked, verdict })
+        )
+    )
+  )
+}
+
+export const runTool = <R>(
+  agent: Agent<unknown, R>,
+  journal: Journal,
+  call: Call,
+  input: unknown
+): Effect.Effect<unknown, unknown, R> => {
+  const context = contextFor(journal, call)
+  return asCall(
+    call,
+    "The tool",
+    () => toolFor(agent, call)?.run(input, context) ?? Effect.dieMessage("It is not ours to run")
+  )
+}
+
+const completed = (value: unknown, limits: Limits): ToolResult => {
+  const { output, attachments } = value instanceof WithAttachments ? value : { output: value, attachments: undefined }
+  try {
+    return completedWith(resultJson(output), limits, attachments)
+  } catch (error) {
+    return {
+      status: "completed",
+      output: `[the tool finished, but its output cannot be written as JSON: ${describeError(error)}]`,
+      truncated: true
+    }
+  }
+}
+
+/** From a tool's exit, or from why it has none. "uncertain" stands for every failure but `Tool.Rejected`. */
+export const resultOf = (end: Exit.Exit<unknown, unknown> | string, limits: Limits): ToolResult => {
+  if (typeof end === "string") return { status: "uncertain", reason: end }
+  if (Exit.isSuccess(end)) return completed(end.value, limits)
+  const errors = [...Cause.failures(end.cause), ...Cause.defects(end.cause)]
+  if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
+  const other = errors.findIndex((error) => !(error instanceof Tool.Rejected))
+  return { status: other === -1 ? "failed" : "uncertain", reason: describeToolError(errors[Math.max(other, 0)]) }
+}
+
+/** Asks the tool whether an uncertain write took effect, and gives its result if it did. */
+export const reconcile = <R>(
+  agent: Agent<unknown, R>,
+  journal: Journal,
+  call: Call
+): Effect.Effect<ToolResult | null, never, R> => {
+  const tool = toolFor(agent, call)
+  const ask = tool?.reconcile?.bind(tool)
+  if (tool === undefined || ask === undefined) return Effect.succeed(null)
+  const context = contextFor(journal, call)
+  return asCall(call, "The reconcile of", () =>
+    Effect.flatMap(tool.check(inputOf(call)), ({ value }) => ask(value, context))
+  ).pipe(
+    Effect.map((answer) => {
+      if (answer === "done")
+        return completed("Done. This was confirmed afterwards, so there is no output.", journal.env.limits)
+      return answer !== "unknown" && answer.status === "done" ? completed(answer.output, journal.env.limits) : null
+    }),
+    Effect.disconnect,
+    Effect.timeout(timeoutOf(agent, journal, call)),
+    Effect.catchAllCause(() => Effect.succeed(null))
+  )
+}

@@ -1,0 +1,149 @@
+import * as Either from "effect/Either"
+import type { Draft } from "../contract/AgentEvent.js"
+import { clip } from "../contract/describe.js"
+import { canonicalJson, isJson } from "../contract/Json.js"
+import type { ProposedCall } from "../contract/Message.js"
+import type { ToolResult } from "../contract/Tool.js"
+import { callIdAt, placeOf } from "../lifecycle/ids.js"
+import { pendingOf } from "../lifecycle/pending.js"
+import { type Call, isWriting, type State } from "../lifecycle/State.js"
+import { currentAttempt, planCall, reconcileNext, start } from "./calls.js"
+import { completion, effectOf, finish } from "./drafts.js"
+import { limited } from "./endings.js"
+import { type FactOf, isEnding, type Known, type Limits, type Move, type Plan, type Setup } from "./types.js"
+
+type Batch = FactOf<"tools.proposed">
+
+const MAX_NAME_LENGTH = 256
+
+const faultIn = ({ input, rawInput }: ProposedCall, limits: Limits): string | undefined => {
+  if (rawInput !== undefined) {
+    const causes =
+      "broken or cut-off JSON, nested too deeply, or a number too long to hold exactly, which has to be sent as a string"
+    return `the arguments cannot be used as they are (${causes}): ${clip(rawInput, 200)}`
+  }
+  if (!isJson(input, limits.maxJsonDepth)) return `the input is nested more than ${limits.maxJsonDepth} deep`
+  if (Buffer.byteLength(JSON.stringify(input)) <= limits.maxToolInputBytes) return undefined
+  return `the input is larger than ${limits.maxToolInputBytes} bytes`
+}
+
+/** For each proposal, the recorded call that it repeats, or else a new id. Models reuse ids, so theirs prove nothing. */
+const match = ({ limits }: Setup, state: State, known: Known, { data }: Batch): Array<string> => {
+  const unmatched = state.calls.filter(({ callId }) => known.unmatched.has(callId))
+  let count = state.callCount
+  return data.calls.map((proposal) => {
+    const index = unmatched.findIndex(
+      (call) =>
+        call.providerCallId === proposal.id &&
+        call.tool === clip(proposal.name, MAX_NAME_LENGTH) &&
+        call.native === (proposal.native && true) &&
+        canonicalJson(call.input) === canonicalJson(faultIn(proposal, limits) ? null : proposal.input)
+    )
+    return (index !== -1 && unmatched.splice(index, 1)[0]?.callId) || callIdAt(++count)
+  })
+}
+
+/** Gives each proposal of a batch its call, and records the new ones. Nothing means that this is done. */
+export const admit = (setup: Setup, state: State, known: Known, batch: Batch): Plan | undefined => {
+  const { callIds } = batch
+  if (callIds === undefined) return { next: { _tag: "Match", of: batch, callIds: match(setup, state, known, batch) } }
+  const drafts: Array<Draft> = []
+  for (const [index, callId] of callIds.entries()) {
+    const proposal = batch.data.calls[index]
+    if (proposal === undefined || placeOf(callId) <= state.callCount) continue
+    const fault = faultIn(proposal, setup.limits)
+    const tool = clip(proposal.name, MAX_NAME_LENGTH)
+    const data = {
+      callId,
+      tool,
+      providerCallId: proposal.id,
+      input: fault ? null : proposal.input,
+      effect: proposal.native?.effect ?? setup.tools.get(tool)?.spec.effect,
+      native: proposal.native && true,
+      nested: batch.data.nested || undefined
+    }
+    // The response that held the call has its extensions already, unless the provider runs the call itself.
+    drafts.push({ kind: "tool.proposed", data, extensions: proposal.native && proposal.extensions })
+    if (fault) drafts.push(completion(data, { status: "failed", reason: fault }))
+  }
+  return drafts.length === 0 ? undefined : { drafts, quotes: true }
+}
+
+const waits = ({ stage }: Call): boolean => stage._tag === "Waiting" || stage._tag === "Uncertain"
+
+/** Decides and runs a batch: reads together, then writes one by one, then native calls. Nothing means that it waits. */
+export const planBatch = (
+  setup: Setup,
+  state: State,
+  known: Known,
+  batch: Batch,
+  callIds: ReadonlyArray<string>,
+  now: number
+): Move | undefined => {
+  const byId = new Map(state.calls.map((call) => [call.callId, call]))
+  const calls = callIds.flatMap((callId) => byId.get(callId) ?? [])
+  const isOwnRead = (call: Call): boolean => !call.native && effectOf(setup, call) === "read"
+
+  const started: Array<string> = []
+  for (const call of calls.filter(isOwnRead)) {
+    const move = planCall(setup, state, known, call, false, now)
+    // Where the budget ends within a batch, the reads that fit still run.
+    if (move && isEnding(move) && started.length > 0) break
+    if (move) return move
+    if (call.stage._tag === "Started") started.push(call.callId)
+  }
+  if (started.length > 0) return { save: "now", next: { _tag: "RunTools", callIds: started } }
+
+  // A native write may have turned uncertain since its own batch.
+  let held = state.calls.some((call) => call.stage._tag === "Uncertain")
+  for (const call of calls) {
+    const move = isOwnRead(call)
+      ? undefined
+      : (reconcileNext([call], known) ?? planCall(setup, state, known, call, held, now))
+    if (move) return move
+    held ||= waits(call)
+  }
+  return pendingOf(state).length > 0 ? undefined : answer(setup, state, known, batch, calls)
+}
+
+/** Gives the provider its results, and with them leave to run its native calls. */
+const answer = (
+  setup: Setup,
+  state: State,
+  known: Known,
+  batch: Batch,
+  calls: ReadonlyArray<Call>
+): Move | undefined => {
+  const results: Array<ToolResult | { readonly status: "granted" }> = []
+  const drafts: Array<Draft> = []
+  let toolCalls = state.usage.toolCalls
+  for (const call of calls) {
+    if (call.stage._tag === "Finished") {
+      results.push(call.stage.result)
+      continue
+    }
+    // After a conflict a batch is decided again, but a provider that was told to suspend would not hear of a grant.
+    const ruling = call.stage._tag === "Cleared" && !batch.answered && currentAttempt(known, call)?.ruling
+    if (!ruling || Either.isLeft(ruling)) return undefined
+    results.push({ status: "granted" })
+    drafts.push(start(setup, call, ruling.right))
+    if (call.attempts === 0 && ++toolCalls > (state.started.budget.maxToolCalls ?? toolCalls))
+      return limited("max_tool_calls")
+  }
+  const save = drafts.length > 0 ? "now" : undefined
+  return { drafts, save, takesFact: true, next: { _tag: "GiveResults", sequence: batch.sequence, results } }
+}
+
+/** Answers the calls that a provider has moved on from without asking about them again. */
+export const closeForgotten = (state: State): Array<Draft> =>
+  state.calls.flatMap((call) => {
+    const { stage } = call
+    if (stage._tag === "Refused") return finish(state, call, { status: "denied", reason: stage.reason })
+    const isForgotten =
+      stage._tag === "Proposed" ||
+      stage._tag === "Cleared" ||
+      (stage._tag === "Started" && !isWriting(call) && (!call.native || call.nested))
+    return isForgotten
+      ? finish(state, call, { status: "failed", reason: "the provider did not ask for this call again" })
+      : []
+  })

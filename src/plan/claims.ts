@@ -1,0 +1,102 @@
+import type { AgentEvent, DataOf, Draft } from "../contract/AgentEvent.js"
+import { canonicalJson } from "../contract/Json.js"
+import type { ToolResult } from "../contract/Tool.js"
+import { expiryOf, pendingOf } from "../lifecycle/pending.js"
+import { isWriting, type State } from "../lifecycle/State.js"
+import { confirm, effectOf, markUncertain } from "./drafts.js"
+import { overLimit } from "./endings.js"
+import type { Setup } from "./types.js"
+
+/** What to append, and whether that makes its writer the run's owner. */
+export interface Claim {
+  readonly drafts: ReadonlyArray<Draft>
+  readonly owns: boolean
+}
+
+/** Who takes the run up, and with which agent. */
+export interface Claimant extends Omit<Setup, "lookUp"> {
+  readonly actorId: string
+  readonly instructions: string
+  readonly now: number
+}
+
+export const ABANDONED = "its owner stopped before recording a result"
+
+const nothing: Claim = { drafts: [], owns: false }
+
+/** The instructions and tools that the model will now be given, where they are not the recorded ones. */
+const definitionOf = (claimant: Claimant, { definition }: State): DataOf<"run.resumed">["definition"] => {
+  const specs = Array.from(claimant.tools.values(), ({ spec }) => spec)
+  const instructions = claimant.instructions === definition.instructions ? undefined : claimant.instructions
+  const tools = canonicalJson(specs) === canonicalJson(definition.tools) ? undefined : specs
+  return instructions === undefined && tools === undefined ? undefined : { instructions, tools }
+}
+
+const closeExpired = (state: State, now: number): Array<Draft> =>
+  pendingOf(state).flatMap((entry) =>
+    entry.kind === "approval" && expiryOf(entry) <= now
+      ? {
+          kind: "approval.voided",
+          data: { callId: entry.callId, tool: entry.tool, pendingId: entry.id, cause: "expired" }
+        }
+      : []
+  )
+
+/** Goes on from the pause at `sequence`, if all that it waits for has been answered, found to be done or has expired. */
+export const resume = (
+  claimant: Claimant,
+  state: State,
+  sequence: number,
+  reconciled: ReadonlyMap<string, ToolResult>
+): Claim => {
+  const { actorId, now } = claimant
+  if (state.phase._tag !== "Paused" || state.phase.sequence !== sequence) return nothing
+  const drafts: Array<Draft> = []
+  let waits = false
+  for (const entry of pendingOf(state)) {
+    const found = reconciled.get(entry.id)
+    if (found && entry.kind === "uncertain_effect") drafts.push(...confirm(entry, entry.id, found))
+    else waits ||= expiryOf(entry) > now
+  }
+  if (waits) return { drafts, owns: false }
+  drafts.push({ kind: "run.resumed", data: { actorId, definition: definitionOf(claimant, state) } })
+  return { drafts: [...drafts, ...closeExpired(state, now)], owns: true }
+}
+
+const fruitlessRecoveries = (events: ReadonlyArray<AgentEvent>): number => {
+  const progress = events.findLastIndex(
+    ({ kind }) => kind === "model.completed" || kind === "tool.completed" || kind === "run.paused"
+  )
+  return events.slice(progress + 1).filter(({ kind }) => kind === "run.recovered").length
+}
+
+/** Takes over a run whose owner is gone, or ends one that has killed too many owners. */
+export const recover = (
+  claimant: Claimant,
+  state: State,
+  events: ReadonlyArray<AgentEvent>,
+  forced: boolean
+): Claim => {
+  const { actorId, identity, limits, now } = claimant
+  if (state.phase._tag !== "Running") return nothing
+  const takeover: Draft = {
+    kind: "run.recovered",
+    data: { actorId, forced, definition: definitionOf(claimant, state) }
+  }
+  if (!forced && fruitlessRecoveries(events) >= limits.maxRecoveries) {
+    const doubts = markUncertain(identity, state.length + 1, state.calls.filter(isWriting), ABANDONED)
+    const ending: Draft = state.cancelRequest
+      ? { kind: "run.cancelled", data: state.cancelRequest }
+      : overLimit(limits, "maxRecoveries", "Every owner of the run stopped at the same step")
+    return { drafts: [takeover, ...doubts, ending], owns: false }
+  }
+  const lost = state.calls.filter((call) => {
+    const effect = effectOf(claimant, call)
+    const repeatable = effect === "read" || (effect === "idempotent" && !call.native && claimant.tools.has(call.tool))
+    return call.stage._tag === "Started" && !repeatable
+  })
+  return {
+    drafts: [takeover, ...markUncertain(identity, state.length + 1, lost, ABANDONED), ...closeExpired(state, now)],
+    owns: true
+  }
+}

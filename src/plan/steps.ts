@@ -1,0 +1,157 @@
+import type { Draft } from "../contract/AgentEvent.js"
+import type { RecordedBudget } from "../contract/Budget.js"
+import { completeUsage } from "../contract/estimate.js"
+import type { ModelRequest, ProviderDraft } from "../contract/ProviderEvent.js"
+import type { Billing, ReportedUsage, RunUsage } from "../contract/Usage.js"
+import { capsOutput, roomFor } from "../lifecycle/budget.js"
+import { pendingIdOf } from "../lifecycle/ids.js"
+import type { State, Step } from "../lifecycle/State.js"
+import { noTokens } from "../lifecycle/steps.js"
+import { closeForgotten } from "./batch.js"
+import { ceilingOf } from "./ceilings.js"
+import { failed, limited } from "./endings.js"
+import type { FactOf, Listing, Move, Setup } from "./types.js"
+
+/** Why a cost cap could not be held on this model, if it could not. */
+export const missingPrice = (
+  { model, vendor, hostedTools = [] }: ModelRequest,
+  listing: Listing
+): string | undefined => {
+  if (model === undefined) return "maxCostUsd is set, but the provider names no model to price"
+  const tool = hostedTools.find((each) => !listing.pricesHosted(each))
+  if (listing.costOf && tool === undefined) return undefined
+  const what = `${listing.costOf ? `the hosted tool ${tool} on ` : ""}${model}${vendor ? ` at ${vendor}` : ""}`
+  return `maxCostUsd is set, but no price is known for ${what}. Give one in the harness's prices option`
+}
+
+/** Usage as it would stand if every call in flight spent all that it may. */
+const withReserved = ({ usage, steps }: State): RunUsage => {
+  const sum = { ...usage, costUsd: usage.costUsd ?? 0 }
+  for (const { estimate, maxOutputTokens = 0 } of steps) {
+    sum.inputTokens += estimate.inputTokens
+    sum.outputTokens += maxOutputTokens
+    sum.totalTokens += estimate.inputTokens + maxOutputTokens
+    sum.costUsd += estimate.maxCostUsd ?? 0
+  }
+  return sum
+}
+
+/** The cap that a call has before any budget lowers it. A budget needs one, so it falls back on the model's own. */
+const ownCap = (
+  budget: RecordedBudget,
+  request: FactOf<"model.requested">,
+  { window }: Listing
+): number | undefined => {
+  if (request.data.maxOutputTokens !== undefined || !capsOutput(budget)) return request.data.maxOutputTokens
+  const left = (window ?? 0) - request.promptTokens
+  return Math.min(ceilingOf(request.data.model), left > 0 ? left : Number.POSITIVE_INFINITY)
+}
+
+/** Permits a model call, if its prompt and some output fit what the budget has left. */
+export const permit = (setup: Setup, state: State, request: FactOf<"model.requested">, now: number): Move => {
+  const { data, promptTokens: inputTokens, extensions } = request
+  const { model, origin, vendor, serviceTier, nested } = data
+  const { budget } = state.started
+  const forgotten = nested ? [] : closeForgotten(state)
+  if (forgotten.length > 0) return { drafts: forgotten }
+  const listing = setup.lookUp(data)
+  if (listing === undefined) return { next: { _tag: "LoadPrices" } }
+  const costCapped = budget.maxCostUsd !== undefined
+  const unpriced = costCapped && missingPrice(data, listing)
+  if (unpriced) return failed({ _tag: "PriceUnknown", message: unpriced })
+
+  const costWith = (outputTokens: number) =>
+    listing.costOf?.({ ...noTokens, inputTokens, outputTokens, serviceTier }, now)
+  const costUsd = costWith(0)
+  const call = {
+    inputTokens,
+    costUsd: costUsd ?? 0,
+    usdPerOutputToken: costCapped ? ((costWith(1_000) ?? 0) - (costUsd ?? 0)) / 1_000 : 0,
+    cap: ownCap(budget, request, listing),
+    leastCap: data.minOutputTokens ?? 1
+  }
+  const room = roomFor(budget, state.usage, call)
+  if (typeof room === "string") return limited(room)
+  // Calls in flight may spend what they were allowed. This one waits for them, rather than be cut short on a guess.
+  if (state.steps.length > 0 && (nested || state.steps.every((step) => step.nested))) {
+    const beside = roomFor(budget, withReserved(state), call)
+    if (typeof beside === "string" || beside.maxOutputTokens !== room.maxOutputTokens)
+      return { next: { _tag: "Postpone" } }
+  }
+  const step = state.usage.steps
+  const { maxOutputTokens } = room
+  const started = {
+    step,
+    model,
+    origin: origin === state.manifest.provider ? undefined : origin,
+    vendor,
+    serviceTier,
+    nested: nested || undefined,
+    ...room,
+    estimate: { inputTokens, costUsd, maxCostUsd: costCapped ? costWith(maxOutputTokens ?? 0) : undefined }
+  }
+  return {
+    drafts: [{ kind: "model.started", data: started, extensions }],
+    quotes: true,
+    takesFact: true,
+    save: "now",
+    next: { _tag: "Permit", of: request, step, maxOutputTokens }
+  }
+}
+
+const standardTiers: ReadonlySet<string | undefined> = new Set([undefined, "default", "standard", "auto", "on_demand"])
+
+/** Only what makes the price other than the usual. A server that names no tier is taken to bill the one asked for. */
+const billingOf = (reported: ReportedUsage | undefined, step: Step | undefined): Billing | undefined => {
+  const { oneHourCacheWriteTokens, serviceTier = step?.serviceTier, hostedCalls = {} } = reported ?? {}
+  const used = Object.entries(hostedCalls).filter(([, count]) => count > 0)
+  if (!oneHourCacheWriteTokens && standardTiers.has(serviceTier) && used.length === 0) return undefined
+  return {
+    oneHourCacheWriteTokens: oneHourCacheWriteTokens || undefined,
+    serviceTier: standardTiers.has(serviceTier) ? undefined : serviceTier,
+    hostedCalls: used.length === 0 ? undefined : Object.fromEntries(used)
+  }
+}
+
+/** The event that records a model call's end, with its tokens and cost. Nothing means that prices must be loaded. */
+export const charge = (
+  { lookUp }: Pick<Setup, "lookUp">,
+  state: State,
+  event: ProviderDraft<"model.completed" | "model.failed">,
+  now: number,
+  settledBy?: string
+): Draft | undefined => {
+  const { kind, data, extensions } = event
+  const step = state.steps.find((open) => open.step === data.step)
+  const listing = lookUp({
+    model: step?.model ?? (kind === "model.completed" ? data.model : undefined),
+    vendor: step?.vendor
+  })
+  if (listing === undefined) return undefined
+  const priced = (reported: ReportedUsage | undefined, output: Parameters<typeof completeUsage>[2]) => {
+    const { usage, estimated } = completeUsage(reported, step?.estimate.inputTokens ?? 0, output)
+    const billing = billingOf(reported, step)
+    const costUsd = listing.costOf?.(billing ? { ...usage, ...billing } : usage, now)
+    const costPartial =
+      (costUsd !== undefined && !Object.keys(billing?.hostedCalls ?? {}).every(listing.pricesHosted)) || undefined
+    return { usage, estimated, billing, costUsd, costPartial }
+  }
+  if (kind === "model.failed")
+    return { kind, data: { ...data, ...(data.error.usage && priced(data.error.usage, [])) }, extensions }
+  const { output, finishReason, model } = data
+  return {
+    kind,
+    data: { step: data.step, output, finishReason, model, ...priced(data.usage, output), settledBy },
+    extensions
+  }
+}
+
+export const defer = (
+  { identity }: Setup,
+  state: State,
+  { kind, data, extensions }: FactOf<"model.deferred">
+): Draft => ({
+  kind,
+  data: { ...data, pendingId: pendingIdOf(identity, state.length, "deferred", data.step) },
+  extensions
+})

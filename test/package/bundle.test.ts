@@ -27,7 +27,7 @@ const contents = `
   })
   const agent = Agent.make("shop", { instructions: "Help.", tools: [stock] })
   const provider = Provider.layerModel(chatCompletionsAdapter({ send }), { model: { id: "gpt-4o-mini" } })
-  Harness.run(agent, { tenantId: "t", actorId: "u", task: "Any left?" })
+  Harness.run(agent, { tenantId: "t", actorId: "u", runId: "r", task: "Any left?" })
     .pipe(Effect.provide([provider, Layer.provide(Harness.layer, RunStore.layerMemory)]), Effect.runPromise)
     .then(({ output, usage }) => console.log(JSON.stringify({ output, sizes, costUsd: usage.costUsd })))
 `

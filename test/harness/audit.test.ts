@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Schema, Stream, TestClock } from "effect"
+import { Effect, Logger, Schema, Stream, TestClock } from "effect"
 import { Audit, AuditRecord, Harness } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { approve, calling, inMemory, key, lookup, makeDesk, paused, refund, request, through } from "./desk.js"
@@ -98,4 +98,49 @@ it.effect("deleting goes by run, session, age or tenant, and spares open runs un
     expect([yield* Audit.removeTenant(acme), yield* runIds]).toEqual([1, "p"])
     expect([yield* Audit.removeTenant({ ...acme, includeOpen: true }), yield* runIds]).toEqual([1, ""])
   }).pipe(Effect.provide(calling(lookup())), inMemory())
+)
+
+it.effect("a deletion says how many runs it spared, in a warning or in its result", () =>
+  Effect.gen(function* () {
+    yield* Harness.run(makeDesk().agent(), request)
+    const logged: Array<unknown> = []
+    const logger = Logger.make(({ logLevel, message }) => logged.push([logLevel.label, String(message)]))
+    const results = yield* Effect.all([
+      Audit.removeRun(key),
+      Audit.withSpared.removeTenant(acme),
+      Audit.removeRun({ ...key, includeOpen: true })
+    ]).pipe(Effect.provide(Logger.replace(Logger.defaultLogger, logger)))
+    expect(results).toEqual([0, { removed: 0, spared: 1 }, 1])
+    expect(logged).toEqual([["WARN", expect.stringContaining("spared 1")]])
+  }).pipe(Effect.provide(calling(refund(25_000))), inMemory())
+)
+
+it.effect("a field that would be dropped is refused by name, and an identity is not", () =>
+  Effect.gen(function* () {
+    const { pendingId } = paused(yield* Harness.run(makeDesk().agent(), request))
+    const kim = { ...acme, actorId: "kim", roles: ["finance"] }
+    const age = { ...kim, olderThan: "1 hour" } as const
+    const plus = <A>(given: A, field: string): A => ({ ...given, [field]: "x" })
+    const attempts: Record<string, (field: string) => Effect.Effect<unknown, unknown, Harness.Harness>> = {
+      input: (field) => Harness.decide(plus({ ...kim, ...key, pendingId, verdict: "approve" }, field)),
+      cents: (field) => Harness.settle(plus({ ...kim, ...key, pendingId, resolution: "done" }, field)),
+      sessionId: (field) => Audit.prune(plus(age, field)),
+      includeOpen: (field) => Audit.prune(plus(age, field)),
+      runId: (field) => Audit.removeTenant(plus({ ...kim, includeOpen: true }, field)),
+      olderThan: (field) => Audit.removeRun(plus({ ...key, includeOpen: true }, field)),
+      status: (field) => Audit.removeSession(plus({ ...kim, sessionId: "s" }, field)),
+      customer: (field) => Effect.flatMap(Harness.Harness, ({ remove }) => remove(plus(acme, field))),
+      colour: (field) => Harness.list(plus(acme, field)),
+      assignee: (field) => Harness.inbox(plus(acme, field)),
+      since: (field) => Stream.runDrain(Audit.exportJsonl(plus(acme, field)))
+    }
+    for (const [field, attempt] of Object.entries(attempts)) {
+      const error = yield* Effect.flip(attempt(field))
+      expect(error).toMatchObject({ _tag: "InvalidRequest", message: expect.stringContaining(field) })
+    }
+    expect(yield* Audit.prune(age)).toBe(0)
+    expect((yield* Harness.inbox({ ...kim, ...key })).runs).toMatchObject([{ pendingCount: 1 }])
+    expect((yield* Harness.list({ ...kim, actorId: "sam" })).runs).toHaveLength(1)
+    expect((yield* Harness.inspect(plus(key, "note"))).pending).toHaveLength(1)
+  }).pipe(Effect.provide(calling(refund(25_000))), inMemory())
 )

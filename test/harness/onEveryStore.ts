@@ -1,12 +1,13 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream } from "effect"
+import { Effect, Layer, Schema, Stream, TestClock } from "effect"
 import { Agent, Audit, Harness, Policy, type RunStore, Tool } from "effect-harness"
+import { Replay } from "effect-harness/eval"
 import { FakeProvider } from "effect-harness/testing"
 import { approve, calling, journal, key, makeDesk, paused, refund, request, sam } from "./desk.js"
 
 export type FreshStore = Layer.Layer<RunStore.RunStore, unknown>
 
-const on = (store: FreshStore) => Effect.provide(Layer.provide(Harness.layer, store))
+const on = (store: FreshStore) => Effect.provide(Layer.provideMerge(Harness.layer, store))
 
 export const tenancySuite = (store: FreshStore) => {
   const rival = { tenantId: "globex", actorId: "kim", runId: "r1" }
@@ -75,6 +76,85 @@ export const tenancySuite = (store: FreshStore) => {
     }).pipe(Effect.provide(calling(refund(25_000))), on(store))
   )
 }
+
+export const sessionSuite = (store: FreshStore) => {
+  const chat = { tenantId: "acme", sessionId: "s" }
+  const agent = Agent.make("chat", { instructions: "" })
+  const recalling = FakeProvider.layer(
+    ({ prompt }) =>
+      JSON.stringify(prompt.filter(({ role }) => role === "user"))
+        .match(/task-\w/g)
+        ?.join(" ") ?? ""
+  )
+  const turns = [
+    ["a", "sam", false],
+    ["b", "kim", false],
+    ["c", "sam", true],
+    ["d", "sam", false],
+    ["e", "kim", true]
+  ] as const
+  const converse = Effect.forEach(turns, ([runId, actorId, sharedSession]) =>
+    Harness.run(agent, { ...chat, runId, actorId, sharedSession, task: `task-${runId}` }).pipe(
+      Effect.zipLeft(TestClock.adjust("1 second"))
+    )
+  ).pipe(Effect.provide(recalling))
+  const listed = (filter: { actorId?: string } = {}) =>
+    Effect.map(Harness.list({ ...chat, ...filter }), ({ runs }) => runs.map(({ runId }) => runId).join(""))
+
+  it.effect("each actor sees their own session of an id, or the shared one if they ask for it", () =>
+    Effect.gen(function* () {
+      const seen = ["task-a", "task-b", "task-c", "task-a task-d", "task-c task-e"]
+      expect(yield* converse).toMatchObject(seen.map((output) => ({ output })))
+    }).pipe(on(store))
+  )
+
+  it.effect("a paused run blocks its own session, and nobody else's", () =>
+    Effect.gen(function* () {
+      const run = (runId: string, actorId: string) =>
+        Harness.run(makeDesk().agent(), { ...request, ...chat, runId, actorId })
+      paused(yield* run("a", "sam"))
+      paused(yield* run("b", "kim"))
+      expect(yield* Effect.flip(run("c", "sam"))).toMatchObject({ _tag: "SessionBusy" })
+    }).pipe(Effect.provide(calling(refund(25_000))), on(store))
+  )
+
+  it.effect("lists, replays and deletions find every session of an id, unless given an actor", () =>
+    Effect.gen(function* () {
+      yield* converse
+      expect([yield* listed(), yield* listed({ actorId: "kim" })]).toEqual(["edcba", "eb"])
+      const { runs } = yield* Harness.list(chat)
+      expect(runs.filter((run) => run.sharedSession).map(({ runId }) => runId)).toEqual(["e", "c"])
+      const verdicts = yield* Stream.runCollect(Audit.verifyAll({ ...chat, actorId: "kim" }))
+      expect([...verdicts].map(({ runId }) => runId)).toEqual(["e", "b"])
+      const replayed = yield* Effect.forEach([{}, { actorId: "sam" }, { sharedSession: true }], (whose) =>
+        Effect.map(Replay.loadSession({ ...chat, ...whose }), (runs) => runs.map(([first]) => first?.runId).join(""))
+      )
+      expect(replayed).toEqual(["adbce", "ad", "ce"])
+      expect([yield* Audit.removeSession({ ...chat, actorId: "kim" }), yield* listed()]).toEqual([1, "edca"])
+      expect([yield* Audit.removeSession({ ...chat, sharedSession: true }), yield* listed()]).toEqual([2, "da"])
+      expect([yield* Audit.removeSession(chat), yield* listed()]).toEqual([2, ""])
+    }).pipe(on(store))
+  )
+}
+
+export const deletionSuite = (store: FreshStore) =>
+  it.effect.each([
+    ["removeRun", Audit.removeRun(key)],
+    ["removeSession", Audit.removeSession({ ...sam, sessionId: "s" })],
+    ["prune", Audit.prune({ ...sam, olderThan: "1 hour" })]
+  ] as const)("a request that comes again after %s pays nothing, until its tenant is removed", ([, deletion]) =>
+    Effect.gen(function* () {
+      const { agent, paid } = makeDesk()
+      const run = Harness.run(agent(), { ...request, sessionId: "s" })
+      yield* run
+      yield* TestClock.adjust("1 day")
+      expect(yield* deletion).toBe(1)
+      expect(yield* Effect.flip(run)).toMatchObject({ _tag: "RunConflict", message: expect.stringMatching(/deleted/) })
+      expect(paid).toHaveLength(1)
+      yield* Audit.removeTenant(sam)
+      expect([(yield* run).status, paid.length]).toEqual(["succeeded", 2])
+    }).pipe(Effect.provide(calling(refund(500))), on(store))
+  )
 
 const nested = (depth: number) => JSON.parse(`${"[".repeat(depth)}${"]".repeat(depth)}`)
 const sql = "x'); DROP TABLE effect_harness_runs; -- $1 ? %_\\"

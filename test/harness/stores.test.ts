@@ -5,7 +5,7 @@ import { afterAll, describe } from "@effect/vitest"
 import { Layer } from "effect"
 import { RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
-import { oddInputSuite, tenancySuite } from "./onEveryStore.js"
+import { deletionSuite, oddInputSuite, sessionSuite, tenancySuite } from "./onEveryStore.js"
 import { onRecord } from "./onRecord.js"
 
 const folder = mkdtempSync(join(tmpdir(), "harness-"))
@@ -17,6 +17,8 @@ describe.each([
   ["SQLite", Layer.suspend(() => SqliteStore.layer({ filename: join(folder, `${files++}.db`) }))]
 ])("on %s", (_, store) => {
   tenancySuite(store)
+  sessionSuite(store)
+  deletionSuite(store)
   oddInputSuite(store)
   onRecord(store)
 })

@@ -145,6 +145,23 @@ it.effect("keys rotate, and a missing key or a newer format is named", () =>
   }).pipe(Effect.provide(large), inMemory(keyed("k1")))
 )
 
+it.effect("a first key rolls out in steps, and processes at neighbouring steps share a run", () =>
+  Effect.gen(function* () {
+    const { keys } = keyed("k1")
+    const at = (...keys: ReadonlyArray<Harness.JournalKey | "unkeyed">) => Effect.provide(Harness.layerWith({ keys }))
+    const [before, verifying, signing, strict] = [at(), at("unkeyed", ...keys), at(...keys, "unkeyed"), at(...keys)]
+    const signers = Effect.map(load(), ({ entries }) => [...new Set(entries.map(({ keyId }) => keyId))])
+    const desk = makeDesk()
+    const { pendingId, resume } = paused(yield* verifying(Harness.run(desk.agent(), request)))
+    yield* before(Audit.verify(key))
+    expect(yield* signers).toEqual([null])
+    yield* signing(approve(pendingId))
+    const { status, head } = yield* verifying(Harness.resume(desk.agent(), resume))
+    expect([status, yield* signing(Audit.verify(key)), yield* signers]).toEqual(["succeeded", head, [null, "k1"]])
+    expect(yield* Effect.flip(strict(Audit.verify(key)))).toMatchObject({ reason: "unkeyed" })
+  }).pipe(Effect.provide([large, RunStore.layerMemory]))
+)
+
 it.effect("keys come from HARNESS_JOURNAL_KEYS, and a bad one is named without being shown", () =>
   Effect.gen(function* () {
     const signedWith = (settings: object) =>
@@ -155,6 +172,8 @@ it.effect("keys come from HARNESS_JOURNAL_KEYS, and a bad one is named without b
       )
     expect(yield* signedWith({})).toBeNull()
     expect(yield* signedWith({ HARNESS_JOURNAL_KEYS: "new:0123456789:abcdef, old:0123456789abcdef" })).toBe("new")
+    expect(yield* signedWith({ HARNESS_JOURNAL_KEYS: "unkeyed, new:0123456789abcdef" })).toBeNull()
+    expect(yield* signedWith({ HARNESS_JOURNAL_KEYS: "new:0123456789abcdef,unkeyed" })).toBe("new")
     for (const HARNESS_JOURNAL_KEYS of ["k:hunter2", "hunter2", ""]) {
       const error = String(yield* Effect.flip(signedWith({ HARNESS_JOURNAL_KEYS })))
       expect(error).toContain("HARNESS_JOURNAL_KEYS")

@@ -1,7 +1,7 @@
 import { afterAll } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { PostgresStore } from "effect-harness/postgres"
-import { oddInputSuite, tenancySuite } from "../harness/onEveryStore.js"
+import { deletionSuite, oddInputSuite, sessionSuite, tenancySuite } from "../harness/onEveryStore.js"
 import { onRecord } from "../harness/onRecord.js"
 import { startPostgres } from "../support/postgres.js"
 
@@ -13,5 +13,7 @@ const store = Layer.unwrapEffect(
 )
 
 tenancySuite(store)
+sessionSuite(store)
+deletionSuite(store)
 oddInputSuite(store)
 onRecord(store)

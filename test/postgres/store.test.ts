@@ -1,5 +1,8 @@
+import { execFileSync } from "node:child_process"
 import { once } from "node:events"
-import { type AddressInfo, connect, createServer } from "node:net"
+import { readFileSync } from "node:fs"
+import { type AddressInfo, connect, createServer, type Socket } from "node:net"
+import { TLSSocket } from "node:tls"
 import { inspect } from "node:util"
 import { PgClient } from "@effect/sql-pg"
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
@@ -11,7 +14,7 @@ import { dialect } from "../../src/store/sql/postgres.js"
 import * as Queries from "../../src/store/sql/queries.js"
 import { creation, following, range } from "../../src/testing/storeContract/support.js"
 import { sqlSuite } from "../store/sqlSuite.js"
-import { failureToOpen, open } from "../store/support.js"
+import { failureToOpen, open, temporaryFiles } from "../store/support.js"
 import { type PostgresServer, startPostgres } from "../support/postgres.js"
 
 let server: PostgresServer
@@ -20,6 +23,7 @@ beforeAll(async () => {
 })
 afterAll(() => server?.stop())
 
+const newFile = temporaryFiles()
 const layer = (url: string) => PostgresStore.layer({ url })
 const newDatabase = Effect.promise(() => server.createDatabase())
 
@@ -29,6 +33,19 @@ const explain = (url: string, { sql, values }: Query) =>
     yield* client`ANALYZE effect_harness_runs, effect_harness_entries`
     return (yield* client.unsafe(`EXPLAIN ${sql}`, values).values).join("\n")
   }).pipe(Effect.provide(PgClient.layer({ url: Redacted.make(url) })), Effect.runPromise)
+
+/** The URL of a database by way of a relay, which `onClient` connects to the server. */
+const relayTo = Effect.fnUntraced(function* (url: string, onClient: (client: Socket, upstream: Socket) => void) {
+  const relay = createServer((client) => {
+    const upstream = connect(server.port, "127.0.0.1")
+    client.on("error", () => upstream.destroy())
+    upstream.on("error", () => client.destroy())
+    onClient(client, upstream)
+  }).listen(0, "127.0.0.1")
+  yield* Effect.addFinalizer(() => Effect.sync(() => relay.close()))
+  yield* Effect.promise(() => once(relay, "listening"))
+  return url.replace(`:${server.port}/`, `:${(relay.address() as AddressInfo).port}/`)
+})
 
 sqlSuite({
   dialect,
@@ -68,6 +85,8 @@ it.effect("says why it cannot connect, and never repeats the password", () =>
       [`postgres://${host}/postgres&password=hunter2`, /expected a URL/],
       [`postgres:hunter2@${host}/postgres`, /expected a URL/],
       ["host=127.0.0.1 password=hunter2", /expected a URL/],
+      [`postgres://postgres:hunter2@${host}/postgres?schema=agents`, /ignores \?schema=.*\?options=/],
+      [`postgres://postgres:hunter2@${host}/postgres?sslmode=disable&search_path=a`, /ignores \?search_path=/],
       ["", /expected a URL/]
     ] as const) {
       const error = yield* failureToOpen(layer(url))
@@ -142,15 +161,10 @@ it.scoped("an append whose answer is lost fails in time, holds no lock, and is n
   Effect.gen(function* () {
     const url = yield* newDatabase
     let isSilent = false
-    const relay = createServer((client) => {
-      const upstream = connect(server.port, "127.0.0.1")
-      client.on("error", () => upstream.destroy()).pipe(upstream)
-      upstream.on("error", () => client.destroy()).on("data", (data) => isSilent || client.write(data))
-      upstream.on("end", () => client.end())
-    }).listen(0, "127.0.0.1")
-    yield* Effect.addFinalizer(() => Effect.sync(() => relay.close()))
-    yield* Effect.promise(() => once(relay, "listening"))
-    const relayed = url.replace(`:${server.port}/`, `:${(relay.address() as AddressInfo).port}/`)
+    const relayed = yield* relayTo(url, (client, upstream) => {
+      client.pipe(upstream)
+      upstream.on("data", (data) => isSilent || client.write(data)).on("end", () => client.end())
+    })
     const store = yield* open(PostgresStore.layer({ url: relayed, timeout: "2 seconds" }))
     const other = yield* open(layer(url))
 
@@ -192,5 +206,66 @@ it.scoped("a role that may not create tables can use a migrated database, named 
     expect(yield* store.append(creation("t", "r"))).toBe("appended")
     expect(yield* store.remove({ tenantId: "t", includeOpen: true, freeIds: true })).toEqual({ removed: 1, spared: 0 })
     expect(yield* Effect.promise(() => server.sql(url, "SELECT COUNT(*) FROM effect_harness_entries"))).toBe("0")
+  })
+)
+
+it.scoped("keeps its tables in the first schema of the path, whatever a later one holds", () =>
+  Effect.gen(function* () {
+    const url = yield* newDatabase
+    const first = creation("t", "r")
+    yield* (yield* open(layer(url))).append(first)
+    yield* Effect.promise(() => server.sql(url, "CREATE SCHEMA agents"))
+    const store = yield* open(layer(`${url}?options=-c%20search_path%3Dagents,public`))
+    expect([yield* store.append(first), yield* store.append(following(first))]).toEqual(["appended", "appended"])
+    const lengths = "SELECT a.length, p.length FROM agents.effect_harness_runs a, public.effect_harness_runs p"
+    expect(yield* Effect.promise(() => server.sql(url, lengths))).toBe("2|1")
+  })
+)
+
+it.scoped("refuses a private certificate, and names two settings that work", () =>
+  Effect.gen(function* () {
+    const [key, cert] = [newFile(), newFile()]
+    const request =
+      "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
+    execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "ignore" })
+    const url = yield* relayTo(yield* newDatabase, (client, upstream) =>
+      client.once("data", () => {
+        client.write("S")
+        const secure = new TLSSocket(client, { isServer: true, key: readFileSync(key), cert: readFileSync(cert) })
+        secure.on("error", () => {}).on("close", () => upstream.destroy())
+        secure.pipe(upstream).pipe(secure)
+      })
+    )
+    const { message } = yield* failureToOpen(layer(`${url}?sslmode=require`))
+    const settings = message.match(/\?\S+/g) ?? []
+    expect([message, settings.length]).toEqual([expect.stringContaining("self-signed certificate"), 2])
+    for (const [n, setting] of settings.entries()) {
+      const store = yield* open(layer(url + setting.replace("<file>", cert)))
+      expect(yield* store.append(creation("t", `r${n}`))).toBe("appended")
+    }
+  })
+)
+
+it.scopedLive("a start that began before its run's deletion committed is refused", () =>
+  Effect.gen(function* () {
+    const url = yield* newDatabase
+    const store = yield* open(layer(url))
+    const first = creation("t", "r", { status: "succeeded" })
+    yield* store.append(first)
+    // The run is as a migrated one, whose id is not yet taken, and its deletion stops short of the commit.
+    const prepare = `DELETE FROM effect_harness_used_ids;
+      CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+      CREATE TRIGGER hold AFTER DELETE ON effect_harness_runs EXECUTE FUNCTION hold()`
+    yield* Effect.promise(() => server.sql(url, prepare))
+    const racers = yield* Effect.flatMap(PgClient.PgClient, (client) => {
+      const blocked = (count: number) =>
+        Effect.repeat(client`SELECT 1 FROM pg_locks WHERE NOT granted`, { until: ({ length }) => length === count })
+      return Effect.gen(function* () {
+        yield* client`SELECT pg_advisory_xact_lock(1)`
+        const removal = yield* Effect.zipLeft(Effect.forkDaemon(store.remove({ tenantId: "t" })), blocked(1))
+        return Fiber.zip(removal, yield* Effect.zipLeft(Effect.forkDaemon(store.append(first)), blocked(2)))
+      }).pipe(client.withTransaction)
+    }).pipe(Effect.provide(PgClient.layer({ url: Redacted.make(url) })))
+    expect(yield* Fiber.join(racers)).toEqual([{ removed: 1, spared: 0 }, "deleted"])
   })
 )

@@ -3,6 +3,7 @@ import { dirname } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { DatabaseSync } from "@photostructure/sqlite"
 import { Config, ConfigProvider, Effect, Fiber } from "effect"
+import type { RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
 import { dialect } from "../../src/store/sql/sqlite.js"
 import { connect, hasWalResetFix } from "../../src/store/sql/sqliteConnection.js"
@@ -133,5 +134,18 @@ it.effect("closing leaves one file, in which 3,000 entries of 200 bytes take und
     }).pipe(Effect.scoped)
     expect(existsSync(`${filename}-wal`)).toBe(false)
     expect(readFileSync(filename).length).toBeLessThan(1_000_000)
+  })
+)
+
+it.effect("a removed run leaves neither its text nor its id in the file", () =>
+  Effect.gen(function* () {
+    const filename = newFile()
+    const entries = [entry(0, '"a diagnosis"'), entry(1, JSON.stringify("a long diagnosis ".repeat(2_000)))]
+    const textAfter = (change: (store: RunStore.Service) => Effect.Effect<unknown, unknown>) =>
+      Effect.map(Effect.scoped(Effect.flatMap(open(layer(filename)), change)), () => readFileSync(filename, "latin1"))
+    const stored = yield* textAfter((store) => store.append({ ...creation("t", "patient-7", { length: 2 }), entries }))
+    const removed = yield* textAfter((store) => store.remove({ tenantId: "t", includeOpen: true }))
+    const found = (text: string) => ["diagnosis", "patient-7"].filter((word) => text.includes(word))
+    expect([found(stored), found(removed)]).toEqual([["diagnosis", "patient-7"], []])
   })
 )

@@ -113,10 +113,10 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
     if (!hasWalResetFix(version)) throw new Error(`SQLite ${version} can lose commits. Use 3.51.3 or later`)
     db.exec(`PRAGMA busy_timeout = ${blockingWaitMillis}; PRAGMA foreign_keys = ON`)
     await connection.whenUnlocked(() => connection.run(`ATTACH ? AS ${schema}`, [path]))
-    // Without fullfsync, macOS does not make the drive flush.
+    // Without fullfsync, macOS does not make the drive flush. Without secure_delete, deleted text stays in the file.
     await connection.whenUnlocked(() =>
       db.exec(`PRAGMA ${schema}.journal_mode = WAL; PRAGMA ${schema}.synchronous = FULL; PRAGMA fullfsync = ON;
-        PRAGMA ${schema}.journal_size_limit = ${keptLogBytes}`)
+        PRAGMA ${schema}.secure_delete = ON; PRAGMA ${schema}.journal_size_limit = ${keptLogBytes}`)
     )
     return connection
   } catch (error) {

@@ -10,8 +10,9 @@ const runsPerScan = 5_000
 const journalsPerRead = 50
 
 // Spares reading most journals: where a run succeeded and so did each of its calls, no write is uncertain.
-const mayBeUncertain = `NOT ${isOpen} AND (status <> 'succeeded' OR EXISTS (
-  SELECT 1 FROM ${entries} WHERE run = r.id AND (body LIKE '{"kind":"tool.uncertain"%' OR
+// PostgreSQL could answer an EXISTS by reading every entry, for each scan anew.
+const mayBeUncertain = `NOT ${isOpen} AND (status <> 'succeeded' OR 0 < (
+  SELECT COUNT(*) FROM ${entries} WHERE run = r.id AND (body LIKE '{"kind":"tool.uncertain"%' OR
     body LIKE '{"kind":"tool.completed"%' AND body NOT LIKE '%"result":{"status":"completed"%')))`
 
 /** A journal that cannot be read counts for none. It stays as it is, and fails when it is loaded. */

@@ -162,3 +162,40 @@ it("says why a key is refused, at sign-in and later", async () => {
   await page.getByRole("heading", { name: "Sign in" }).waitFor()
   expect(await page.getByRole("alert").innerText()).toBe("The key is suspended")
 })
+
+it("settles the uncertain write of a run that has ended, which cannot run again", async () => {
+  const { url, paused, call } = await serve()
+  await paused("r1", "lose")
+  await call("sam", "POST", "/v1/runs/r1/cancel", {})
+  const { follow, press, region, sees } = await open(url, keys.kim)
+  await follow(/^lose/)
+  await sees("Did this take effect?")
+  expect(await region("Did this take effect?").getByRole("button").allInnerTexts()).toEqual([
+    "It took effect",
+    "It did not"
+  ])
+  await press("It took effect")
+  await region("Timeline").getByText('lose as "done" by kim').waitFor()
+  await sees("Nothing is waiting")
+})
+
+it("names a result's attachment, and shows none of its content", async () => {
+  const data = "QUJD".repeat(20)
+  const run = async () => Tool.withAttachments("taken", [{ type: "image", mediaType: "image/png", data }])
+  const shoot = Tool.fromJsonSchema("shoot", {
+    description: "Shoot",
+    inputSchema: { type: "object" },
+    effect: "read",
+    run
+  })
+  const agents = [Agent.make("clerk", { instructions: "Look", tools: [shoot] })]
+  const { url, start } = await serve({
+    app: { agents, providers: { fake: FakeProvider.layer([{ calls: [{ name: "shoot" }] }, "Seen"]) } }
+  })
+  await start("r1", "look")
+  const { page, region, sees } = await open(`${url}/#/runs?run=r1`, keys.reader)
+  await sees("Attached: image/png")
+  await region("Timeline").getByText("[image image/png]").click()
+  await sees("(not shown)")
+  expect(await page.locator("body").textContent()).not.toContain(data)
+})

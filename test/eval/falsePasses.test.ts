@@ -1,5 +1,5 @@
 import { Config, ConfigProvider, Effect, Layer, Schema } from "effect"
-import { Agent, Policy, Tool } from "effect-harness"
+import { Agent, Policy, Provider, Tool } from "effect-harness"
 import { Eval, Evaluator, Replay } from "effect-harness/eval"
 import { FakeProvider } from "effect-harness/testing"
 import { describe, expect, it } from "vitest"
@@ -127,4 +127,16 @@ it("keeps the turns of two actors in one conversation", async () => {
   ]
   const { status } = await tryCase(script, { task: undefined, turns, expect: { output: { equals: "heard 2" } } })
   expect(status).toBe("passed")
+})
+
+it("does not pass a cost that leaves out a call with no price", async () => {
+  const lookingUp = {
+    output: [{ type: "tool-call", id: "c1", name: "lookup", input: { orderId: "7" } }],
+    model: "priced"
+  }
+  const answers = [lookingUp, { output: [{ type: "text", text: "Done" }], model: "unheard-of" }]
+  const providers = { mixed: Provider.layerModel(async () => answers.shift()) }
+  const { scores, usage, report } = await tryCase([], { expect: { maxCostUsd: 100 } }, { providers })
+  expect(scores).toContainEqual(expect.objectContaining({ name: "maxCostUsd", status: "error" }))
+  expect([usage.steps, usage.costUsd, report.spentUsd]).toEqual([2, undefined, undefined])
 })

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Stream } from "effect"
-import { Agent, type Budget, Harness, Policy, type RunRequest } from "effect-harness"
+import { Effect, Schema, Stream } from "effect"
+import { Agent, type Budget, Harness, Policy, type RunRequest, Tool } from "effect-harness"
 import { Cases, Eval, Replay } from "effect-harness/eval"
 import { FakeProvider, type Script } from "effect-harness/testing"
 import { lookup, memoryHarness, priced, prices, refund, shop, trialsOf } from "./support.js"
@@ -211,3 +211,27 @@ describe("whatIf", () => {
     })
   )
 })
+
+it.effect("reads a run whose uncertain write was settled after its ending", () =>
+  Effect.gen(function* () {
+    const losing = Tool.make("pay", {
+      description: "Pay",
+      input: Schema.Struct({}),
+      effect: "write",
+      run: () => Effect.fail("lost")
+    })
+    const make = (pay: Policy.Decision) =>
+      Agent.make("shop", { instructions: "Pay.", tools: [losing], policy: { pay } })
+    const key = { tenantId: "acme", runId: "r1" }
+    const { pending } = yield* Harness.run(make(Policy.allow), { ...sam, ...key })
+    yield* Harness.cancel(key)
+    yield* Harness.settle({ ...key, actorId: "kim", pendingId: pending[0].id, resolution: "done" })
+    const recording = yield* Replay.load(key)
+    expect(recording.at(-1)?.kind).not.toBe("run.cancelled")
+    expect(yield* Replay.whatIf(make(Policy.deny("no")), recording)).toMatchObject({
+      runs: 1,
+      changes: [{ kind: "policy", ran: true, after: { verdict: "deny" } }]
+    })
+    expect(Replay.toCase(recording).expect?.effects).toEqual([{ tool: "pay", input: {} }])
+  }).pipe(Effect.provide([priced([{ calls: [{ name: "pay" }] }]), memoryHarness()]))
+)

@@ -1,4 +1,4 @@
-import { describeResult, describeStop, voidCauses, withReason } from "../../display/events.js"
+import { describeRefusal, describeResult, describeStop, voidCauses, withReason } from "../../display/events.js"
 import { plural } from "../../display/figures.js"
 import type { AuditRecord } from "../../index.js"
 import type { Screen } from "./Screen.js"
@@ -22,6 +22,7 @@ const showCall = (out: Screen, call: Call, index: number): void => {
     if (voided) out.exactRow("voided", voidCauses[voided])
     if (!answer && !voided) out.exactRow("approval", "not answered")
   }
+  for (const refusal of call.refusals) out.exactRow("refused", `${describeRefusal(refusal)}, at ${moment(refusal.at)}`)
   out.exactRow("started", call.attempts.map(moment).join(", ") || "never")
   for (const { resolution, actorId = "its own check", at, reason } of call.settlements) {
     out.exactRow("settled", withReason(`as "${resolution}" ${byAt(actorId, at)}`, reason))

@@ -14,10 +14,6 @@ const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | und
   if (outcome.status === "failed") out.exactRow("error", `${outcome.error._tag}: ${outcome.error.message}`)
   if (outcome.status === "limited") out.row("reason", describeStop(outcome.stopReason))
   if (outcome.status === "cancelled" && outcome.reason) out.exactRow("reason", outcome.reason)
-  for (const { tool, input } of outcome.status === "waiting_for_approval" ? [] : outcome.uncertain) {
-    const text = `${tool} ${JSON.stringify(input)} may have taken effect. Check it by hand`
-    out.exactRow({ text: "uncertain", style: "red" }, text)
-  }
 }
 
 const isAbandoned = ({ status, leaseExpiresAt }: RunSnapshot, now: number): boolean =>

@@ -46,7 +46,7 @@ export const budgetUse = ({ usage, budget }) => {
     gauge(usage.estimated ? "Tokens (estimated)" : "Tokens", usage.totalTokens + lostTokens, budget.maxTotalTokens),
     maxInputTokens !== undefined && gauge("Input tokens", usage.inputTokens + lostTokens, maxInputTokens),
     maxOutputTokens !== undefined && gauge("Output tokens", usage.outputTokens, maxOutputTokens),
-    gauge("Cost", cost, budget.maxCostUsd, dollars),
+    gauge(usage.costPartial ? "Cost (partial)" : "Cost", cost, budget.maxCostUsd, dollars),
     gauge("Running time", usage.durationMillis, budget.maxDuration, duration)
   ]
 }

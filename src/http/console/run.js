@@ -3,7 +3,7 @@ import { budgetUse } from "./budget.js"
 import { messageItem, prose } from "./conversation.js"
 import { facts, fill, h, messageOf, quoted } from "./dom.js"
 import { clip, inWords, isOpen, moment, statusBadge, statuses } from "./format.js"
-import { exactArguments, jsonBlock } from "./json.js"
+import { jsonBlock } from "./json.js"
 import { pendingCard } from "./pending.js"
 import { eventItem } from "./timeline.js"
 
@@ -25,11 +25,7 @@ const outcomeCard = ({ outcome }) => {
       (typeof outcome.output === "string" ? prose(outcome.output) : jsonBlock(outcome.output)),
     outcome.status === "failed" && prose(outcome.error.message),
     outcome.status === "cancelled" && outcome.reason && prose(outcome.reason),
-    outcome.status === "limited" && prose(`It reached its ${inWords(outcome.stopReason)}.`),
-    outcome.uncertain.flatMap(({ tool, input }) => [
-      h("p", { class: "notice bad" }, "It ended without knowing whether ", h("code", {}, tool), " took effect."),
-      exactArguments(input)
-    ])
+    outcome.status === "limited" && prose(`It reached its ${inWords(outcome.stopReason)}.`)
   )
 }
 

@@ -119,7 +119,8 @@ export const callStream = <R>(
         if (isDelta(item)) deltas.push(item)
         else answers.push(item)
       }
-      if (deltas.length > 0) watch.heard()
+      // A stream that gives everything at once needs no timer.
+      if (deltas.length > 0 && answers.length === 0) watch.heard()
       onDeltas(deltas)
     }
     const read = Effect.suspend(() =>

@@ -239,7 +239,7 @@ export const oddInputSuite = (store: FreshStore) => {
   it.effect.each([
     ["100 deep", () => nested(100), "[[[["],
     ["10,000 deep", () => nested(10_000), "cannot be written as JSON"],
-    ["a BigInt", () => 1n, "cannot be written as JSON"]
+    ["a BigInt", () => 9_007_199_254_740_993n, "9007199254740993"]
   ] as const)("a write whose result is %s is still recorded as done", ([, output, shown]) =>
     Effect.gen(function* () {
       const outcome = yield* Harness.run(echo(output).agent, request)

@@ -17,8 +17,6 @@ const slowSuites = ["corpus", "chaos", "postgres", "processes", "llama", "runtim
 
 export default defineConfig({
   resolve: { alias },
-  // The default leaves out .cts files.
-  esbuild: { include: /\.[cm]?ts$/ },
   test: {
     // The default leaves one core idle, which on two cores doubles the time.
     maxWorkers: Math.min(availableParallelism(), 8),

@@ -8,7 +8,7 @@ export { AgentEvent } from "./contract/AgentEvent.js"
 export { Attachment } from "./contract/Attachment.js"
 export { AuditRecord } from "./contract/AuditRecord.js"
 export { Budget, StopReason } from "./contract/Budget.js"
-export { type Capability, CapabilityManifest } from "./contract/Capability.js"
+export { type Capability, CapabilityManifest, type Requirement } from "./contract/Capability.js"
 export { Checkpoint } from "./contract/Checkpoint.js"
 export * as Extension from "./contract/Extension.js"
 export {
@@ -25,6 +25,7 @@ export {
   RunBusy,
   RunConflict,
   RunNotFound,
+  ServicesUnavailable,
   SessionBusy
 } from "./contract/errors.js"
 export { RunStatus } from "./contract/Identity.js"

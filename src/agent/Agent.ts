@@ -1,18 +1,21 @@
 import type * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
 import { Budget } from "../contract/Budget.js"
-import type { Capability } from "../contract/Capability.js"
+import { type Capability, nameOf, Requirement } from "../contract/Capability.js"
 import { defining, demand } from "../contract/checks.js"
 import { Id } from "../contract/Identity.js"
 import { isPlainObject, type Json, type JsonObject } from "../contract/Json.js"
+import type { AnyCall } from "../contract/RunOutcome.js"
 import { readDecision } from "./decision.js"
 import { demandOnly, demandOutputSchema } from "./definition.js"
 import { type OutputContract, structuredOutput, textOutput } from "./output.js"
 import type { Rule } from "./Policy.js"
 import type * as Tool from "./Tool.js"
 
-/** `R` is what its tools and rules need. */
-export interface Agent<Output = string, R = never> {
+/** `R` is what it needs of its caller. `Call` is the name and input of any call that it may wait on. */
+export interface Agent<Output = string, R = never, Call extends AnyCall = AnyCall> {
   readonly name: string
   readonly instructions: string
   readonly tools: ReadonlyMap<string, Tool.Tool<string, unknown, R>>
@@ -21,7 +24,26 @@ export interface Agent<Output = string, R = never> {
   readonly output: OutputContract<Output>
   readonly budget: Budget
   readonly requires: ReadonlyArray<Capability>
+  readonly provide?: Provide<never, R> | undefined
+  /** Only a type. It is never there. */
+  readonly "~call"?: Call
 }
+
+type Provide<Provided, R> = (requester: Tool.Requester) => Layer.Layer<Provided, unknown, R>
+
+type CallOf<T> =
+  T extends Tool.Tool<infer Name, unknown, unknown, unknown, infer InputJson>
+    ? { readonly tool: Name; readonly input: InputJson & JsonObject }
+    : never
+
+/** A provider's own tools can have any name and input, so an agent that expects those has calls of no known type. */
+type Calls<T extends Tool.Any, NativePolicy> = [T] extends [never]
+  ? AnyCall
+  : string extends T["name"]
+    ? AnyCall
+    : unknown extends NativePolicy
+      ? CallOf<T>
+      : AnyCall
 
 type InputOf<T> = T extends Tool.Tool<string, infer Input, unknown> ? Input : never
 type ToolNeeds<T> = T extends Tool.Tool<string, unknown, infer R> ? R : never
@@ -40,7 +62,7 @@ type Named<R> = unknown extends R ? never : R
 type AnswerNeeds<A> = A extends Effect.Effect<unknown, unknown, infer R> ? Named<R> : never
 type RuleNeeds<Entry> = Entry extends (call: never) => infer Answer ? AnswerNeeds<Awaited<Answer>> : never
 
-export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, OutputJson> {
+export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, OutputJson, Provided = never, R = never> {
   readonly instructions: string
   readonly tools?: ReadonlyArray<T> | undefined
   /** The output is a string without it. */
@@ -50,11 +72,16 @@ export interface Options<T extends Tool.Any, Policy, NativePolicy, Output, Outpu
   /** Rules for the tools that a provider runs itself, by the provider's names for them. */
   readonly nativePolicy?: NativePolicy & Readonly<Record<string, Rule<Json, unknown>>>
   readonly budget?: Budget | undefined
-  readonly requires?: ReadonlyArray<Capability> | undefined
+  readonly requires?: ReadonlyArray<Requirement> | undefined
+  /**
+   * Services for its tools, rules and `reconcile`, made from the recorded requester whenever the run is taken up. They
+   * take the place of the caller's own, which after an approval would be the approver's.
+   */
+  readonly provide?: Provide<Provided, R> | undefined
 }
 
-const optionNames = ["instructions", "tools", "output", "policy", "nativePolicy", "budget", "requires"]
-const toolFields = ["name", "spec", "timeoutMillis", "check", "run", "reconcile"]
+const optionNames = ["instructions", "tools", "output", "policy", "nativePolicy", "budget", "requires", "provide"]
+const toolFields = ["name", "spec", "schema", "timeoutMillis", "rejects", "check", "run", "reconcile"]
 
 const rulesOf = <R>(rules: object = {}): Map<string, Rule<unknown, R>> => {
   // The methods of a class, or the entries of a Map, would be passed over, and the policy would fail open.
@@ -73,23 +100,35 @@ export const make = <
   Policy = unknown,
   NativePolicy = unknown,
   Output = string,
-  OutputJson = string
+  OutputJson = string,
+  Provided = never,
+  R = never
 >(
   name: string,
-  options: Options<T, Policy, NativePolicy, Output, OutputJson>
-): Agent<Output, ToolNeeds<T> | RuleNeeds<Policy[keyof Policy]> | RuleNeeds<NativePolicy[keyof NativePolicy]>> =>
+  options: Options<T, Policy, NativePolicy, Output, OutputJson, Provided, R>
+): Agent<
+  Output,
+  | Exclude<
+      ToolNeeds<T> | RuleNeeds<Policy[keyof Policy]> | RuleNeeds<NativePolicy[keyof NativePolicy]>,
+      Provided | Scope
+    >
+  | R,
+  Calls<T, NativePolicy>
+> =>
   defining(`Agent ${name}`, () => {
     Schema.validateSync(Id)(name)
     demand(typeof options.instructions === "string", "it needs instructions")
     demandOnly(optionNames, options)
     demandOutputSchema(options.output)
+    demand(!options.provide || typeof options.provide === "function", "provide must be a function that gives a Layer")
 
-    const tools = new Map<string, Tool.Tool<string, unknown, ToolNeeds<T>>>()
+    // What they need is in the type of the agent.
+    const tools = new Map<string, Tool.Tool>()
     for (const tool of options.tools ?? []) {
       demand(typeof tool?.check === "function", "a tool must come from Tool.make or Tool.fromJsonSchema")
       if (isPlainObject(tool)) defining(`tool ${tool.name}`, () => demandOnly(toolFields, tool))
       demand(!tools.has(tool.name), `two tools are named ${tool.name}`)
-      tools.set(tool.name, tool as Tool.Tool<string, unknown, ToolNeeds<T>>)
+      tools.set(tool.name, tool as Tool.Any as Tool.Tool)
     }
     const policy = rulesOf<never>(options.policy)
     for (const tool of policy.keys()) demand(tools.has(tool), `its policy names ${tool}, which is not one of its tools`)
@@ -103,6 +142,7 @@ export const make = <
       // With no schema given, `Output` is its default, a string.
       output: options.output ? structuredOutput(options.output) : (textOutput as OutputContract<Output>),
       budget: Schema.validateSync(Budget)(options.budget ?? {}),
-      requires: options.requires ?? []
+      requires: Schema.validateSync(Schema.Array(Requirement))(options.requires ?? []).map(nameOf),
+      provide: options.provide
     }
   })

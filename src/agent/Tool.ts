@@ -2,6 +2,7 @@ import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
 import { type Attachment, WithAttachments } from "../contract/Attachment.js"
 import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
@@ -47,10 +48,17 @@ export const withAttachments = <Output>(
 /** There is no "not done": a request that has not arrived yet may still arrive. */
 export type Reconciled<Output> = "done" | "unknown" | { readonly status: "done"; readonly output: Output }
 
-export interface Tool<Name extends string = string, Input = unknown, R = never> {
+/** `R` is what it needs besides its own Scope, `E` what its Effect fails with, and `InputJson` its input as recorded. */
+export interface Tool<Name extends string = string, Input = unknown, R = never, E = unknown, InputJson = unknown> {
   readonly name: Name
   readonly spec: ToolSpec
+  /** The Effect Schema of its input, if it was made from one. */
+  readonly schema?: Schema.Schema.AnyNoContext | undefined
   readonly timeoutMillis: number | undefined
+  /** The tags of the errors that mean, as `Rejected` does, that it changed nothing. */
+  readonly rejects?: ReadonlyArray<string> | undefined
+  /** Only a type. It is never there. */
+  readonly "~types"?: { readonly error: E; readonly inputJson: InputJson }
   check(input: Json): Effect.Effect<Checked<Input>, string>
   /** Gives the output in its encoded form. */
   run(input: Input, context: Context): Effect.Effect<unknown, unknown, R>
@@ -59,23 +67,31 @@ export interface Tool<Name extends string = string, Input = unknown, R = never> 
 
 export type Any = Tool<string, unknown, unknown>
 
-type Handler<Input, Output, R> = (
+/** What a tool's Effect fails with. */
+export type Error<T extends Any> = NonNullable<T["~types"]>["error"]
+
+type Handler<Input, Output, R, E = unknown> = (
   input: Input,
   /** `signal` aborts when the call times out or its run stops. An Effect is interrupted then, and needs none. */
   context: Context & { readonly signal: AbortSignal }
-) => Work<Output, R>
+) => Work<Output, R, E>
 
-interface Options<Input, Output, R, R2> {
+/** A Promise's errors have no type, so any tag is taken for those. */
+type TagOf<E> = unknown extends E ? string : E extends { readonly _tag: infer Tag extends string } ? Tag : never
+
+interface Options<Input, Output, R, R2, E> {
   readonly description: string
   readonly effect: EffectClass
   /** The harness's `limits.toolTimeout` when absent. */
   readonly timeout?: Duration.DurationInput | undefined
-  readonly run: Handler<Input, Output | WithAttachments<Output>, R>
+  readonly run: Handler<Input, Output | WithAttachments<Output>, R, E>
+  /** The tags of `run`'s errors that mean that nothing happened. Any other failure of a write leaves it uncertain. */
+  readonly rejects?: ReadonlyArray<TagOf<NoInfer<E>>> | undefined
   /** Looks up whether an uncertain write took effect. It must change nothing. */
   readonly reconcile?: Handler<Input, Reconciled<Output | WithAttachments<Output>>, R2> | undefined
 }
 
-const optionNames = ["description", "effect", "timeout", "run", "reconcile"]
+const optionNames = ["description", "effect", "timeout", "run", "rejects", "reconcile"]
 
 const lifted =
   <Input, Output, R>(handler: Handler<Input, Output, R>) =>
@@ -99,21 +115,23 @@ const lifted =
       return Effect.onInterrupt(result, () => Effect.sync(() => aborter().abort()))
     })
 
-const assemble = <Name extends string, Input, Output, R, R2>(
+const assemble = <Name extends string, Input, Output, R, R2, E, InputJson>(
   name: Name,
-  options: Options<Input, Output, R, R2>,
+  options: Options<Input, Output, R, R2, E>,
   schemas: {
+    readonly schema?: Schema.Schema.AnyNoContext
     readonly input: JsonObject
     readonly check: Tool<Name, Input>["check"]
     readonly encode: (output: Output) => Effect.Effect<unknown, string>
   }
-): Tool<Name, Input, R | R2> => {
-  const { description, effect, timeout } = options
+): Tool<Name, Input, Exclude<R | R2, Scope>, E, InputJson> => {
+  const { description, effect, timeout, rejects = [] } = options
   demand(typeof name === "string" && /^[\w-]{1,64}$/.test(name), "a name has 1 to 64 letters, digits, _ or -")
   demand(typeof description === "string", "it needs a description")
   demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
   demand(typeof options.run === "function", "it needs a run function")
   demand(!options.reconcile || typeof options.reconcile === "function", "reconcile must be a function")
+  demand(Schema.is(Schema.Array(Schema.NonEmptyString))(rejects), "rejects must be a list of error tags")
   const timeoutMillis = timeout === undefined ? undefined : millisOf("timeout", timeout)
   demand(timeoutMillis !== 0, "timeout must be longer than zero")
   const run = lifted(options.run)
@@ -128,10 +146,13 @@ const assemble = <Name extends string, Input, Output, R, R2>(
   return {
     name,
     spec: { name, description, inputSchema: schemas.input, effect },
+    schema: schemas.schema,
     timeoutMillis,
+    rejects,
     check: schemas.check,
-    run: (input, context) => Effect.flatMap(run(input, context), encode),
-    reconcile: reconcile && ((input, context) => Effect.flatMap(reconcile(input, context), encodeAnswer))
+    // Each call has a Scope of its own, so what it takes from a pool goes back when it ends.
+    run: (input, context) => Effect.scoped(Effect.flatMap(run(input, context), encode)),
+    reconcile: reconcile && ((input, context) => Effect.scoped(Effect.flatMap(reconcile(input, context), encodeAnswer)))
   }
 }
 
@@ -142,15 +163,16 @@ export const make = <
   Output = unknown,
   OutputJson = unknown,
   R = never,
-  R2 = never
+  R2 = never,
+  E = unknown
 >(
   name: Name,
-  options: Options<NoInfer<Input>, NoInfer<Output>, R, R2> & {
+  options: Options<NoInfer<Input>, NoInfer<Output>, R, R2, E> & {
     readonly input: Schema.Schema<Input, InputJson>
     /** Without it, the output goes to the model as JSON. */
     readonly output?: Schema.Schema<Output, OutputJson> | undefined
   }
-): Tool<Name, Input, R | R2> =>
+): Tool<Name, Input, Exclude<R | R2, Scope>, E, InputJson> =>
   defining(`Tool ${name}`, () => {
     demandOnly([...optionNames, "input", "output"], options)
     demand(
@@ -160,7 +182,8 @@ export const make = <
     demandOutputSchema(options.output)
     const input = withObjectRoot(jsonSchemaOf(options.input))
     const encode = options.output && Schema.encode(options.output)
-    return assemble<Name, Input, Output, R, R2>(name, options, {
+    return assemble<Name, Input, Output, R, R2, E, InputJson>(name, options, {
+      schema: options.input,
       input,
       check: lenient(unlessRounded(checkedBy(options.input)), input, { dropsUnknownKeys: true }),
       encode: (output) =>
@@ -171,10 +194,10 @@ export const make = <
   })
 
 /** A tool from plain JSON Schema: draft 2020-12, an older draft, or OpenAPI 3.0. */
-export const fromJsonSchema = <const Name extends string, R = never, R2 = never>(
+export const fromJsonSchema = <const Name extends string, R = never, R2 = never, E = unknown>(
   name: Name,
-  options: Options<JsonObject, unknown, R, R2> & { readonly inputSchema: object }
-): Tool<Name, JsonObject, R | R2> =>
+  options: Options<JsonObject, unknown, R, R2, E> & { readonly inputSchema: object }
+): Tool<Name, JsonObject, Exclude<R | R2, Scope>, E, JsonObject> =>
   defining(`Tool ${name}`, () => {
     demandOnly([...optionNames, "inputSchema"], options)
     const input = readInputSchema(options.inputSchema)

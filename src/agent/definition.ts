@@ -52,7 +52,7 @@ const settled = (result: unknown): Effect.Effect<unknown, unknown, unknown> => {
 }
 
 /** An Effect or a Promise of `A`, or a Promise of such an Effect. */
-export type Work<A, R> = Effect.Effect<A, unknown, R> | PromiseLike<Effect.Effect<A, unknown, R>> | PromiseLike<A>
+export type Work<A, R, E = unknown> = Effect.Effect<A, E, R> | PromiseLike<Effect.Effect<A, E, R>> | PromiseLike<A>
 
 /** What user code returned, as an Effect. */
 export const asEffect = <A, R>(result: Work<A, R> | A): Effect.Effect<A, unknown, R> =>

@@ -1,10 +1,10 @@
 import type { Ajv, ErrorObject } from "ajv"
 import { clip } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
+import { type Draft, isDraft7, standardForm } from "../contract/standardForm.js"
 import { isLarge, TOO_LARGE } from "./schema/exactJson.js"
 import load from "./schema/loadAjv.cjs"
 import { regExpOf } from "./schema/pattern.js"
-import { type Draft, isDraft7, standardForm } from "./schema/standardForm.js"
 
 /** Plain division finds that 19.99 is no multiple of 0.01. */
 const isMultiple = (step: number, value: number): boolean => {

@@ -3,11 +3,9 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
-import { DurationInput } from "../contract/Budget.js"
 import { clip, describeToolError } from "../contract/describe.js"
-import { Id } from "../contract/Identity.js"
 import { logFailure } from "../contract/logFailure.js"
+import { readDecision } from "./decision.js"
 import { asEffect } from "./definition.js"
 import type { AskOptions, Call, Rule } from "./Policy.js"
 
@@ -15,18 +13,6 @@ export interface Ruling extends Partial<AskOptions> {
   readonly verdict: "allow" | "deny" | "ask"
   readonly rule: string
 }
-
-// Strict, because a misspelt `roles` would let anyone approve.
-const decodeDecision = Schema.decodeUnknownEither(
-  Schema.Struct({
-    verdict: Schema.Literal("allow", "deny", "ask"),
-    reason: Schema.optional(Schema.String),
-    roles: Schema.optional(Schema.NonEmptyArray(Id)),
-    allowSelfApproval: Schema.optional(Schema.Boolean),
-    expiresIn: Schema.optional(DurationInput)
-  }),
-  { onExcessProperty: "error" }
-)
 
 /** What policy says about a call with valid input. It fails closed. */
 export const judge = <R>(
@@ -53,14 +39,17 @@ export const judge = <R>(
       reason: `the policy rule failed: ${describeToolError(Cause.squash(cause))}`
     })
   const ruling = (answer: unknown): Effect.Effect<Ruling> =>
-    Either.match(decodeDecision(answer), {
-      onLeft: (error) => broken(Cause.fail(error)),
-      onRight: (decision) =>
-        Effect.succeed({ rule: call.tool, ...decision, reason: decision.reason && clip(decision.reason) })
-    })
+    Either.match(
+      Either.try(() => readDecision(answer)),
+      {
+        onLeft: (error) => broken(Cause.fail(error)),
+        onRight: (decision) =>
+          Effect.succeed({ rule: call.tool, ...decision, reason: decision.reason && clip(decision.reason) })
+      }
+    )
   try {
     const answer = typeof rule === "function" ? rule(call) : rule
-    if (!Effect.isEffect(answer) && !Predicate.isPromiseLike(answer)) return ruling(answer)
+    if (Predicate.hasProperty(answer, "verdict")) return ruling(answer)
     return Effect.scoped(asEffect<unknown, R>(answer)).pipe(
       Effect.disconnect,
       Effect.timeoutFail({ duration: timeout, onTimeout: () => "it gave no answer in time" }),

@@ -28,7 +28,15 @@ const DeferredModel = Schema.Struct({
 })
 
 export const Pending = Schema.Union(PendingApproval, UncertainEffect, DeferredModel)
-export type Pending = typeof Pending.Type
+/** Where the agent is known, `Call` says which input goes with each `tool`. */
+export type Pending<Call extends AnyCall = AnyCall> = AnyCall extends Call
+  ? typeof Pending.Type
+  : ((Omit<PendingApproval, keyof AnyCall> | Omit<UncertainEffect, keyof AnyCall>) & Call) | typeof DeferredModel.Type
+
+export interface AnyCall {
+  readonly tool: string
+  readonly input: Json
+}
 
 /** Points at an event that the outcome rests on. */
 export const Evidence = Schema.Struct({
@@ -75,5 +83,9 @@ const Unsucceeded = Schema.Union(
 
 /** As a Schema, the output is in its JSON form. The harness gives it decoded by the agent's Schema. */
 export const RunOutcome = Schema.Union(Succeeded, ...Unsucceeded.members)
-export type RunOutcome<Output = Json> =
-  (Omit<typeof Succeeded.Type, "output"> & { readonly output: Output }) | typeof Unsucceeded.Type
+export type RunOutcome<Output = Json, Call extends AnyCall = AnyCall> =
+  | (Omit<typeof Succeeded.Type, "output"> & { readonly output: Output })
+  | (Omit<Waiting, "pending"> & { readonly pending: ReadonlyArray<Pending<Call>> })
+  | Exclude<typeof Unsucceeded.Type, Waiting>
+
+type Waiting = Extract<typeof Unsucceeded.Type, { readonly status: "waiting_for_approval" }>

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Attachment } from "./Attachment.js"
 import { Budget } from "./Budget.js"
+import { Requirement } from "./Capability.js"
 import { Id } from "./Identity.js"
 
 const Labels = Schema.Record({ key: Schema.String, value: Schema.String })
@@ -30,6 +31,8 @@ export const RunRequest = Schema.Struct({
   attachments: Schema.optional(Schema.Array(Attachment)),
   /** Can only tighten the agent's budget. */
   budget: Schema.optional(Budget),
+  /** What this run needs of its provider, besides what the agent does. */
+  requires: Schema.optional(Schema.Array(Requirement)),
   /** The caller's own labels, such as a ticket number. They are recorded, and the model does not see them. */
   metadata: Schema.optional(Metadata)
 })

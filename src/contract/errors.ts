@@ -40,6 +40,12 @@ export class MissingCapabilities extends Schema.TaggedError<MissingCapabilities>
 /** There is a cost cap, and no price to hold it with. */
 export class PriceUnknown extends Schema.TaggedError<PriceUnknown>()("PriceUnknown", { message }) {}
 
+/** The agent's `provide` could not be built. Nothing was recorded, so the same call can be made again. */
+export class ServicesUnavailable extends Schema.TaggedError<ServicesUnavailable>()("ServicesUnavailable", {
+  runId,
+  message
+}) {}
+
 export class PendingNotFound extends Schema.TaggedError<PendingNotFound>()("PendingNotFound", { runId, message }) {}
 
 export class DecisionRefused extends Schema.TaggedError<DecisionRefused>()("DecisionRefused", {
@@ -65,6 +71,7 @@ type ActivationError =
   | AgentMismatch
   | MissingCapabilities
   | PriceUnknown
+  | ServicesUnavailable
   | StoreError
   | OwnershipLost
   | JournalCorrupt

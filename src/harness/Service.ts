@@ -8,7 +8,7 @@ import type * as Commands from "../contract/Commands.js"
 import type { AnswerError, InvalidRequest, ReadError, ResumeError, StartError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Delta } from "../contract/Message.js"
-import type { Head, RunOutcome } from "../contract/RunOutcome.js"
+import type { AnyCall, Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { RunRequest } from "../contract/RunRequest.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import type { StoreError } from "../contract/StoreError.js"
@@ -19,29 +19,29 @@ import type { Cancelling } from "./operations/answers.js"
 /** The operations, each needing `Self` besides what it names. */
 export interface Operations<Self> {
   /** Runs until the run pauses or ends. The same request again gives the current outcome, and runs nothing. */
-  readonly run: <Output, R>(
-    agent: Agent<Output, R>,
+  readonly run: <Output, R, Call extends AnyCall = AnyCall>(
+    agent: Agent<Output, R, Call>,
     request: RunRequest
-  ) => Effect.Effect<RunOutcome<Output>, StartError, R | Provider | Self>
+  ) => Effect.Effect<RunOutcome<Output, Call>, StartError, R | Provider | Self>
   /** `run` as its durable events, with deltas between them. */
   readonly stream: <Output, R>(
     agent: Agent<Output, R>,
     request: RunRequest
   ) => Stream.Stream<AgentEvent | Delta, StartError, R | Provider | Self>
   /** Goes on from a pause that has been answered. Otherwise it gives the current outcome. */
-  readonly resume: <Output, R>(
-    agent: Agent<Output, R>,
+  readonly resume: <Output, R, Call extends AnyCall = AnyCall>(
+    agent: Agent<Output, R, Call>,
     request: Commands.ResumeRequest
-  ) => Effect.Effect<RunOutcome<Output>, ResumeError, R | Provider | Self>
+  ) => Effect.Effect<RunOutcome<Output, Call>, ResumeError, R | Provider | Self>
   readonly resumeStream: <Output, R>(
     agent: Agent<Output, R>,
     request: Commands.ResumeRequest
   ) => Stream.Stream<AgentEvent | Delta, ResumeError, R | Provider | Self>
   /** Takes over a run whose owner is gone. */
-  readonly recover: <Output, R>(
-    agent: Agent<Output, R>,
+  readonly recover: <Output, R, Call extends AnyCall = AnyCall>(
+    agent: Agent<Output, R, Call>,
     request: Commands.RecoverRequest
-  ) => Effect.Effect<RunOutcome<Output>, ResumeError, R | Provider | Self>
+  ) => Effect.Effect<RunOutcome<Output, Call>, ResumeError, R | Provider | Self>
   /** Records an approval or a rejection. Nothing runs until `resume`. */
   readonly decide: (request: Commands.DecideRequest) => Effect.Effect<void, AnswerError, Self>
   /** Answers an uncertain effect or a deferred model call. Nothing runs until `resume`. */

@@ -1,6 +1,6 @@
 import { unescape as unescapeUri } from "node:querystring"
-import { standardForm } from "../agent/schema/standardForm.js"
 import { isJsonObject, type Json, type JsonObject } from "../contract/Json.js"
+import { standardForm } from "../contract/standardForm.js"
 import { asObject, asObjects, asText } from "./fields.js"
 
 // The harness validates against the user's own schema. So where servers have no way to say something, the schema

@@ -1,10 +1,11 @@
 import type { Extension } from "../contract/Extension.js"
+import { roundedIn } from "../contract/exactNumbers.js"
 import { isJson, isJsonObject, type Json, type JsonObject } from "../contract/Json.js"
 import type { FinishReason, NativePart, OutputPart, TextPart, ToolCallPart } from "../contract/Message.js"
 import type { ModelCandidate } from "../contract/ModelCandidate.js"
 import type { ReportedUsage } from "../contract/Usage.js"
 import { asCount, asObject, asText, parseJson, present } from "./fields.js"
-import { losesDigits, parsedArgumentsText } from "./numbers.js"
+import { parsedArgumentsText } from "./numbers.js"
 import * as WireExtensions from "./WireExtensions.js"
 
 /** An `extensions` field to spread, or nothing when there are none. */
@@ -43,7 +44,7 @@ export const readArguments = (raw: Json | undefined, cutOff: boolean): Arguments
   const input = parseJson(text)
   // Some servers encode the object twice. A string could not be a tool's input, so that has one reading.
   if (typeof input === "string" && /^\s*["{]/.test(input)) return readArguments(input, cutOff)
-  return isJsonObject(input) && isJson(input) && !losesDigits(text) ? { input } : brokenArguments(text)
+  return isJsonObject(input) && isJson(input) && !(roundedIn(text) !== undefined) ? { input } : brokenArguments(text)
 }
 
 export const brokenArguments = (raw: Json | undefined): Arguments => ({

@@ -1,6 +1,7 @@
 import * as fc from "effect/FastCheck"
 import { describe, expect, it } from "vitest"
-import { keepingArgumentText, losesDigits } from "../../src/wire/numbers.js"
+import { roundedIn } from "../../src/contract/exactNumbers.js"
+import { keepingArgumentText } from "../../src/wire/numbers.js"
 import { type Api, callsOf, chunk, frame, iterable, read } from "./support.js"
 
 const chatCall = { id: "c", function: { name: "t", arguments: "ARGS" } }
@@ -87,7 +88,7 @@ it("whatever JSON.stringify wrote of safe numbers loses no digits, and keeps its
   const safe = fc.double({ min: -9e15, max: 9e15, noNaN: true })
   const property = fc.property(fc.array(fc.oneof(safe, fc.string())), (values) => {
     const json = JSON.stringify({ input: { values }, after: values })
-    expect(losesDigits(json)).toBe(false)
+    expect(roundedIn(json) !== undefined).toBe(false)
     expect(JSON.parse(keepingArgumentText(json))).toMatchObject(JSON.parse(json))
   })
   fc.assert(property, { seed: 1 })

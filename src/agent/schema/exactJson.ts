@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import { clip, describeError } from "../../contract/describe.js"
+import { roundedIn } from "../../contract/exactNumbers.js"
 import { isJson, type Json } from "../../contract/Json.js"
 
 /** A quantity such as 6.02214076e23 has few digits. An id that was rounded keeps about sixteen. */
@@ -9,13 +10,6 @@ export const isLarge = (value: number): boolean => Math.abs(value) > Number.MAX_
 
 const significantDigits = (literal: string): string =>
   /[1-9](?:\d*[1-9])?/.exec(literal.replace(/e.*|\./gi, ""))?.[0] ?? ""
-
-const isExact = (literal: string): boolean => {
-  const value = Number(literal)
-  if (!isLarge(value)) return true
-  if (significantDigits(literal) !== significantDigits(String(value))) return false
-  return /[.e]/i.test(literal) || BigInt(literal) === BigInt(value)
-}
 
 export const TOO_LARGE = "too large to be held exactly as a number. Send it as a string, if the schema allows one"
 
@@ -29,11 +23,8 @@ export const parseExactly = (
   } catch (error) {
     return Either.left({ fault: `it is not JSON (${describeError(error)})` })
   }
-  if (/\d(?:\d{15}|e)/i.test(text)) {
-    const outsideStrings = text.replace(/\\./g, "").replace(/"[^"]*"/g, "")
-    const rounded = outsideStrings.match(/-?\d[\d.e+-]*/gi)?.find((literal) => !isExact(literal))
-    if (rounded) return Either.left({ fault: `${clip(rounded, 80)} is ${TOO_LARGE}`, rounded: true })
-  }
+  const rounded = roundedIn(text)
+  if (rounded) return Either.left({ fault: `${clip(rounded, 80)} is ${TOO_LARGE}`, rounded: true })
   return isJson(parsed) ? Either.right(parsed) : Either.left({ fault: "it is nested too deeply" })
 }
 

@@ -1,6 +1,6 @@
 import { demand } from "../../contract/checks.js"
 import { isJsonObject, isPlainObject, type JsonObject } from "../../contract/Json.js"
-import { standardForm } from "./standardForm.js"
+import { standardForm } from "../../contract/standardForm.js"
 
 /** The schema with `type: "object"` at its root, as every provider demands. It throws if it describes no objects. */
 export const withObjectRoot = (schema: JsonObject): JsonObject => {

@@ -78,6 +78,7 @@ export const sandboxed = <Output, R, R2>(
       name,
       spec,
       timeoutMillis: tool.timeoutMillis,
+      rejects: tool.rejects,
       check: (given) => Effect.map(tool.check(given), ({ value, json }) => ({ value: { value, json, given }, json })),
       reconcile: reconcile && (({ value }, context) => reconcile(value, context)),
       run: ({ value, json, given }, context) => {

@@ -2,9 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type { Agent } from "../../agent/Agent.js"
+import { onBehalfOf } from "../../agent/services.js"
 import type { AgentEvent, RecordedRequest } from "../../contract/AgentEvent.js"
 import { tightestBudget } from "../../contract/Budget.js"
-import { CapabilityManifest } from "../../contract/Capability.js"
+import { CapabilityManifest, nameOf } from "../../contract/Capability.js"
 import { RecoverRequest, ResumeRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
 import { describeParseError } from "../../contract/describe.js"
@@ -19,12 +20,13 @@ import {
   SessionBusy,
   type StartError
 } from "../../contract/errors.js"
-import { canonicalJson } from "../../contract/Json.js"
+import { canonicalJson, type Json } from "../../contract/Json.js"
 import type { Delta } from "../../contract/Message.js"
-import type { RunOutcome } from "../../contract/RunOutcome.js"
+import type { AnyCall, RunOutcome } from "../../contract/RunOutcome.js"
 import { RunRequest } from "../../contract/RunRequest.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
+import { isFinal } from "../../lifecycle/State.js"
 import * as Claims from "../../plan/claims.js"
 import { hasLiveOwner } from "../../plan/commands.js"
 import { Provider } from "../../provider/Provider.js"
@@ -41,12 +43,12 @@ export interface Listener {
   readonly onDelta: (delta: Delta) => void
 }
 
-export type Activate<Request, E> = <Output, R>(
+export type Activate<Request, E> = <Output, R, Call extends AnyCall>(
   env: Environment,
-  agent: Agent<Output, R>,
+  agent: Agent<Output, R, Call>,
   request: Request,
   listener?: Listener
-) => Effect.Effect<RunOutcome<Output>, E, R | Provider>
+) => Effect.Effect<RunOutcome<Output, Call>, E, R | Provider>
 
 const parseRunRequest = requestParser(RunRequest)
 const parseResumeRequest = requestParser(ResumeRequest)
@@ -77,11 +79,12 @@ const checkAgent = (journal: Journal, name: string): Effect.Effect<void, AgentMi
   return agent === name ? Effect.void : Effect.fail(mismatch(journal, `belongs to agent ${agent}, not ${name}`))
 }
 
-const typedOutcome = <Output, R>(
-  agent: Agent<Output, R>,
+const typedOutcome = <Output, R, Call extends AnyCall>(
+  agent: Agent<Output, R, Call>,
   journal: Journal
-): Effect.Effect<RunOutcome<Output>, RunBusy | AgentMismatch> => {
-  const { outcome } = journal
+): Effect.Effect<RunOutcome<Output, Call>, RunBusy | AgentMismatch> => {
+  // A pending input has been checked by its tool.
+  const outcome = journal.outcome as RunOutcome<Json, Call> | undefined
   if (outcome === undefined) return Effect.fail(busy(journal))
   if (outcome.status !== "succeeded") return Effect.succeed(outcome)
   return Effect.mapBoth(agent.output.decode(outcome.output), {
@@ -94,12 +97,12 @@ const tooLarge = (what: string, limit: number): InvalidRequest =>
   new InvalidRequest({ message: `The ${what} is larger than the limit of ${limit} bytes` })
 
 /** What a repeated request gets: the outcome of the run that it started before. */
-const repeatOf = <Output, R>(
-  agent: Agent<Output, R>,
+const repeatOf = <Output, R, Call extends AnyCall>(
+  agent: Agent<Output, R, Call>,
   earlier: Journal,
   request: RecordedRequest,
   listener: Listener | undefined
-): Effect.Effect<RunOutcome<Output>, RunConflict | RunBusy | AgentMismatch> => {
+): Effect.Effect<RunOutcome<Output, Call>, RunConflict | RunBusy | AgentMismatch> => {
   const { runId } = request
   const recorded = earlier.state.started
   if (recorded.agent !== agent.name || canonicalJson(recorded.request) !== canonicalJson(request)) {
@@ -112,7 +115,11 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   const { limits } = env
   const parsed = yield* parseRunRequest(given)
   if (Buffer.byteLength(parsed.task) > limits.maxTaskBytes) return yield* tooLarge("task", limits.maxTaskBytes)
-  const request: RecordedRequest = { ...parsed, budget: parsed.budget && tightestBudget(parsed.budget) }
+  const request: RecordedRequest = {
+    ...parsed,
+    budget: parsed.budget && tightestBudget(parsed.budget),
+    requires: parsed.requires?.map(nameOf)
+  }
   const repeatOr = (refusal: StartError) =>
     openJournal(env, request).pipe(
       Effect.catchTag("RunNotFound", () => Effect.fail(refusal)),
@@ -134,7 +141,12 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   if (journal.stage({ kind: "run.started", data }, limits.maxEventBytes))
     return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
 
-  const result = yield* own({ agent, provider, journal, onDelta: listener?.onDelta })
+  const result = yield* Effect.catchTag(
+    onBehalfOf(agent, request, own({ agent, provider, journal, onDelta: listener?.onDelta })),
+    "ServicesUnavailable",
+    Effect.succeed
+  )
+  if (typeof result !== "string") return yield* repeatOr(result)
   if (result === "appended") return yield* typedOutcome(agent, journal)
   if (result === "deleted") {
     return yield* new RunConflict({
@@ -150,12 +162,12 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
 })
 
 /** Appends what `claim` gives, drives the run if that took it over, and gives the outcome either way. */
-const takeOver = <Output, R, E>(
-  agent: Agent<Output, R>,
+const takeOver = <Output, R, Call extends AnyCall, E>(
+  agent: Agent<Output, R, Call>,
   journal: Journal,
   options: { readonly actorId: string; readonly migrate: boolean | undefined; readonly listener: Listener | undefined },
   claim: (claimant: () => Claims.Claimant, driver: Driver<R>) => Effect.Effect<Claims.Claim, E, R>
-): Effect.Effect<RunOutcome<Output>, E | ResumeError, R | Provider> =>
+): Effect.Effect<RunOutcome<Output, Call>, E | ResumeError, R | Provider> =>
   Effect.gen(function* () {
     const { actorId, migrate, listener } = options
     const { env, key, identity } = journal
@@ -165,25 +177,29 @@ const takeOver = <Output, R, E>(
     const driver = { agent, provider, journal, onDelta: listener?.onDelta }
     const claimant = () => ({ actorId, identity, tools, instructions, limits: env.limits, now: journal.now() })
     journal.onCommitted = listener?.onEvents
-    while (true) {
+    const admit = Effect.suspend((): Effect.Effect<void, ResumeError> => {
+      const { manifest, started } = journal.state
+      const [from, to] = [manifest.provider, provider.manifest.provider]
+      if (from === to || migrate || provider.succeeds?.includes(from))
+        return admitProvider(env, provider, { ...started, agent }, from !== to)
+      return new MigrationRequired({
+        from,
+        to,
+        message: `Run ${key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
+      })
+    })
+    const tryClaim: Effect.Effect<void, E | ResumeError, R> = Effect.gen(function* () {
       const { drafts, owns } = yield* claim(claimant, driver)
-      if (owns) {
-        const { manifest, started } = journal.state
-        const [from, to] = [manifest.provider, provider.manifest.provider]
-        if (from !== to && !migrate && !provider.succeeds?.includes(from)) {
-          const message = `Run ${key.runId} is on ${from}. Pass migrate: true to move it to ${to}`
-          return yield* new MigrationRequired({ from, to, message })
-        }
-        yield* admitProvider(env, provider, { ...started, agent }, from !== to)
-      }
+      if (owns) yield* admit
       for (const draft of drafts) {
         const fault = journal.stage(draft)
         if (fault) throw fault
       }
-      if ((yield* owns ? own(driver) : journal.append("bystander")) === "appended")
-        return yield* typedOutcome(agent, journal)
-      yield* journal.refresh()
-    }
+      const result = yield* owns ? own(driver) : journal.append("bystander")
+      if (result !== "appended") yield* Effect.zipRight(journal.refresh(), tryClaim)
+    })
+    if (!isFinal(journal.state)) yield* onBehalfOf(agent, journal.state.started.request, tryClaim)
+    return yield* typedOutcome(agent, journal)
   })
 
 export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(function* (env, agent, given, listener) {

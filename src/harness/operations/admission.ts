@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Agent } from "../../agent/Agent.js"
 import type { RecordedRequest } from "../../contract/AgentEvent.js"
 import type { RecordedBudget } from "../../contract/Budget.js"
-import type { Capability } from "../../contract/Capability.js"
+import { type Capability, meets, nameOf } from "../../contract/Capability.js"
 import { MissingCapabilities, PriceUnknown } from "../../contract/errors.js"
 import { capsOutput } from "../../lifecycle/budget.js"
 import { missingPrice } from "../../plan/steps.js"
@@ -12,7 +12,7 @@ import type { Environment } from "../Environment.js"
 import type { PriceList } from "../prices.js"
 
 const needsOf = <R>(agent: Agent<unknown, R>, request: RecordedRequest, budget: RecordedBudget): Set<Capability> => {
-  const needs = new Set(agent.requires)
+  const needs = new Set<Capability>([...agent.requires, ...(request.requires ?? []).map(nameOf)])
   if (agent.tools.size > 0) needs.add("tools")
   if (agent.output.jsonSchema) needs.add("structured_output")
   for (const { type } of request.attachments ?? []) needs.add(type === "image" ? "images" : "files")
@@ -28,10 +28,10 @@ export const admitProvider = <R>(
   run: { readonly agent: Agent<unknown, R>; readonly request: RecordedRequest; readonly budget: RecordedBudget },
   migrating = false
 ): Effect.Effect<void, MissingCapabilities | PriceUnknown> => {
-  const { provider, capabilities } = service.manifest
+  const { provider } = service.manifest
   const needs = needsOf(run.agent, run.request, run.budget)
   if (migrating) needs.add("history")
-  const missing = [...needs].filter((need) => !capabilities.includes(need))
+  const missing = [...needs].filter((need) => !meets(service.manifest, need))
   if (missing.length > 0) {
     const message = `Provider ${provider} lacks what agent ${run.agent.name} needs: ${missing.join(", ")}`
     return Effect.fail(new MissingCapabilities({ provider, missing, message }))

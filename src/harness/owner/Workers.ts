@@ -150,7 +150,7 @@ export class Workers<R> {
       span: this.telemetry.spanOf(callId)
     }
     this.#start(runTool(agent, journal, call, attempt.ruling.right.value), options, (end) => {
-      attempt.end = resultOf(end, journal.env.limits)
+      attempt.end = resultOf(end, journal.env.limits, agent.tools.get(call.tool)?.rejects)
     })
   }
 

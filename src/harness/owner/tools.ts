@@ -2,10 +2,12 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
 import { resultJson } from "../../agent/resultJson.js"
+import { requesterOf } from "../../agent/services.js"
 import * as Tool from "../../agent/Tool.js"
 import { WithAttachments } from "../../contract/Attachment.js"
 import { describeError, describeToolError } from "../../contract/describe.js"
@@ -21,28 +23,23 @@ import type { Journal } from "../journal/Journal.js"
 const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
   call.native ? undefined : agent.tools.get(call.tool)
 
-const requesterOf = ({ state }: Journal): Tool.Requester => {
-  const { tenantId, actorId, roles = [], runId, sessionId } = state.started.request
-  return { tenantId, actorId, roles: [...roles], runId, sessionId }
-}
-
 const contextFor = (journal: Journal, call: Call): Tool.Context => ({
   callId: call.callId,
   idempotencyKey: idempotencyKeyOf(journal.identity, call),
   approvedBy: call.approval?.approver?.actorId,
-  ...requesterOf(journal)
+  ...requesterOf(journal.state.started.request)
 })
 
 export const timeoutOf = <R>(agent: Agent<unknown, R>, { env }: Journal, call: Call): number =>
   toolFor(agent, call)?.timeoutMillis ?? env.limits.toolTimeout
 
-/** User code has a Scope that closes when it ends. The model gets a masked message, and the logger the whole Cause. */
+/** The model gets a masked message, and the logger the whole Cause. */
 const asCall = <A, R>(
   { callId, tool }: Call,
   what: string,
   work: () => Effect.Effect<A, unknown, R>
 ): Effect.Effect<A, unknown, R> =>
-  Effect.scoped(Effect.suspend(work)).pipe(
+  Effect.suspend(work).pipe(
     Effect.tapErrorCause((cause) =>
       Cause.isInterruptedOnly(cause) ? Effect.void : logFailure(`${what} ${tool} failed`, cause)
     ),
@@ -88,7 +85,7 @@ export const examine = <R>(
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
   // A rule gets copies, so that it cannot change what runs or what has been spent.
   const usage = { ...journal.state.usage, unanswered: { ...journal.state.usage.unanswered } }
-  const facts = { tool: call.tool, effect, usage, ...requesterOf(journal) }
+  const facts = { tool: call.tool, effect, usage, ...requesterOf(journal.state.started.request) }
   return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
     andThen(
       typeof rule === "function" ? checkInput(agent, call, checked.json) : Effect.succeed(checked),
@@ -127,13 +124,20 @@ const completed = (value: unknown, limits: Limits): ToolResult => {
   }
 }
 
-/** From a tool's exit, or from why it has none. "uncertain" stands for every failure but `Tool.Rejected`. */
-export const resultOf = (end: Exit.Exit<unknown, unknown> | string, limits: Limits): ToolResult => {
+/** From a tool's exit, or from why it has none. "uncertain" stands for every failure but a rejection. */
+export const resultOf = (
+  end: Exit.Exit<unknown, unknown> | string,
+  limits: Limits,
+  rejects: ReadonlyArray<string> = []
+): ToolResult => {
   if (typeof end === "string") return { status: "uncertain", reason: end }
   if (Exit.isSuccess(end)) return completed(end.value, limits)
-  const errors = [...Cause.failures(end.cause), ...Cause.defects(end.cause)]
+  const failures = Cause.failures(end.cause)
+  const errors = [...failures, ...Cause.defects(end.cause)]
   if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
-  const other = errors.findIndex((error) => !(error instanceof Tool.Rejected))
+  const isRejection = (error: unknown, index: number): boolean =>
+    error instanceof Tool.Rejected || (index < failures.length && rejects.some((tag) => Predicate.isTagged(error, tag)))
+  const other = errors.findIndex((error, index) => !isRejection(error, index))
   return { status: other === -1 ? "failed" : "uncertain", reason: describeToolError(errors[Math.max(other, 0)]) }
 }
 

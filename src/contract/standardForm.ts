@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { isJsonObject, type Json, type JsonObject } from "./Json.js"
 
 export type Draft = Record<string, Json | undefined>
 

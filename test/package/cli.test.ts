@@ -69,12 +69,11 @@ describe("the installed command line", () => {
     const cwd = newFolder()
     const unread = start(cwd, [bin, "run", "overdraw", "--id", "r1", "--app", "app.ts"], settings)
     unread.child.stdout.destroy()
-    // From another copy of the library, `Tool.Rejected` would make the write uncertain.
     expect(await unread.done).toMatchObject({ code: 0, stderr: "" })
     expect((await start(cwd, [bin, "show", "r1"], settings).done).stdout).toContain("The payment: failed")
   })
 
-  it("says in one line that an app does not load, or uses another copy", async () => {
+  it("says in one line that an app does not load, and runs one that uses another copy", async () => {
     const cwd = newFolder()
     writeFileSync(join(cwd, "broken.js"), "export const agents = [\n")
     const broken = await start(cwd, [bin, "capabilities", "--app", "broken.js"]).done
@@ -91,8 +90,8 @@ describe("the installed command line", () => {
 
     mkdirSync(join(cwd, "node_modules"))
     symlinkSync(root, join(cwd, "node_modules/effect-harness"), "junction")
-    const foreign = await start(cwd, [bin, "capabilities", "--app", "app.ts"]).done
-    expect(foreign).toMatchObject({ code: 9, stderr: expect.stringMatching(/^error: .*another copy.*\n$/) })
+    const foreign = await start(cwd, [bin, "run", "overdraw", "--app", "app.ts"]).done
+    expect(foreign).toMatchObject({ code: 0, stdout: expect.stringContaining("The payment: failed") })
   })
 
   it("serves the console, and stops on SIGTERM", async () => {

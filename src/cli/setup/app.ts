@@ -1,11 +1,9 @@
-import { existsSync, realpathSync } from "node:fs"
-import { createRequire } from "node:module"
-import { dirname, resolve } from "node:path"
+import { existsSync } from "node:fs"
+import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { fromModule } from "../../app/App.js"
 import { describeError } from "../../contract/describe.js"
@@ -14,18 +12,9 @@ import { type CliError, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { setting } from "./settings.js"
 
-/** A file of this package. The path is right from src/ and from dist/. */
-const packaged = (path: string): string => fileURLToPath(new URL(`../../../${path}`, import.meta.url))
-
-export const supportOps = (file: string): string => packaged(`dist/examples/support-ops/${file}`)
-
-/** Two copies would not know each other's errors, so that a tool's plain refusal could count as an uncertain write. */
-const demandSameCopy = (path: string): Effect.Effect<void, CliError> => {
-  const theirs = Option.liftThrowable(createRequire(realpathSync(path)).resolve)("effect-harness/package.json")
-  if (Option.isNone(theirs) || theirs.value === packaged("package.json")) return Effect.void
-  const fault = `The app uses another copy of effect-harness, in ${dirname(theirs.value)}`
-  return setupError(`${fault}. Run \`npx effect-harness\` in the app's project`)
-}
+/** The path is right from src/ and from dist/. */
+export const supportOps = (file: string): string =>
+  fileURLToPath(new URL(`../../../dist/examples/support-ops/${file}`, import.meta.url))
 
 export type LoadError = CliError | App.InvalidApp
 
@@ -36,7 +25,6 @@ export const loadApp: (given: string | undefined) => Effect.Effect<App.App | und
     if (name === undefined) return undefined
     const path = name === "demo" ? supportOps("app.js") : resolve(name)
     if (!existsSync(path)) return yield* setupError(`There is no file ${path}. Check --app or HARNESS_APP`)
-    yield* demandSameCopy(path)
     const { importModule } = yield* Host
     const exports = yield* Effect.tryPromise({
       try: () => importModule(path),

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { asEffect } from "../../agent/definition.js"
@@ -92,7 +93,7 @@ export const sandboxed = <Output, R, R2>(
         return called(standIn, isJsonObject(json) ? structuredClone(json) : {}, context).pipe(
           Effect.tapError((error) =>
             Effect.sync(() => {
-              if (!(error instanceof Tool.Rejected))
+              if (!Predicate.isTagged(error, "ToolRejected"))
                 onFault?.(`The stand-in for ${name} failed: ${describeError(error)}`)
             })
           ),

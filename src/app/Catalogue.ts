@@ -11,6 +11,7 @@ import { describeError } from "../contract/describe.js"
 import type { ReadError } from "../contract/errors.js"
 import type { RunSnapshot } from "../contract/RunView.js"
 import { Harness } from "../harness/Service.js"
+import { providerNotedIn } from "../lifecycle/format.js"
 import { Provider } from "../provider/Provider.js"
 import { type App, fromModule } from "./App.js"
 import { InvalidApp, NotInApp, ProviderUnavailable } from "./errors.js"
@@ -63,15 +64,11 @@ const recordedName = ({
   request
 }: RunSnapshot): Effect.Effect<string | undefined, ReadError, Harness> =>
   Effect.flatMap(Harness, (harness) =>
-    Stream.runFold(
-      harness.events({ tenantId, runId }),
-      request.metadata?.["app.provider"],
-      (name, { kind, data, sequence }) => {
-        if (kind !== "run.started" && kind !== "run.migrated") return name
-        // A change right after the start is from the provider of the session's last run, and moves nothing.
-        return data.manifest.nameInApp ?? (sequence <= 1 ? name : undefined)
-      }
-    )
+    Stream.runFold(harness.events({ tenantId, runId }), providerNotedIn(request), (name, { kind, data, sequence }) => {
+      if (kind !== "run.started" && kind !== "run.migrated") return name
+      // A change right after the start is from the provider of the session's last run, and moves nothing.
+      return data.manifest.nameInApp ?? (sequence <= 1 ? name : undefined)
+    })
   )
 
 /** Builds a Layer on first use and keeps it until `scope` closes. A failure is not kept. */

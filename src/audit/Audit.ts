@@ -8,6 +8,7 @@ import type { InvalidRequest, JournalCorrupt, ReadError } from "../contract/erro
 import type { RunKey } from "../contract/Identity.js"
 import type { Head } from "../contract/RunOutcome.js"
 import type { StoreError } from "../contract/StoreError.js"
+import { exact } from "../display/characters.js"
 import { Harness } from "../harness/Service.js"
 import * as withSpared from "./deletion.js"
 
@@ -59,11 +60,8 @@ export const verifyAll = (selection: Selection): Stream.Stream<Verdict, InvalidR
     (error) => Option.some({ runId: error.runId, intact: false, error })
   )
 
-// JSON leaves these as they are, yet some readers break lines on them and terminals obey them.
-const unsafeInLine = /[\u007f-\u009f\u2028\u2029]/g
-
-const lineOf = (audited: AuditRecord): string =>
-  `${JSON.stringify(audited).replace(unsafeInLine, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`)}\n`
+// JSON leaves some characters as they are on which readers break lines, or which terminals obey.
+const lineOf = (audited: AuditRecord): string => `${exact(JSON.stringify(audited))}\n`
 
 /** One line of JSON for each selected run. If a run is corrupt, the stream gives all the others and then fails. */
 export const exportJsonl = (

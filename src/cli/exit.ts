@@ -56,6 +56,7 @@ const known: Readonly<Record<string, readonly [code: number, remedy?: string]>> 
   StoreError: [ExitCode.setup, "Check the database, or name another with --db"],
   InvalidApp: [ExitCode.setup],
   InvalidDefinition: [ExitCode.setup],
+  ServicesUnavailable: [ExitCode.setup],
   ProviderUnavailable: [ExitCode.setup],
   ListenError: [ExitCode.setup, "Give another --port or --host"]
 }

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 
-/** The capabilities that the library itself gives a meaning to. A provider may declare others. */
-export const knownCapabilities = [
+/** What a `ModelCall` can express, and so what every provider here has. */
+export const modelCapabilities = [
   "tools",
   "parallel_tool_calls",
   "parallel_approvals",
@@ -11,7 +11,12 @@ export const knownCapabilities = [
   "files",
   "usage",
   "reasoning",
-  "history",
+  "history"
+] as const
+
+/** The capabilities that the library itself gives a meaning to. A provider may declare others. */
+export const knownCapabilities = [
+  ...modelCapabilities,
   "prompt_caching",
   "hosted_tools",
   "server_sessions",

@@ -43,6 +43,8 @@ export interface ModelProfile {
   readonly extensions: Readonly<Record<string, number>>
   /** The cap that the adapter sends when a call names none. It may depend on the model's id. */
   readonly defaultMaxOutputTokens?: number | ((model: string | undefined) => number) | undefined
+  /** The smallest cap that its server takes. */
+  readonly minOutputTokens?: number | undefined
   /** Who bills for its calls, such as "groq". Without one, a model has its maker's price. */
   readonly vendor?: string | undefined
   /** The vendor's own tools that it offers the model, by their type without its date, such as "web_search". */

@@ -6,7 +6,7 @@ import * as Redacted from "effect/Redacted"
 import { defining } from "../contract/checks.js"
 import { RunStore } from "../store/RunStore.js"
 import type { Environment } from "./Environment.js"
-import { Chain, type KeyOptions } from "./journal/chain.js"
+import { Chain } from "./journal/chain.js"
 import { VerifiedRuns } from "./journal/VerifiedRuns.js"
 import { recover, resume, start } from "./operations/activate.js"
 import { cancel, decide, settle } from "./operations/answers.js"
@@ -16,8 +16,6 @@ import { audit, remove, verify } from "./operations/records.js"
 import { makePriceList } from "./prices.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
-
-type LayerOptions = Omit<Options, keyof KeyOptions> & KeyOptions
 
 export const serviceOf = (env: Environment): Service => ({
   run: (agent, request) => start(env, agent, request),
@@ -39,7 +37,7 @@ export const serviceOf = (env: Environment): Service => ({
 })
 
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */
-export const layerWith = (options: LayerOptions): Layer.Layer<Harness, never, RunStore> => {
+export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStore> => {
   const settings = defining("Harness", () => ({
     limits: resolveLimits(options.limits),
     chain: new Chain(options),
@@ -69,7 +67,7 @@ const parseKeys = (text: Redacted.Redacted<string>): Array<JournalKey | "unkeyed
 }
 
 /** As `layerWith`, with the keys from `HARNESS_JOURNAL_KEYS` (`id:secret,id:secret`) where that is set. */
-export const layerConfig = (options: LayerOptions = {}): Layer.Layer<Harness, ConfigError, RunStore> =>
+export const layerConfig = (options: Options = {}): Layer.Layer<Harness, ConfigError, RunStore> =>
   Config.redacted().pipe(
     Config.mapAttempt(parseKeys),
     Config.nested("HARNESS_JOURNAL_KEYS"),

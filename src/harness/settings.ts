@@ -61,9 +61,12 @@ export interface JournalKey {
 
 export interface Options {
   readonly limits?: Limits | undefined
-  /** The first signs new entries. The others only verify older ones. */
-  readonly keys?: ReadonlyArray<JournalKey> | undefined
-  /** With keys, also open journals that were written without one. Whoever can write to the store can forge those. */
+  /**
+   * The first signs new entries, and the others only verify. `"unkeyed"` stands for having no key: it lets unsigned
+   * journals be read, and in first place it puts off signing until every process can verify.
+   */
+  readonly keys?: ReadonlyArray<JournalKey | "unkeyed"> | undefined
+  /** The same as `"unkeyed"` at the end of `keys`. Whoever can write to the store can forge an unsigned journal. */
   readonly acceptUnkeyed?: boolean | undefined
   /** By model id. They take precedence over the bundled list. */
   readonly prices?: Readonly<Record<string, Price>> | undefined

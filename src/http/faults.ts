@@ -4,6 +4,7 @@ import { ServiceUnavailable } from "./errors.js"
 
 const publicMessages = {
   StoreError: "The store is not answering",
+  ServicesUnavailable: "The agent's services could not be set up",
   ProviderUnavailable: "The provider could not be set up",
   AuthenticatorUnavailable: "The credential could not be checked",
   DispatcherUnavailable: "The server cannot take runs now",

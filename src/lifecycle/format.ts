@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { AgentEvent, type Draft } from "../contract/AgentEvent.js"
+import { AgentEvent, type Draft, type RecordedRequest } from "../contract/AgentEvent.js"
 import { describeError } from "../contract/describe.js"
 
 /** The version of an entry's body. A later one must add an upcast to `decodeBody`, and never rewrite an entry. */
@@ -40,3 +40,14 @@ export const decodeBody = (body: string, runId: string, sequence: number): Eithe
 
 /** A call that was proposed in format 1 keeps the key of that format, under which it may have been paid already. */
 export const keysCallsByPlace = (format: number): boolean => format === 1
+
+const PROVIDER_LABEL = "app.provider"
+
+/** In format 1, an app noted its name for the provider in the request's metadata. */
+export const providerNotedIn = ({ metadata }: RecordedRequest): string | undefined => metadata?.[PROVIDER_LABEL]
+
+/** A request without that note, so that one which is delivered again after the upgrade is still the same. */
+export const asGiven = (request: RecordedRequest): RecordedRequest => {
+  const { [PROVIDER_LABEL]: _, ...metadata } = request.metadata ?? {}
+  return { ...request, metadata }
+}

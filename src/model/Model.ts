@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
 import type * as Stream from "effect/Stream"
 import type { Capability } from "../contract/Capability.js"
+import { modelCapabilities } from "../contract/Capability.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
@@ -67,19 +68,7 @@ const node = <R>(fields: Single<R> | Retry<R> | Fallback<R>): Model<R> => ({
 const customProfile: ModelProfile = {
   provider: "custom",
   adapterVersion: "0",
-  capabilities: [
-    "tools",
-    "parallel_tool_calls",
-    "parallel_approvals",
-    "streaming",
-    "structured_output",
-    "images",
-    "files",
-    "usage",
-    "reasoning",
-    "history",
-    "deferred_calls"
-  ],
+  capabilities: [...modelCapabilities, "deferred_calls"],
   extensions: {}
 }
 

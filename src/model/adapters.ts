@@ -10,7 +10,7 @@ import { chatUsage, readChatResponse } from "../wire/chat/response.js"
 import { chatAssembler } from "../wire/chat/stream.js"
 import { makeAdapter, type Send, type WireAdapter } from "../wire/makeAdapter.js"
 import type { ResponsesBody } from "../wire/responses/body.js"
-import { alwaysAsks, type ResponsesOptions, responsesRequest } from "../wire/responses/request.js"
+import { alwaysAsks, MIN_OUTPUT_TOKENS, type ResponsesOptions, responsesRequest } from "../wire/responses/request.js"
 import { readResponsesResponse, responsesUsage } from "../wire/responses/response.js"
 import { responsesAssembler } from "../wire/responses/stream.js"
 import { anthropicThinking, chatReasoning, responsesReasoning } from "../wire/WireExtensions.js"
@@ -59,6 +59,7 @@ export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions):
         "deferred_calls",
         ...((options.nativeTools ?? []).every(alwaysAsks) ? ["hosted_tool_gating"] : [])
       ],
+      minOutputTokens: MIN_OUTPUT_TOKENS,
       reasoning: responsesReasoning,
       request: responsesRequest(options),
       format: {

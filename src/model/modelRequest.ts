@@ -17,6 +17,7 @@ export const modelRequestOf = <R>({ settings, profile }: Single<R>): ModelReques
     model: settings?.id,
     origin: profile.provider,
     maxOutputTokens: outputCapOf(settings) ?? (typeof fallback === "function" ? fallback(settings?.id) : fallback),
+    ...(profile.minOutputTokens && { minOutputTokens: profile.minOutputTokens }),
     ...(vendor && { vendor }),
     ...(serviceTier && { serviceTier }),
     ...(hostedTools.size > 0 && { hostedTools: [...hostedTools] })

@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import type { Capability } from "../contract/Capability.js"
+import { modelCapabilities } from "../contract/Capability.js"
 import type { ModelCall, ModelContext, ModelProfile } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
 import { classifyFailure, requestIdOf } from "./errors.js"
@@ -57,6 +58,7 @@ interface Translator<Body> {
   readonly provider: string
   /** Beyond those that every format has. */
   readonly capabilities: ReadonlyArray<Capability>
+  readonly minOutputTokens?: number
   readonly reasoning: { readonly schema: string; readonly version: number }
   /** Replaces the option of that name in the profile. */
   readonly defaultMaxOutputTokens?: ModelProfile["defaultMaxOutputTokens"]
@@ -64,19 +66,7 @@ interface Translator<Body> {
   readonly format: WireFormat<Body>
 }
 
-const commonCapabilities: ReadonlyArray<Capability> = [
-  "tools",
-  "parallel_tool_calls",
-  "parallel_approvals",
-  "streaming",
-  "structured_output",
-  "images",
-  "files",
-  "usage",
-  "reasoning",
-  "history",
-  "prompt_caching"
-]
+const commonCapabilities: ReadonlyArray<Capability> = [...modelCapabilities, "prompt_caching"]
 
 export const requireInteger = (name: string, value: number | undefined, least: number): void => {
   if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return
@@ -93,6 +83,7 @@ const profileOf = <Body>(translator: Translator<Body>, options: WireOptions<Body
     capabilities: [...commonCapabilities, ...translator.capabilities],
     extensions: Object.fromEntries(written.map(({ schema, version }) => [schema, version])),
     defaultMaxOutputTokens: translator.defaultMaxOutputTokens ?? options.defaultMaxOutputTokens,
+    minOutputTokens: translator.minOutputTokens,
     vendor: options.vendor,
     hostedTools: hostedToolsIn(options.nativeTools ?? [])
   }

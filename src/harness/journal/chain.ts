@@ -4,19 +4,9 @@ import { JournalCorrupt } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import { FORMAT } from "../../lifecycle/format.js"
 import type { Entry, RunRow } from "../../store/RunStore.js"
-import type { JournalKey } from "../settings.js"
+import type { Options } from "../settings.js"
 
 const MIN_SECRET_LENGTH = 16
-
-export interface KeyOptions {
-  /**
-   * The first signs new entries, and the others only verify. `"unkeyed"` stands for having no key: it lets unsigned
-   * journals be read, and in first place it puts off signing until every process can verify.
-   */
-  readonly keys?: ReadonlyArray<JournalKey | "unkeyed"> | undefined
-  /** The same as `"unkeyed"` at the end of `keys`. Whoever can write to the store can forge an unsigned journal. */
-  readonly acceptUnkeyed?: boolean | undefined
-}
 
 export const corrupt = (
   { runId }: RunKey,
@@ -33,7 +23,7 @@ export class Chain {
   readonly #acceptUnkeyed: boolean
 
   /** Throws on a key that is not usable. */
-  constructor({ keys = [], acceptUnkeyed = false }: KeyOptions) {
+  constructor({ keys = [], acceptUnkeyed = false }: Options) {
     for (const { id, secret } of keys.filter((key) => key !== "unkeyed")) {
       if (!/^[\w.-]{1,64}$/.test(id)) throw new Error("a key id has 1 to 64 letters, digits, _, . or -")
       if (this.#keys.has(id)) throw new Error(`two keys have the id ${id}`)

@@ -25,6 +25,7 @@ import type { Delta } from "../../contract/Message.js"
 import type { AnyCall, RunOutcome } from "../../contract/RunOutcome.js"
 import { RunRequest } from "../../contract/RunRequest.js"
 import type { ToolResult } from "../../contract/Tool.js"
+import { asGiven } from "../../lifecycle/format.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
 import { isFinal } from "../../lifecycle/State.js"
 import * as Claims from "../../plan/claims.js"
@@ -32,7 +33,8 @@ import { hasLiveOwner } from "../../plan/commands.js"
 import { Provider } from "../../provider/Provider.js"
 import type { Environment } from "../Environment.js"
 import { emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
-import { type Driver, own } from "../owner/loop.js"
+import type { Driver } from "../owner/Driver.js"
+import { own } from "../owner/loop.js"
 import { loadHistory } from "../owner/opening.js"
 import { reconcile } from "../owner/tools.js"
 import { admitProvider } from "./admission.js"
@@ -105,7 +107,7 @@ const repeatOf = <Output, R, Call extends AnyCall>(
 ): Effect.Effect<RunOutcome<Output, Call>, RunConflict | RunBusy | AgentMismatch> => {
   const { runId } = request
   const recorded = earlier.state.started
-  if (recorded.agent !== agent.name || canonicalJson(recorded.request) !== canonicalJson(request)) {
+  if (recorded.agent !== agent.name || canonicalJson(asGiven(recorded.request)) !== canonicalJson(asGiven(request))) {
     return new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
   }
   return Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))

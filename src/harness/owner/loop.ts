@@ -1,29 +1,19 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type { Agent } from "../../agent/Agent.js"
 import { type JournalCorrupt, OwnershipLost } from "../../contract/errors.js"
-import type { Delta } from "../../contract/Message.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { isBystanderEvent } from "../../lifecycle/transition.js"
 import { overLimit, violated } from "../../plan/endings.js"
 import { plan } from "../../plan/plan.js"
 import type { Plan, Setup } from "../../plan/types.js"
-import type * as Provider from "../../provider/Provider.js"
 import type { AppendResult } from "../../store/RunStore.js"
 import type { Journal } from "../journal/Journal.js"
 import { startTelemetry } from "../telemetry/Telemetry.js"
+import type { Driver } from "./Driver.js"
 import { Inbox } from "./Inbox.js"
 import { Workers } from "./Workers.js"
 
 export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
-
-/** What a run is driven with. */
-export interface Driver<R> {
-  readonly agent: Agent<unknown, R>
-  readonly provider: Provider.Service
-  readonly journal: Journal
-  readonly onDelta: ((delta: Delta) => void) | undefined
-}
 
 interface Owner<R> {
   readonly setup: Setup

@@ -13,7 +13,7 @@ import { modelsOf } from "../../provider/models.js"
 import type { Input } from "../../provider/Provider.js"
 import { droppedFor, type History, historyOf } from "../journal/history.js"
 import { detached } from "../journal/session/serverState.js"
-import type { Driver } from "./loop.js"
+import type { Driver } from "./Driver.js"
 
 export type Open = Extract<Action, { readonly _tag: "OpenProvider" }>
 

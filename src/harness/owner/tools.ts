@@ -8,7 +8,7 @@ import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
 import { resultJson } from "../../agent/resultJson.js"
 import { requesterOf } from "../../agent/services.js"
-import * as Tool from "../../agent/Tool.js"
+import type * as Tool from "../../agent/Tool.js"
 import { WithAttachments } from "../../contract/Attachment.js"
 import { describeError, describeToolError } from "../../contract/describe.js"
 import { isJson, type Json } from "../../contract/Json.js"
@@ -136,7 +136,8 @@ export const resultOf = (
   const errors = [...failures, ...Cause.defects(end.cause)]
   if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
   const isRejection = (error: unknown, index: number): boolean =>
-    error instanceof Tool.Rejected || (index < failures.length && rejects.some((tag) => Predicate.isTagged(error, tag)))
+    Predicate.isTagged(error, "ToolRejected") ||
+    (index < failures.length && rejects.some((tag) => Predicate.isTagged(error, tag)))
   const other = errors.findIndex((error, index) => !isRejection(error, index))
   return { status: other === -1 ? "failed" : "uncertain", reason: describeToolError(errors[Math.max(other, 0)]) }
 }

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
+import { modelCapabilities } from "../../contract/Capability.js"
 import { describeError } from "../../contract/describe.js"
 import { InvalidDefinition } from "../../contract/errors.js"
 import type { ModelRequest } from "../../contract/ProviderEvent.js"
@@ -36,20 +37,7 @@ export interface ConfigOptions extends Settings {
 }
 
 // Not `subagent_approvals`: a subagent does not outlive a pause, so the harness denies what it would ask for.
-const capabilities: ReadonlyArray<Capability> = [
-  "tools",
-  "parallel_tool_calls",
-  "parallel_approvals",
-  "streaming",
-  "structured_output",
-  "images",
-  "files",
-  "usage",
-  "reasoning",
-  "history",
-  "prompt_caching",
-  "native_tool_gating"
-]
+const capabilities: ReadonlyArray<Capability> = [...modelCapabilities, "prompt_caching", "native_tool_gating"]
 
 const manifestOf = (settings: Settings): CapabilityManifest => {
   const { anthropicThinking, citations, echo, error, hosted, response } = WireExtensions

@@ -4,6 +4,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
+import { modelCapabilities } from "../../contract/Capability.js"
 import type { ModelCall } from "../../contract/ModelAdapter.js"
 import { layerModel } from "../../model/layerModel.js"
 import * as Model from "../../model/Model.js"
@@ -24,18 +25,7 @@ export interface Options extends Model.Options {
 const profile: Model.Options = {
   provider: "effect-ai",
   adapterVersion: "1",
-  capabilities: [
-    "tools",
-    "parallel_tool_calls",
-    "parallel_approvals",
-    "streaming",
-    "structured_output",
-    "images",
-    "files",
-    "usage",
-    "reasoning",
-    "history"
-  ],
+  capabilities: [...modelCapabilities],
   extensions: { [Metadata.schema]: Metadata.version }
 }
 

@@ -5,6 +5,7 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
+import { modelCapabilities } from "../../contract/Capability.js"
 import { describeError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
 import { InvalidDefinition } from "../../contract/errors.js"
@@ -27,18 +28,13 @@ import { PROVIDER, readTranscript } from "./Turn.js"
 
 export type { Options } from "./Options.js"
 
-const capabilities: ReadonlyArray<Capability> = [
-  ...["tools", "parallel_tool_calls", "parallel_approvals", "structured_output", "images", "files", "usage"],
-  ...["prompt_caching", "reasoning", "history", "native_tool_gating", "handoffs", "subagents"]
-]
-
 const manifestOf = ({ allowUngatedTools, stream = true }: Options): CapabilityManifest => ({
   manifestVersion: 1,
   provider: PROVIDER,
   adapterVersion: "1",
   capabilities: [
-    ...capabilities,
-    ...(stream ? ["streaming"] : []),
+    ...modelCapabilities.filter((name) => stream || name !== "streaming"),
+    ...["prompt_caching", "native_tool_gating", "handoffs", "subagents"],
     allowUngatedTools ? "hosted_tools" : "hosted_tool_gating"
   ],
   extensions: Object.fromEntries(Object.values(Extensions).map(({ schema, version }) => [schema, version]))

@@ -8,6 +8,7 @@ import * as FiberId from "effect/FiberId"
 import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import * as Stream from "effect/Stream"
+import { logFailure } from "../contract/logFailure.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelAdapter, ModelCall } from "../contract/ModelAdapter.js"
 import { ModelError } from "../contract/ModelError.js"
@@ -20,7 +21,7 @@ export type OnDeltas = (deltas: ReadonlyArray<Delta>) => void
 const failWith = (thrown: unknown): Effect.Effect<never, ModelError> => {
   const error = classifyFailure(thrown, { secrets: [] })
   if (error.cause === undefined || error.status !== undefined) return Effect.fail(error)
-  return Effect.andThen(Effect.logWarning("A model call threw", Cause.fail(error.cause)), Effect.fail(error))
+  return Effect.andThen(logFailure("A model call threw", Cause.fail(error.cause)), Effect.fail(error))
 }
 
 interface IdleWatch {

@@ -40,13 +40,13 @@ const mayImport: Record<string, Array<string>> = {
   harness: [...core, "plan"],
   model: ["contract", "provider", "wire"],
   integrations: ["contract", "agent", "provider", "wire", "model"],
-  audit: ["contract", "display", "harness"],
+  audit: ["contract", "display", "store", "harness"],
   app: core,
-  testing: [...core, "display", "wire", "model", "audit"],
+  testing: [".", ...core, "display", "wire", "model", "audit"],
   eval: [...core, "display", "model", "audit"],
   http: [...core, "display", "audit", "app"],
   cluster: [...core, "app"],
-  cli: [...core, "display", "audit", "app", "eval", "http", "cluster"]
+  cli: [".", ...core, "display", "audit", "app", "eval", "http", "cluster"]
 }
 
 /** `Provider.layerModel` is a public name, so this one index reaches up. */

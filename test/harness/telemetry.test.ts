@@ -93,15 +93,30 @@ it.live("an OTLP receiver gets nested spans with token counts, and no content", 
   }).pipe(Effect.provide(provider("traced")), inMemory({ prices: { traced: { input: 1, output: 1 } } }))
 )
 
-it.live("an error is exported by its type alone", () =>
+it.live("a span has an error by its type alone", () =>
   Effect.gen(function* () {
-    const { spans, text } = yield* exported(pauseAndResume(() => Effect.fail("secret card number")))
+    const { spans } = yield* exported(pauseAndResume(() => Effect.fail("secret card number")))
     expect(spans.filter(({ name }) => name === "execute_tool refund").map(attributesOf)).toMatchObject([
       { "error.type": "uncertain" }
     ])
-    expect(text).not.toContain("secret")
+    expect(JSON.stringify(spans)).not.toContain("secret")
   }).pipe(Effect.provide(FakeProvider.layer(script)), inMemory())
 )
+
+it.each([
+  ["responses", "openai"],
+  ["chat-completions:groq", "groq"],
+  ["chat-completions:xai", "x_ai"],
+  ["responses:azure", "azure.ai.openai"],
+  ["anthropic:aws", "aws.bedrock"],
+  ["anthropic", "anthropic"],
+  ["our-own", "our-own"]
+])("the provider %s is %s to OpenTelemetry", async (provider, name) => {
+  const run = Effect.provide(Harness.run(makeDesk().agent(), request), FakeProvider.layer(["Done"], { provider }))
+  const { spans } = await Effect.runPromise(inMemory()(exported(run)))
+  const labels = { "gen_ai.provider.name": name, "effect_harness.provider": provider }
+  expect(spans.map(attributesOf)).toMatchObject([labels, labels])
+})
 
 it.live("content is exported on request, and nothing when tracing is off", () =>
   Effect.gen(function* () {

@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
+import { logFailure } from "../../contract/logFailure.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import type { Granted } from "../../provider/Provider.js"
 import { isHosted } from "./items.js"
@@ -74,7 +75,7 @@ export class Batch {
     const isRead = call.part.native?.effect === "read"
 
     const failed = async (error: unknown): Promise<Report> => {
-      await this.session.ask(() => Effect.logWarning(`Native tool ${call.part.name} failed`, Cause.fail(error)))
+      await this.session.ask(() => logFailure(`Native tool ${call.part.name} failed`, Cause.fail(error)))
       return { result: { status: isRead ? "failed" : "uncertain", reason: describeToolError(error) } }
     }
     const attempt = async (): Promise<ToolResult> => {

@@ -4,9 +4,10 @@ import { CapabilityManifest } from "./Capability.js"
 import { HistoryCut } from "./HistoryCut.js"
 import { Count } from "./Identity.js"
 import { Json } from "./Json.js"
-import { Extensions, FinishReason, OutputPart } from "./Message.js"
+import { Extensions, FinishReason, Message, OutputPart } from "./Message.js"
 import { ModelFailure } from "./ModelError.js"
 import { RunFailure } from "./RunFailure.js"
+import { Head } from "./RunOutcome.js"
 import { RunRequest } from "./RunRequest.js"
 import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec, VoidCause } from "./Tool.js"
 import { Billing, TokenUsage } from "./Usage.js"
@@ -43,6 +44,18 @@ const call = { callId: text, tool: text }
 export const RecordedRequest = Schema.Struct({ ...RunRequest.fields, budget: Schema.optional(RecordedBudget) })
 export type RecordedRequest = typeof RecordedRequest.Type
 
+/** What a successor takes over from the run that failed or was limited. */
+const Continuation = Schema.Struct({
+  runId: text,
+  head: Head,
+  /** Who asked for it to go on. */
+  actorId: text,
+  /** The conversation after the task. Where it ends in open calls, they follow as events. */
+  transcript: Schema.Array(Message),
+  /** A digest of the tool and input of each write that took effect, or may have. */
+  writes: Schema.Array(text)
+})
+
 /** One entry of a run's journal. */
 export const AgentEvent = Schema.Union(
   event("run.started", {
@@ -51,8 +64,11 @@ export const AgentEvent = Schema.Union(
     instructions: text,
     tools: Schema.Array(ToolSpec),
     budget: RecordedBudget,
-    manifest: CapabilityManifest
+    manifest: CapabilityManifest,
+    continues: Schema.optional(Continuation)
   }),
+  /** Follows the end of a run whose uncertain writes now wait in its successor. */
+  event("run.continued", { successor: text, actorId: text }),
   event("run.resumed", { actorId: text, definition }),
   event("run.recovered", { actorId: optionalText, forced: Schema.Boolean, definition }),
   event("run.migrated", {
@@ -98,6 +114,16 @@ export const AgentEvent = Schema.Union(
     effect: Schema.optional(EffectClass),
     native: flag,
     nested: flag
+  }),
+  /** What the run before this one had made of a call. */
+  event("tool.inherited", {
+    ...call,
+    /** Of its approval, which bound that run alone. */
+    terms: Schema.optional(ApprovalTerms),
+    /** Present, with the input that ran, if it was attempted. */
+    idempotencyKey: optionalText,
+    input: Schema.optional(Json),
+    result: Schema.optional(ToolResult)
   }),
   event("policy.decided", { ...call, ...PolicyDecision.fields }),
   event("approval.requested", {

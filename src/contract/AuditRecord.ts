@@ -29,6 +29,8 @@ export const AuditedCall = Schema.Struct({
   effect: Schema.optional(EffectClass),
   /** Whether the provider ran it, and not the harness. */
   native: Schema.Boolean,
+  /** Set where the run that this one continues had already asked about it, attempted it or finished it. */
+  inherited: Schema.optional(Schema.Boolean),
   proposedAt: text,
   /** As the model proposed it, or normalised once it has been put to an approver or has started a change. */
   input: Json,
@@ -71,6 +73,8 @@ export const AuditRecord = Schema.Struct({
   tenantId: text,
   runId: text,
   sessionId: optionalText,
+  /** The run that failed or was limited, and that this one goes on from. */
+  continues: Schema.optional(Schema.Struct({ runId: text, head: Head })),
   agent: text,
   requester: Schema.Struct({ actorId: text, roles: Schema.Array(text) }),
   task: text,
@@ -86,7 +90,7 @@ export const AuditRecord = Schema.Struct({
   /** What was done to the run as a whole, and by whom. */
   interventions: Schema.Array(
     Schema.Struct({
-      action: Schema.Literal("resumed", "recovered", "migrated", "answered_model_call", "cancelled"),
+      action: Schema.Literal("resumed", "recovered", "migrated", "retried", "answered_model_call", "cancelled"),
       actorId: optionalText,
       at: text,
       detail: optionalText

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Budget } from "./Budget.js"
 import { Id, RunKey, RunStatus } from "./Identity.js"
 import { Json } from "./Json.js"
 import { ModelCandidate } from "./ModelCandidate.js"
@@ -32,6 +33,14 @@ export type ResumeRequest = typeof ResumeRequest.Type
 
 export const RecoverRequest = Schema.Struct({ ...RunKey.fields, actorId: Id, force: flag, migrate: flag })
 export type RecoverRequest = typeof RecoverRequest.Type
+
+export const RetryRequest = Schema.Struct({
+  ...RunKey.fields,
+  actorId: Id,
+  /** In place of the first request's. Like that, it can only tighten the agent's. */
+  budget: Schema.optional(Budget)
+})
+export type RetryRequest = typeof RetryRequest.Type
 
 export const CancelRequest = Schema.Struct({ ...RunKey.fields, actorId: Schema.optional(Id), reason })
 export type CancelRequest = typeof CancelRequest.Type

@@ -1,21 +1,41 @@
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { Attachment } from "./Attachment.js"
 import { Budget } from "./Budget.js"
 import { Requirement } from "./Capability.js"
 import { Id } from "./Identity.js"
 
-const Labels = Schema.Record({ key: Schema.String, value: Schema.String })
+const MAX_LABELS = 64
+const MAX_LABEL_LENGTH = 4_096
+const MAX_LIST_LENGTH = 256
 
-// A Record would drop this key without a word.
-const Metadata: Schema.Schema<typeof Labels.Type> = Schema.declare(
-  (labels): labels is typeof Labels.Type => Schema.is(Labels)(labels) && !Object.hasOwn(labels, "__proto__"),
-  {
-    title: "metadata",
-    message: () => "Expected an object of strings, with no key named __proto__",
-    jsonSchema: { type: "object", additionalProperties: { type: "string" } },
-    arbitrary: () => (fc) => fc.dictionary(fc.constantFrom("a", "b"), fc.string())
+const isLabels = (labels: unknown): labels is Readonly<Record<string, string>> =>
+  // A Record would drop this key without a word.
+  Predicate.isRecord(labels) && !Object.hasOwn(labels, "__proto__") && Object.values(labels).every(Predicate.isString)
+
+const Metadata: Schema.Schema<Readonly<Record<string, string>>> = Schema.declare(isLabels, {
+  title: "metadata",
+  message: () => "Expected an object of strings, with no key named __proto__",
+  jsonSchema: { type: "object", additionalProperties: { type: "string" } },
+  arbitrary: () => (fc) => fc.dictionary(fc.constantFrom("a", "b"), fc.string())
+})
+
+/** Why a new request is too wide, if it is. It comes before the Schema, which would look at every member first. */
+export const excessIn = (request: Partial<Record<keyof RunRequest, unknown>>): string | undefined => {
+  for (const field of ["constraints", "roles", "attachments", "requires"] as const) {
+    const list = request[field]
+    if (Array.isArray(list) && list.length > MAX_LIST_LENGTH)
+      return `${field} can have at most ${MAX_LIST_LENGTH} members`
   }
-)
+  const { metadata } = request
+  if (!Predicate.isRecord(metadata)) return undefined
+  const names = Object.keys(metadata)
+  if (names.length > MAX_LABELS) return `metadata can have at most ${MAX_LABELS} labels`
+  const isLong = (text: unknown): boolean => typeof text === "string" && text.length > MAX_LABEL_LENGTH
+  return names.some((name) => isLong(name) || isLong(metadata[name]))
+    ? `a label of metadata can have at most ${MAX_LABEL_LENGTH} characters`
+    : undefined
+}
 
 export const RunRequest = Schema.Struct({
   runId: Id,

@@ -77,5 +77,6 @@ type ActivationError =
   | JournalCorrupt
 
 export type StartError = ActivationError | RunConflict | SessionBusy
+export type RetryError = StartError | RunNotFound
 export type ResumeError = ActivationError | RunNotFound | MigrationRequired
 export type AnswerError = ReadError | PendingNotFound | DecisionRefused

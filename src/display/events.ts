@@ -93,6 +93,14 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
   switch (kind) {
     case "run.started":
       return said("task", "info", data.request.task, `${by(data.request.actorId)}, on ${data.manifest.provider}`)
+    case "run.continued":
+      return said(
+        "retried",
+        "plain",
+        `as run ${data.successor} ${by(data.actorId)}, where its uncertain writes now wait`
+      )
+    case "tool.inherited":
+      return said("inherited", "plain", `${data.tool}, ${data.result?.status ?? "still open"} in the run before`)
     case "run.resumed":
       return said("resumed", "plain", by(data.actorId))
     case "run.recovered":

@@ -5,7 +5,7 @@ import type { Agent } from "../agent/Agent.js"
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { AuditRecord } from "../contract/AuditRecord.js"
 import type * as Commands from "../contract/Commands.js"
-import type { AnswerError, InvalidRequest, ReadError, ResumeError, StartError } from "../contract/errors.js"
+import type { AnswerError, InvalidRequest, ReadError, ResumeError, RetryError, StartError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Delta } from "../contract/Message.js"
 import type { AnyCall, Head, RunOutcome } from "../contract/RunOutcome.js"
@@ -42,6 +42,15 @@ export interface Operations<Self> {
     agent: Agent<Output, R, Call>,
     request: Commands.RecoverRequest
   ) => Effect.Effect<RunOutcome<Output, Call>, ResumeError, R | Provider | Self>
+  /** Goes on from a run that failed or was limited, in a successor. Asked again, it gives that one's outcome. */
+  readonly retry: <Output, R, Call extends AnyCall = AnyCall>(
+    agent: Agent<Output, R, Call>,
+    request: Commands.RetryRequest
+  ) => Effect.Effect<RunOutcome<Output, Call>, RetryError, R | Provider | Self>
+  readonly retryStream: <Output, R>(
+    agent: Agent<Output, R>,
+    request: Commands.RetryRequest
+  ) => Stream.Stream<AgentEvent | Delta, RetryError, R | Provider | Self>
   /** Records an approval or a rejection. Nothing runs until `resume`. */
   readonly decide: (request: Commands.DecideRequest) => Effect.Effect<void, AnswerError, Self>
   /** Answers an uncertain effect or a deferred model call. Nothing runs until `resume`. */

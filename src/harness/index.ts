@@ -11,9 +11,10 @@ export type {
   PageRequest,
   RecoverRequest,
   ResumeRequest,
+  RetryRequest,
   SettleRequest
 } from "../contract/Commands.js"
-export type { AnswerError, ReadError, ResumeError, StartError } from "../contract/errors.js"
+export type { AnswerError, ReadError, ResumeError, RetryError, StartError } from "../contract/errors.js"
 export type { Page } from "../contract/RunView.js"
 export { layer, layerConfig, layerWith } from "./layer.js"
 export type { Cancelling } from "./operations/answers.js"
@@ -36,6 +37,12 @@ export const resumeStream: Op<"resumeStream"> = (agent, request) =>
 
 export const recover: Op<"recover"> = (agent, request) =>
   Effect.flatMap(Harness, (harness) => harness.recover(agent, request))
+
+export const retry: Op<"retry"> = (agent, request) =>
+  Effect.flatMap(Harness, (harness) => harness.retry(agent, request))
+
+export const retryStream: Op<"retryStream"> = (agent, request) =>
+  Stream.unwrap(Effect.map(Harness, (harness) => harness.retryStream(agent, request)))
 
 export const decide: Op<"decide"> = (request) => Effect.flatMap(Harness, (harness) => harness.decide(request))
 

@@ -13,6 +13,7 @@ import { cancel, decide, settle } from "./operations/answers.js"
 import { awaitDecisions, events, streamOf } from "./operations/follow.js"
 import { inbox, inspect, list } from "./operations/queries.js"
 import { audit, remove, verify } from "./operations/records.js"
+import { retry } from "./operations/retry.js"
 import { makePriceList } from "./prices.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
@@ -23,6 +24,8 @@ export const serviceOf = (env: Environment): Service => ({
   resume: (agent, request) => resume(env, agent, request),
   resumeStream: (agent, request) => streamOf((listener) => resume(env, agent, request, listener)),
   recover: (agent, request) => recover(env, agent, request),
+  retry: (agent, request) => retry(env, agent, request),
+  retryStream: (agent, request) => streamOf((listener) => retry(env, agent, request, listener)),
   decide: (request) => decide(env, request),
   settle: (request) => settle(env, request),
   cancel: (request) => cancel(env, request),

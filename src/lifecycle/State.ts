@@ -6,7 +6,7 @@ import type { Json } from "../contract/Json.js"
 import type { FinishReason } from "../contract/Message.js"
 import type { RunFailure } from "../contract/RunFailure.js"
 import type { UncertainEffect } from "../contract/RunOutcome.js"
-import type { ToolResult } from "../contract/Tool.js"
+import type { ApprovalTerms, ToolResult } from "../contract/Tool.js"
 import type { RunUsage } from "../contract/Usage.js"
 
 export type Phase =
@@ -38,6 +38,8 @@ export interface Approval extends DataOf<"approval.requested"> {
 export interface Call extends DataOf<"tool.proposed"> {
   readonly stage: CallStage
   readonly approval?: Approval | undefined
+  /** The terms on which the run before this one asked about it. */
+  readonly inheritedTerms?: ApprovalTerms | undefined
   /** How often policy has spoken about it. */
   readonly decisions: number
   readonly attempts: number
@@ -76,6 +78,8 @@ export interface State {
   readonly cancelRequest?: DataOf<"cancel.requested"> | undefined
   /** The provider's resume reference, for as long as the run has not moved past it. */
   readonly reference?: Json | undefined
+  /** Set once the uncertain writes of an ended run wait in a successor. */
+  readonly successor?: string | undefined
   /** When the owner last recorded anything, in epoch milliseconds. */
   readonly activeAt: number
 }

@@ -38,6 +38,13 @@ const changeTo = (
       return withLastApproval(call, {
         answer: { verdict: data.verdict, actorId: data.actorId, at, reason: data.reason }
       })
+    case "tool.inherited":
+      return {
+        inherited: true,
+        input: data.input ?? call.input,
+        idempotencyKey: data.idempotencyKey,
+        result: data.result
+      }
     case "approval.refused":
       return { refusals: [...call.refusals, { answer: data.answer, actorId: data.actorId, reason: data.reason, at }] }
     case "approval.voided":
@@ -71,7 +78,7 @@ const changeTo = (
 const isAboutCall = (event: AgentEvent): event is CallEvent | EventOf<"tool.proposed" | "approval.refused"> =>
   "callId" in event.data
 
-const callsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedCall> => {
+export const callsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedCall> => {
   const calls = new Map<string, AuditedCall>()
   for (const event of events.filter(isAboutCall)) {
     const call = calls.get(event.data.callId)
@@ -83,6 +90,12 @@ const callsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedCall> => {
 
 const interventionsIn = ({ kind, data, occurredAt: at }: AgentEvent): AuditRecord["interventions"] => {
   switch (kind) {
+    case "run.started":
+      return data.continues
+        ? [{ action: "retried", actorId: data.continues.actorId, at, detail: `from ${data.continues.runId}` }]
+        : []
+    case "run.continued":
+      return [{ action: "retried", actorId: data.actorId, at, detail: `as ${data.successor}` }]
     case "run.resumed":
       return [{ action: "resumed", actorId: data.actorId, at }]
     case "run.recovered":
@@ -133,6 +146,7 @@ export const auditRecordOf = (state: State, events: ReadonlyArray<AgentEvent>, h
     tenantId,
     runId,
     sessionId,
+    continues: started.continues && { runId: started.continues.runId, head: started.continues.head },
     agent: started.agent,
     requester: { actorId, roles },
     task,

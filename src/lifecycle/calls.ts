@@ -5,6 +5,7 @@ import { uncertainEffectOf, uncertainOf } from "./pending.js"
 import { type Call, type CallStage, type Change, isInDoubt, isWriting, type State } from "./State.js"
 
 export type CallEvent = EventOf<
+  | "tool.inherited"
   | "policy.decided"
   | "approval.requested"
   | "approval.decided"
@@ -51,6 +52,13 @@ const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["re
 const advance = (call: Call, event: CallEvent, inDoubt: boolean): Call | undefined => {
   const { stage, approval } = call
   switch (event.kind) {
+    case "tool.inherited": {
+      if (stage._tag !== "Proposed" || call.decisions > 0) return undefined
+      const { terms: inheritedTerms, idempotencyKey, input: normalInput, result } = event.data
+      const attempted = idempotencyKey !== undefined
+      const next: CallStage = result ? { _tag: "Finished", result } : { _tag: attempted ? "Started" : "Proposed" }
+      return { ...call, stage: next, inheritedTerms, idempotencyKey, normalInput, attempts: Number(attempted) }
+    }
     case "policy.decided": {
       // The only way from a started write back to policy is through a person, in `effect.settled`.
       const repeatable = stage._tag === "Started" && call.effect !== "write"

@@ -29,7 +29,7 @@ export const uncertainOf = (state: State): Array<UncertainEffect> => {
 /** What the run waits for. An expired approval stays here until a resume closes it, and an uncertain write outlasts the run. */
 export const pendingOf = (state: State): Array<Pending> =>
   isFinal(state)
-    ? uncertainOf(state)
+    ? uncertainOf(state).filter(() => state.successor === undefined)
     : [
         ...state.calls.flatMap(pendingCall),
         ...state.steps.flatMap(({ deferred }): Array<Pending> => {

@@ -67,10 +67,15 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
 
   for (const event of events) {
     switch (event.kind) {
-      case "run.started":
+      case "run.started": {
         provider = event.data.manifest.provider
         messages.push(userSays(event.data.request.task, event.data.request.attachments))
+        const inherited = event.data.continues?.transcript ?? []
+        const last = inherited.at(-1)
+        if (last?.role === "assistant") turn = turnOf(last)
+        for (const message of turn ? inherited.slice(0, -1) : inherited) messages.push(message)
         break
+      }
       case "run.migrated":
         provider = event.data.manifest.provider
         break
@@ -94,6 +99,7 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
       case "tool.uncertain":
         callOf(event.data.callId).uncertain = { status: "uncertain", reason: event.data.reason }
         break
+      case "tool.inherited":
       case "tool.completed":
         callOf(event.data.callId).result = event.data.result
         break

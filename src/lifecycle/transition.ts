@@ -62,6 +62,8 @@ const takeOver = (
 
 /** Only what became of its uncertain writes may follow a run's end. */
 const afterEnd = (state: State, event: AgentEvent): Change => {
+  if (state.successor !== undefined) return "the run has ended"
+  if (event.kind === "run.continued" && uncertainOf(state).length > 0) return { successor: event.data.successor }
   if (event.kind === "effect.settled") return settleAfterEnd(state, event)
   if (event.kind === "approval.refused" && uncertainOf(state).length > 0) return {}
   const isSettled =
@@ -93,6 +95,12 @@ const change = (state: State, event: AgentEvent): Change => {
       return endStep(state, event)
     case "tool.proposed":
       return proposeCall(state, event)
+    case "run.continued":
+      return "the run has not ended"
+    case "tool.inherited":
+      return state.started.continues && state.usage.steps === 0
+        ? advanceCall(state, event)
+        : "the run is no new successor"
     case "policy.decided":
     case "approval.requested":
     case "approval.decided":

@@ -11,6 +11,7 @@ import { type Call, inputOf, isWriting, type State } from "../lifecycle/State.js
 import { confirm, effectOf, finish, markUncertain } from "./drafts.js"
 import { limited, violated } from "./endings.js"
 import { completedWith } from "./results.js"
+import { inSuccessor } from "./successor.js"
 import type { Attempt, FactOf, Known, Move, Plan, Ruling, Setup, Verdict } from "./types.js"
 
 const LAST_INSTANT = 8.64e15
@@ -59,7 +60,7 @@ export const planCall = (
     return { drafts: [...voided, finish(state, call, { status: "failed", reason })] }
   }
   const { json } = attempt.ruling.right
-  const said = withinSubagent(state, call, attempt.ruling.right.verdict)
+  const said = withinSubagent(state, call, inSuccessor(state, call, json, attempt.ruling.right.verdict))
   const { verdict, rule, reason } = said
   if (held && verdict !== "ask") return undefined
 

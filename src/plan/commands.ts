@@ -4,12 +4,13 @@ import { DecisionRefused, InvalidRequest, PendingNotFound } from "../contract/er
 import { type ModelCandidate, normalised } from "../contract/ModelCandidate.js"
 import type { Pending, UncertainEffect } from "../contract/RunOutcome.js"
 import type { ApprovalTerms } from "../contract/Tool.js"
-import { expiryOf, type Person, pendingOf, unmetTerm } from "../lifecycle/pending.js"
+import { expiryOf, type Person, pendingOf, uncertainOf, unmetTerm } from "../lifecycle/pending.js"
 import { isFinal, isWriting, type State } from "../lifecycle/State.js"
 import { ABANDONED } from "./claims.js"
 import { completion, markUncertain } from "./drafts.js"
 import { completedWith } from "./results.js"
 import { charge } from "./steps.js"
+import { termsOfAsk } from "./successor.js"
 import type { Setup } from "./types.js"
 
 /** A run as someone sees it who does not own it. */
@@ -78,8 +79,11 @@ const refuse = (
 }
 
 const notPending = (view: View, attempt: Try): Answer<Refusal> => {
-  const { runId } = view.state
+  const { runId, successor } = view.state
   const mention = lastMention(view, attempt.pendingId)
+  if (successor && uncertainOf(view.state).some(({ id }) => id === attempt.pendingId)) {
+    return refuse(view, attempt, "run_ended", `Run ${runId} has ended, and this now waits in run ${successor}`)
+  }
   if (mention === undefined) {
     return {
       drafts: [],
@@ -154,8 +158,8 @@ const settleEffect = (
     )
   }
   // Saying what became of an approved write is as weighty as approving it.
-  const ask = events.findLast((event) => event.kind === "approval.requested" && event.data.callId === callId)
-  const refused = ask?.kind === "approval.requested" && holdTo(view, ask.data.terms, attempt)
+  const terms = termsOfAsk(events, callId)
+  const refused = terms && holdTo(view, terms, attempt)
   if (refused) return refused
   const settled: Draft = { kind: "effect.settled", data: { callId, tool, pendingId, resolution, actorId, reason } }
   const isOpen = state.calls.some((call) => call.callId === callId && call.stage._tag !== "Finished")
@@ -213,3 +217,7 @@ export const cancel = (view: View, { actorId, reason }: CancelRequest): Answer =
   const doubts = markUncertain(view.identity, state.length + first.length, writing, ABANDONED)
   return { drafts: [...first, ...doubts, { kind: "run.cancelled", data: state.cancelRequest ?? { actorId, reason } }] }
 }
+
+/** Takes an ended run out of the inbox, once its uncertain writes wait in its successor. */
+export const handOver = ({ state }: View, data: DataOf<"run.continued">): Answer =>
+  pendingOf(state).length > 0 ? { drafts: [{ kind: "run.continued", data }] } : nothing

@@ -47,7 +47,7 @@ it.effect("an event whose commit failed is never published", () =>
     const run = Stream.runForEach(Harness.stream(makeDesk().agent(), request), ({ kind }) =>
       Effect.sync(() => seen.push(kind))
     )
-    expect(yield* Effect.flip(failing(run))).toBeInstanceOf(StoreError)
+    expect(yield* elapsing(30_000)(Effect.flip(failing(run)))).toBeInstanceOf(StoreError)
     expect(seen.filter((kind) => kind !== "text.delta")).toEqual(yield* kinds())
     expect(seen).not.toContain("run.completed")
   }).pipe(Effect.provide(calling(lookup())), inMemory())

@@ -26,12 +26,14 @@ const settle = (pendingId: string, resolution: "done" | "failed" | "retry", acto
   Harness.settle({ ...key, actorId, pendingId, resolution })
 
 /** The process loses its store just as it would record a result. */
-const losingTheResult = through((store) => ({
+const withoutResults = through((store) => ({
   append: (append) =>
     append.entries.some(({ body }) => body.includes('"tool.completed"'))
       ? Effect.fail(new StoreError({ operation: "append", message: "gone" }))
       : store.append(append)
 }))
+
+const losingTheResult = <A, E, R>(run: Effect.Effect<A, E, R>) => elapsing(30_000)(withoutResults(run))
 
 it.effect("the start is durable before the write runs", () =>
   Effect.gen(function* () {

@@ -105,6 +105,14 @@ export class Journal {
     return undefined
   }
 
+  /** For the harness's own events, which it has made sure are allowed. */
+  stageOwn(drafts: ReadonlyArray<Draft>): void {
+    for (const draft of drafts) {
+      const fault = this.stage(draft)
+      if (fault) throw fault
+    }
+  }
+
   /** Drops what is staged, and verifies and folds stored entries that follow the committed ones. */
   absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
     this.#stagedBodies = []
@@ -151,8 +159,8 @@ export class Journal {
     return Number.isFinite(at) ? at : null
   }
 
-  /** Tries once to make the staged events durable. */
-  append(role: "owner" | "bystander"): Effect.Effect<AppendResult, StoreError> {
+  /** Tries once to make the staged events durable. Sent `again` after a failure, they may turn out to be there. */
+  append(role: "owner" | "bystander", again = false): Effect.Effect<AppendResult, StoreError> {
     return Effect.suspend(() => {
       const { state, key, committedLength: expected } = this
       const { chain, store } = this.env
@@ -179,7 +187,15 @@ export class Journal {
         owner: state.phase._tag === "Running" ? state.phase.owner : null,
         dueAt: this.#dueAt(state, now, role === "owner")
       }
-      return Effect.map(store.append({ row, expected, entries }), (result) => {
+      const { hash } = last
+      const sent = store.append({ row, expected, entries })
+      const checked = (result: AppendResult): Effect.Effect<AppendResult, StoreError> =>
+        result === "conflict"
+          ? Effect.map(store.load(key, state.length - 1), (stored) =>
+              stored?.entries[0]?.hash === hash ? "appended" : result
+            )
+          : Effect.succeed(result)
+      return Effect.map(again ? Effect.flatMap(sent, checked) : sent, (result) => {
         if (result === "appended") {
           this.#stagedBodies = []
           this.#advance(state, entries, row)

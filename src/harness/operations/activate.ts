@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type { Agent } from "../../agent/Agent.js"
 import { onBehalfOf } from "../../agent/services.js"
-import type { AgentEvent, RecordedRequest } from "../../contract/AgentEvent.js"
+import type { AgentEvent, DataOf, Draft, RecordedRequest } from "../../contract/AgentEvent.js"
 import { tightestBudget } from "../../contract/Budget.js"
 import { CapabilityManifest, nameOf } from "../../contract/Capability.js"
 import { RecoverRequest, ResumeRequest } from "../../contract/Commands.js"
@@ -23,7 +23,7 @@ import {
 import { canonicalJson, type Json } from "../../contract/Json.js"
 import type { Delta } from "../../contract/Message.js"
 import type { AnyCall, RunOutcome } from "../../contract/RunOutcome.js"
-import { RunRequest } from "../../contract/RunRequest.js"
+import { excessIn, RunRequest } from "../../contract/RunRequest.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import { asGiven } from "../../lifecycle/format.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
@@ -52,7 +52,11 @@ export type Activate<Request, E> = <Output, R, Call extends AnyCall>(
   listener?: Listener
 ) => Effect.Effect<RunOutcome<Output, Call>, E, R | Provider>
 
-const parseRunRequest = requestParser(RunRequest)
+const validateRunRequest = requestParser(RunRequest)
+const parseRunRequest: typeof validateRunRequest = (given) => {
+  const message = given && excessIn(given)
+  return message ? new InvalidRequest({ message }) : validateRunRequest(given)
+}
 const parseResumeRequest = requestParser(ResumeRequest)
 const parseRecoverRequest = requestParser(RecoverRequest)
 const validateManifest = Schema.validateEither(CapabilityManifest)
@@ -76,7 +80,7 @@ const busy = ({ key: { runId } }: Journal): RunBusy =>
 const mismatch = ({ key: { runId } }: Journal, why: string): AgentMismatch =>
   new AgentMismatch({ runId, message: `Run ${runId} ${why}` })
 
-const checkAgent = (journal: Journal, name: string): Effect.Effect<void, AgentMismatch> => {
+export const checkAgent = (journal: Journal, name: string): Effect.Effect<void, AgentMismatch> => {
   const { agent } = journal.state.started
   return agent === name ? Effect.void : Effect.fail(mismatch(journal, `belongs to agent ${agent}, not ${name}`))
 }
@@ -98,40 +102,34 @@ const typedOutcome = <Output, R, Call extends AnyCall>(
 const tooLarge = (what: string, limit: number): InvalidRequest =>
   new InvalidRequest({ message: `The ${what} is larger than the limit of ${limit} bytes` })
 
-/** What a repeated request gets: the outcome of the run that it started before. */
-const repeatOf = <Output, R, Call extends AnyCall>(
-  agent: Agent<Output, R, Call>,
-  earlier: Journal,
-  request: RecordedRequest,
-  listener: Listener | undefined
-): Effect.Effect<RunOutcome<Output, Call>, RunConflict | RunBusy | AgentMismatch> => {
-  const { runId } = request
-  const recorded = earlier.state.started
-  if (recorded.agent !== agent.name || canonicalJson(asGiven(recorded.request)) !== canonicalJson(asGiven(request))) {
-    return new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
-  }
-  return Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
+/** A run that does not exist yet. */
+interface Beginning {
+  readonly request: RecordedRequest
+  readonly continues?: DataOf<"run.started">["continues"]
+  /** They share the append of its start. */
+  readonly drafts?: ReadonlyArray<Draft>
+  /** Whether a run that already has its id is this one. */
+  readonly isSame: (recorded: DataOf<"run.started">) => boolean
 }
 
-export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(function* (env, agent, given, listener) {
+/** Records a run and drives it. If it is there already, this gives its outcome and runs nothing. */
+export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function* (env, agent, beginning, listener) {
+  const { request, continues, drafts = [], isSame } = beginning
+  const { runId, sessionId = "" } = request
   const { limits } = env
-  const parsed = yield* parseRunRequest(given)
-  if (Buffer.byteLength(parsed.task) > limits.maxTaskBytes) return yield* tooLarge("task", limits.maxTaskBytes)
-  const request: RecordedRequest = {
-    ...parsed,
-    budget: parsed.budget && tightestBudget(parsed.budget),
-    requires: parsed.requires?.map(nameOf)
-  }
-  const repeatOr = (refusal: StartError) =>
-    openJournal(env, request).pipe(
-      Effect.catchTag("RunNotFound", () => Effect.fail(refusal)),
-      Effect.flatMap((earlier) => repeatOf(agent, earlier, request, listener))
-    )
+  const repeatOr = Effect.fnUntraced(function* (refusal: StartError) {
+    const earlier = yield* Effect.catchTag(openJournal(env, request), "RunNotFound", () => Effect.fail(refusal))
+    if (earlier.state.started.agent !== agent.name || !isSame(earlier.state.started)) {
+      return yield* new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
+    }
+    return yield* Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
+  })
   // A request can only tighten the budget, so the default cap counts as the agent's.
-  const budget = { maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }
-  const run = { request, budget: tightestBudget(budget, request.budget) }
+  const budget = tightestBudget({ maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }, request.budget)
   const provider = yield* currentProvider
-  const admitted = yield* Effect.either(admitProvider(env, provider, { agent, ...run }))
+  const admitted = yield* Effect.either(
+    admitProvider(env, provider, { agent, request, budget }, continues !== undefined)
+  )
   // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
   if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)
 
@@ -139,29 +137,43 @@ export const start: Activate<RunRequest, StartError> = Effect.fnUntraced(functio
   journal.onCommitted = listener?.onEvents
   const tools = Array.from(agent.tools.values(), (tool) => tool.spec)
   const { name, instructions } = agent
-  const data = { request, budget: run.budget, agent: name, instructions, tools, manifest: provider.manifest }
-  if (journal.stage({ kind: "run.started", data }, limits.maxEventBytes))
-    return yield* repeatOr(tooLarge("request", limits.maxEventBytes))
-
-  const result = yield* Effect.catchTag(
-    onBehalfOf(agent, request, own({ agent, provider, journal, onDelta: listener?.onDelta })),
-    "ServicesUnavailable",
-    Effect.succeed
-  )
-  if (typeof result !== "string") return yield* repeatOr(result)
-  if (result === "appended") return yield* typedOutcome(agent, journal)
-  if (result === "deleted") {
-    return yield* new RunConflict({
-      runId: request.runId,
-      message: `Run ${request.runId} was deleted, and its id cannot be used again`
-    })
+  const data = { request, budget, agent: name, instructions, tools, manifest: provider.manifest, continues }
+  if (journal.stage({ kind: "run.started", data }, limits.maxEventBytes)) {
+    return yield* repeatOr(tooLarge(continues ? "conversation" : "request", limits.maxEventBytes))
   }
-  if (result !== "session_busy") return yield* repeatOr(busy(journal))
-  const { sessionId = "" } = request
-  return yield* repeatOr(
-    new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
-  )
+  journal.stageOwn(drafts)
+
+  const owned = onBehalfOf(agent, request, own({ agent, provider, journal, onDelta: listener?.onDelta }))
+  const result = yield* Effect.catchTag(owned, "ServicesUnavailable", Effect.succeed)
+  switch (result) {
+    case "appended":
+      return yield* typedOutcome(agent, journal)
+    case "deleted":
+      return yield* new RunConflict({ runId, message: `Run ${runId} was deleted, and its id cannot be used again` })
+    case "session_busy":
+      return yield* repeatOr(
+        new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
+      )
+    default:
+      return yield* repeatOr(result === "conflict" ? busy(journal) : result)
+  }
 })
+
+export const start: Activate<RunRequest, StartError> = (env, agent, given, listener) =>
+  Effect.flatMap(parseRunRequest(given), (parsed) => {
+    const { maxTaskBytes } = env.limits
+    if (Buffer.byteLength(parsed.task) > maxTaskBytes) return tooLarge("task", maxTaskBytes)
+    if (Buffer.byteLength([parsed.constraints].flat().join("")) > maxTaskBytes)
+      return tooLarge("text of the constraints", maxTaskBytes)
+    const request = {
+      ...parsed,
+      budget: parsed.budget && tightestBudget(parsed.budget),
+      requires: parsed.requires?.map(nameOf)
+    }
+    const isSame: Beginning["isSame"] = (recorded) =>
+      canonicalJson(asGiven(recorded.request)) === canonicalJson(asGiven(request))
+    return begin(env, agent, { request, isSame }, listener)
+  })
 
 /** Appends what `claim` gives, drives the run if that took it over, and gives the outcome either way. */
 const takeOver = <Output, R, Call extends AnyCall, E>(
@@ -193,10 +205,7 @@ const takeOver = <Output, R, Call extends AnyCall, E>(
     const tryClaim: Effect.Effect<void, E | ResumeError, R> = Effect.gen(function* () {
       const { drafts, owns } = yield* claim(claimant, driver)
       if (owns) yield* admit
-      for (const draft of drafts) {
-        const fault = journal.stage(draft)
-        if (fault) throw fault
-      }
+      journal.stageOwn(drafts)
       const result = yield* owns ? own(driver) : journal.append("bystander")
       if (result !== "appended") yield* Effect.zipRight(journal.refresh(), tryClaim)
     })

@@ -13,7 +13,7 @@ const parseSettleRequest = requestParser(SettleRequest)
 const parseCancelRequest = requestParser(CancelRequest)
 
 /** Appends what a command gives, without owning the run. If someone else wrote first, it decides again on that. */
-const appendCommand = Effect.fnUntraced(function* <Refusal>(
+export const appendCommand = Effect.fnUntraced(function* <Refusal>(
   env: Environment,
   key: RunKey,
   command: (view: Commands.View) => Commands.Answer<Refusal>

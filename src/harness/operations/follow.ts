@@ -11,10 +11,10 @@ import type { RunKey } from "../../contract/Identity.js"
 import type { Delta } from "../../contract/Message.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
 import { unblockedAt } from "../../lifecycle/pending.js"
-import { isFinal } from "../../lifecycle/State.js"
 import { produced } from "../../provider/produced.js"
 import type { Environment } from "../Environment.js"
 import { openJournal } from "../journal/Journal.js"
+import { Tail } from "../journal/Tail.js"
 import type { Listener } from "./activate.js"
 
 /** A consumer that is this far behind gets no more deltas until it has caught up. */
@@ -38,23 +38,19 @@ export const events = (env: Environment, given: EventsRequest): Stream.Stream<Ag
   Stream.unwrapScoped(
     Effect.gen(function* () {
       const { after = -1, follow, ...key } = yield* parseEventsRequest(given)
-      const nextChange = follow ? yield* changesOf(env, key) : undefined
-      const journal = yield* openJournal(env, key)
-      let shown = after + 1
-      const unshown = (): Chunk.Chunk<AgentEvent> => {
-        const fresh = journal.events.slice(shown)
-        shown += fresh.length
-        return Chunk.unsafeFromArray(fresh)
-      }
-      const later = Effect.suspend(() =>
-        nextChange === undefined || isFinal(journal.state)
-          ? Effect.fail(Option.none<ReadError>())
-          : nextChange.pipe(
-              Effect.andThen(() => journal.refresh()),
-              Effect.mapBoth({ onFailure: Option.some<ReadError>, onSuccess: unshown })
-            )
-      )
-      return Stream.concat(Stream.fromChunk(unshown()), Stream.repeatEffectChunkOption(later))
+      if (!follow) return Stream.fromIterable((yield* openJournal(env, key)).events.slice(after + 1))
+      const nextChange = yield* changesOf(env, key)
+      const tail = new Tail(env, key, after)
+      // Read here, so that a missing run fails the stream as it opens, and handed on once, so that nothing keeps it.
+      const first = [yield* tail.read]
+      const later = Effect.suspend(() => {
+        const fresh = first.pop()
+        if (fresh) return Effect.succeed(fresh)
+        return tail.hasEnded
+          ? Effect.fail(Option.none())
+          : Effect.mapError(Effect.zipRight(nextChange, tail.read), Option.some)
+      })
+      return Stream.repeatEffectChunkOption(Effect.map(later, Chunk.unsafeFromArray))
     })
   )
 

@@ -11,6 +11,7 @@ import type { Journal } from "../journal/Journal.js"
 import { startTelemetry } from "../telemetry/Telemetry.js"
 import type { Driver } from "./Driver.js"
 import { Inbox } from "./Inbox.js"
+import { patiently, type Restore } from "./patience.js"
 import { Workers } from "./Workers.js"
 
 export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
@@ -20,6 +21,7 @@ interface Owner<R> {
   readonly journal: Journal
   readonly inbox: Inbox
   readonly workers: Workers<R>
+  readonly restore: Restore
 }
 
 /**
@@ -33,17 +35,14 @@ export const own = <R>(driver: Driver<R>): Effect.Effect<AppendResult, OwnerErro
     )
   )
 
-const drive = Effect.fnUntraced(function* <R>(
-  driver: Driver<R>,
-  restore: (wait: Effect.Effect<void>) => Effect.Effect<void>
-) {
+const drive = Effect.fnUntraced(function* <R>(driver: Driver<R>, restore: Restore) {
   const { agent, journal } = driver
   const { limits, prices, store } = journal.env
   const setup: Setup = { identity: journal.identity, tools: agent.tools, limits, lookUp: prices.lookUp }
   const inbox = new Inbox(journal.state)
   const telemetry = yield* startTelemetry(journal)
   const workers = new Workers(driver, inbox, telemetry, yield* Effect.runtime<R>())
-  const owner = { setup, journal, inbox, workers }
+  const owner = { setup, journal, inbox, workers, restore }
   journal.onAppended = telemetry.observe
   yield* store.watch(journal.key, inbox.hearOfLength)
 
@@ -73,14 +72,8 @@ const loop: <R>(owner: Owner<R>, wait: Effect.Effect<void>) => Effect.Effect<voi
       const round = plan(setup, journal.state, inbox, journal.now())
       if (!stage(owner, round)) continue
       const fact = round.takesFact ? inbox.takeFact() : undefined
-      if (round.save === "now") {
-        if ((yield* journal.append("owner")) !== "appended") {
-          yield* catchUp(owner, true)
-          continue
-        }
-        inbox.saved(journal.state)
-        workers.cancelSave()
-      } else if (round.save === "soon") workers.saveSoon()
+      if (round.save === "now" && !(yield* save(owner))) continue
+      if (round.save === "soon") workers.saveSoon()
 
       if (round.next === "done") return
       if (round.next === "wait") {
@@ -109,19 +102,39 @@ const stage = <R>({ journal, inbox }: Owner<R>, { drafts = [], quotes }: Plan): 
   return true
 }
 
+/** Says whether what is staged is now durable. If someone else wrote first, it has been dropped. */
+const save = <R>(owner: Owner<R>): Effect.Effect<boolean, OwnerError> => {
+  const { journal, inbox, workers, restore } = owner
+  let wasResent = false
+  const append = (again: boolean) => {
+    wasResent = again
+    return journal.append("owner", again)
+  }
+  return Effect.flatMap(patiently(journal, restore, append), (result) => {
+    if (result !== "appended") return Effect.as(catchUp(owner, true), false)
+    inbox.saved(journal.state)
+    workers.cancelSave()
+    // It may have been there for a while, and the run may have been taken over since.
+    return wasResent ? Effect.as(catchUp(owner), true) : Effect.succeed(true)
+  })
+}
+
 /** Reads what others have written. What was decided without it is dropped, and the facts behind that are planned again. */
-const catchUp = <R>({ journal, inbox }: Owner<R>, conflicted = false): Effect.Effect<void, OwnerError> => {
+const catchUp = <R>({ journal, inbox, restore }: Owner<R>, conflicted = false): Effect.Effect<void, OwnerError> => {
   const { key, committedLength: known } = journal
   const lost = (why: string) => Effect.fail(new OwnershipLost({ runId: key.runId, message: `Run ${key.runId} ${why}` }))
-  return Effect.flatMap(journal.env.store.load(key, known), (stored): Effect.Effect<void, OwnerError> => {
-    if (stored === undefined) return lost("was deleted")
-    if (stored.entries.length === 0) return conflicted ? lost("was changed from elsewhere") : Effect.void
-    const broken = journal.absorb(stored)
-    if (broken) return Effect.fail(broken)
-    inbox.restoreFacts()
-    const stranger = journal.events
-      .slice(known)
-      .find((event) => !isBystanderEvent(event) || event.kind === "run.cancelled")
-    return stranger && !isBystanderEvent(stranger) ? lost("was taken over by another owner") : Effect.void
-  })
+  return Effect.flatMap(
+    patiently(journal, restore, () => journal.env.store.load(key, known)),
+    (stored): Effect.Effect<void, OwnerError> => {
+      if (stored === undefined) return lost("was deleted")
+      if (stored.entries.length === 0) return conflicted ? lost("was changed from elsewhere") : Effect.void
+      const broken = journal.absorb(stored)
+      if (broken) return Effect.fail(broken)
+      inbox.restoreFacts()
+      const stranger = journal.events
+        .slice(known)
+        .find((event) => !isBystanderEvent(event) || event.kind === "run.cancelled")
+      return stranger && !isBystanderEvent(stranger) ? lost("was taken over by another owner") : Effect.void
+    }
+  )
 }

@@ -73,7 +73,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
   const own = transcriptOf(events)
   const lastCut = events.findLastIndex(({ kind }) => kind === "history.cut")
   const beforeCut = lastCut > 1 ? transcriptOf(events.slice(0, lastCut)).length : 0
-  const resumes = open.to === "begin" && state.length > 1
+  const resumes = open.to === "begin" && (state.length > 1 || state.started.continues !== undefined)
   const sequence = events.findLast((event) => event.kind === "run.paused")?.sequence ?? 0
   return (history) => {
     const { previous, cut } = history

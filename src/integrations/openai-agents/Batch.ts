@@ -1,5 +1,4 @@
 import * as Cause from "effect/Cause"
-import * as Effect from "effect/Effect"
 import { describeToolError } from "../../contract/describe.js"
 import type { Extension } from "../../contract/Extension.js"
 import { logFailure } from "../../contract/logFailure.js"

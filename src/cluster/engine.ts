@@ -15,9 +15,10 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type { StoreError } from "../contract/StoreError.js"
 import type { ListenError } from "./errors.js"
+import { layerPool } from "./pool.js"
 import type { Settings } from "./settings.js"
 import { layerSocket } from "./socket.js"
-import { layerSql, layerStorage } from "./storage.js"
+import { layerStorage } from "./storage.js"
 
 /** Every runner must agree on this, so changing it breaks a rolling restart. */
 const SHARDS = 128
@@ -65,5 +66,5 @@ export const layerEngine = (settings: Settings): Layer.Layer<Sharding.Sharding |
       RpcSerialization.layerNdjsonWith({ maxBufferSize: MAX_MESSAGE_BYTES })
     ]),
     Layer.provide(layerSocket(settings)),
-    Layer.provideMerge(layerSql(settings))
+    Layer.provideMerge(layerPool(settings))
   )

@@ -11,52 +11,33 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import * as Redacted from "effect/Redacted"
 import { describeError } from "../contract/describe.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { storeError } from "../store/sql/errors.js"
 import { label } from "../store/sql/postgres.js"
-import { layerClient } from "../store/sql/postgresClient.js"
-import type { Settings } from "./settings.js"
 
 const prefix = "effect_harness_cluster"
 const SETUP_LOCK = 0x65_66_66_63_6c_75
-/** The engine keeps one for its heartbeat, and another is held while it creates its tables. */
-const CONNECTIONS = 5
+const SETUP_SILENCE_MILLIS = 5_000
 const PRUNE_INTERVAL = "5 seconds"
 
 /** The engine wraps the driver's error, which is the one that says what happened, in two or three of its own. */
 export const describeFault = (error: unknown): string =>
   Predicate.hasProperty(error, "cause") && error.cause ? describeFault(error.cause) : describeError(error)
 
-/** Adds to the server settings that a URL asks for. */
-const withServerSettings = (url: Redacted.Redacted | string, settings: Record<string, string | number>) => {
-  const [address, ...query] = (typeof url === "string" ? url : Redacted.value(url)).split("?")
-  const parameters = new URLSearchParams(query.join("?"))
-  const flags = Object.entries(settings).map(([name, value]) => `-c ${name}=${value}`)
-  parameters.set("options", [...parameters.getAll("options"), ...flags].join(" "))
-  return Redacted.make(`${address}?${parameters}`)
-}
-
-/** The engine's own pool, so that it and the journal never queue behind each other. */
-export const layerSql = ({ store, failoverAfter }: Settings): Layer.Layer<SqlClient, StoreError> =>
-  layerClient({
-    timeout: store.timeout,
-    maxConnections: CONNECTIONS,
-    url: withServerSettings(store.url, {
-      // A runner that freezes in a transaction would keep its successor from the messages that it has locked.
-      idle_in_transaction_session_timeout: Math.ceil(failoverAfter / 2),
-      // The sweep makes up for a lost wake.
-      synchronous_commit: "off"
-    })
-  })
-
-/** Runners that create the engine's tables together trip over each other, so they take turns. */
+/**
+ * Runners that create the engine's tables together trip over each other, so they take turns. The lock belongs to a
+ * transaction, which the server ends if the runner falls silent.
+ */
 const inTurn = <A, E, R>(setUp: Effect.Effect<A, E, R>) =>
   Effect.gen(function* () {
     const connection = yield* (yield* SqlClient).reserve
-    yield* Effect.addFinalizer(() => Effect.ignore(connection.executeValues("SELECT pg_advisory_unlock_all()", [])))
-    yield* connection.executeValues(`SELECT pg_advisory_lock(${SETUP_LOCK})`, [])
+    const send = (sql: string) => connection.executeRaw(sql, [])
+    yield* Effect.addFinalizer(() => Effect.ignore(send("ROLLBACK")))
+    yield* send(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${SETUP_SILENCE_MILLIS};
+      SELECT pg_advisory_xact_lock(${SETUP_LOCK})`)
+    const signOfLife = Effect.delay(Effect.uninterruptible(send("SELECT 1")), SETUP_SILENCE_MILLIS / 10)
+    yield* signOfLife.pipe(Effect.forever, Effect.ignore, Effect.interruptible, Effect.forkScoped)
     return yield* setUp
   }).pipe(Effect.scoped)
 

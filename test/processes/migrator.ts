@@ -4,6 +4,7 @@ import { Effect, Redacted } from "effect"
 import type { Database } from "../../src/store/sql/Database.js"
 import { migrate } from "../../src/store/sql/migrations/migrate.js"
 import * as Postgres from "../../src/store/sql/postgres.js"
+import { makeConnections } from "../../src/store/sql/postgresConnections.js"
 import * as Sqlite from "../../src/store/sql/sqlite.js"
 import { connect } from "../../src/store/sql/sqliteConnection.js"
 
@@ -36,7 +37,7 @@ const onSqlite = async (filename: string, diesAfter: number) => {
 
 const onPostgres = (url: string, diesAfter: number) =>
   Effect.flatMap(PgClient.PgClient, (client) => {
-    const database = Postgres.makeDatabase(client)
+    const database = Postgres.makeDatabase(makeConnections(client, 600_000), 1_000)
     const asleep = `SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query LIKE '%-- ${process.pid}'`
     return Effect.promise(() =>
       migrateDying(database, diesAfter, async (done) => {

@@ -5,6 +5,8 @@ export interface Options<A, B> {
   readonly isWorthSplitting: (error: unknown) => boolean
   /** Makes a test for one batch. It is asked about each waiting item in order; a refused one waits for the next. */
   readonly admission?: () => (item: A) => boolean
+  /** How long a batch waits for the commit before it, and then goes beside it. Default: until that has ended. */
+  readonly patienceMillis?: number
 }
 
 interface Waiting<A, B> {
@@ -37,7 +39,10 @@ export const groupCommit = <A, B>(options: Options<A, B>): ((item: A) => Promise
     const batch: typeof queue = []
     queue = []
     for (const next of waiting) ((admits?.(next.item) ?? true) ? batch : queue).push(next)
-    await settle(batch)
+    await new Promise<void>((goOn) => {
+      const timer = options.patienceMillis && setTimeout(goOn, options.patienceMillis)
+      void settle(batch).then(() => goOn(clearTimeout(timer)))
+    })
     isDraining = queue.length > 0
     if (isDraining) setImmediate(drain)
   }

@@ -1,12 +1,12 @@
-import type { SqlClient } from "@effect/sql/SqlClient"
-import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { Append } from "../RunStore.js"
 import { sessionKeyOf } from "../sessionKey.js"
 import { scopedName } from "../watchers.js"
-import type { Database, Dialect, Rows, Value } from "./Database.js"
+import type { Database, Dialect, Query, Rows, Value } from "./Database.js"
 import { groupCommit } from "./groupCommit.js"
+import { makeClockCheck } from "./postgresClock.js"
+import type { Connections } from "./postgresConnections.js"
+import { type Parameter, writeWhole } from "./postgresWrite.js"
 import { mayTakeStatus } from "./queries.js"
 import { entryColumns, rowColumns, rowValues } from "./rows.js"
 import { entries, runs, usedIds } from "./schema.js"
@@ -29,6 +29,15 @@ export const dialect: Dialect = {
 }
 
 const columns = rowColumns.join(", ")
+const fixedColumns = ["tenant_id", "run_id", "agent", "actor_id", "session_id", "shared_session", "created_at"]
+const changingColumns = rowColumns.filter((name) => !fixedColumns.includes(name))
+
+// A batch is sent as an array for each column. COALESCE gives a parameter the type of its column.
+const columnArrays = rowColumns.map((name, at) => `COALESCE($${at + 1}, ARRAY[(NULL::${runs}).${name}])`)
+const afterColumns = (place: number): string => `$${rowColumns.length + place}`
+const entryArrays = ["int", "int", "int", "text", "text", "text"].map(
+  (type, at) => `${afterColumns(at + 2)}::${type}[]`
+)
 
 // Where commits do not wait for the disk, a crash would forget that a write has started. Stricter settings are kept.
 const waitForDisk = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
@@ -47,10 +56,8 @@ const useIdsOf = (table: string): string =>
  * once: if it was deleted meanwhile, the statement fails, and the next attempt sees why.
  */
 const appendBatch = `WITH appends AS (
-    SELECT * FROM unnest(
-      $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
-      $8::int[], $9::int[], $10::float8[], $11::float8[], $12::int[], $13::float8[], $14::int[], $15::int[]
-    ) WITH ORDINALITY AS a (${columns}, expected, place)
+    SELECT * FROM unnest(${columnArrays.join(", ")}, ${afterColumns(1)}::int[])
+    WITH ORDINALITY AS a (${columns}, expected, place)
   ), created AS (
     INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM (SELECT *, ${digestOfId} AS digest FROM appends WHERE expected = 0) a
     WHERE (SELECT 1 FROM ${usedIds} WHERE tenant_id = a.tenant_id AND digest = a.digest) IS NULL
@@ -65,14 +72,13 @@ const appendBatch = `WITH appends AS (
       FOR NO KEY UPDATE
     ) found
   ), changed AS (
-    UPDATE ${runs} r SET status = h.status, seal = h.seal, length = h.length, pending = h.pending,
-      updated_at = h.updated_at, owner = h.owner, due_at = h.due_at
+    UPDATE ${runs} r SET ${changingColumns.map((name) => `${name} = h.${name}`).join(", ")}
     FROM held h WHERE r.id = h.id AND r.id = ANY (ARRAY(SELECT id FROM held)) RETURNING r.id, h.place
   ), accepted AS (
     SELECT id, place FROM created JOIN appends USING (tenant_id, run_id) UNION ALL SELECT id, place FROM changed
   ), written AS (
     INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns}
-    FROM unnest($16::int[], $17::int[], $18::int[], $19::text[], $20::text[], $21::text[]) AS e (place, ${entryColumns})
+    FROM unnest(${entryArrays.join(", ")}) AS e (place, ${entryColumns})
     JOIN accepted USING (place)
   ) SELECT place, ${waitForDisk} FROM accepted`
 
@@ -84,7 +90,7 @@ const batchValues = (batch: ReadonlyArray<Append>): Array<Array<Value>> => {
   const added = batch.flatMap((append, at) =>
     append.entries.map(({ sequence, format, keyId, hash, body }) => [at + 1, sequence, format, keyId, hash, body])
   )
-  return [...transpose(rows, rowColumns.length + 1), ...transpose(added, 6)]
+  return [...transpose(rows, rowColumns.length + 1), ...transpose(added, entryArrays.length)]
 }
 
 const batchCharacters = 8_000_000
@@ -120,37 +126,67 @@ const mayPassAgain = (error: unknown): boolean =>
 const maxAttempts = 5
 const migrationLock = 0x65_66_66_68_61_72
 
-export const makeDatabase = (client: SqlClient): Database => {
-  const execute = async (sql: string, values: ReadonlyArray<unknown>): Promise<Rows> => {
-    const statement = client.unsafe(sql, values).values.pipe(Effect.withTracerEnabled(false), Effect.either)
+// How long a statement may be silent before it is taken to be on a dead connection, and others go round it.
+const commitPatienceMillis = 250
+const readPatienceMillis = 2_000
+
+const serverTime = "SELECT EXTRACT(EPOCH FROM clock_timestamp()) * 1000"
+
+/** `checkClock` fails while this machine's clock is off. So does every write. */
+export const makeDatabase = (
+  connections: Connections,
+  maxSkewMillis: number
+): Database & { readonly checkClock: () => Promise<void> } => {
+  const query = ({ sql, values }: Query, onHeard?: () => void) =>
+    connections.use(async (driver) => (await driver.query({ text: sql, values, rowMode: "array" })).rows, onHeard)
+
+  // The sweep and the watchers read for every tenant, so they must not wait out one connection.
+  const read = (request: Query) =>
+    new Promise<Rows>((resolve, reject) => {
+      const again = setTimeout(() => query(request).then(resolve, () => {}), readPatienceMillis)
+      const forget = () => clearTimeout(again)
+      query(request, forget).then(resolve, reject).finally(forget)
+    })
+
+  const checkClock = makeClockCheck(
+    async () => Number((await read({ sql: serverTime, values: [] }))[0]?.[0]),
+    maxSkewMillis
+  )
+
+  const write = async (sql: string, values: ReadonlyArray<Parameter>): Promise<Rows> => {
+    await checkClock()
     for (let attempt = 1; ; attempt++) {
-      const result = await Effect.runPromise(statement)
-      if (Either.isRight(result)) return result.right as Rows
-      if (attempt === maxAttempts || !mayPassAgain(result.left.cause)) throw result.left.cause
+      try {
+        return await connections.use((driver) => writeWhole(driver, sql, values))
+      } catch (error) {
+        if (attempt === maxAttempts || !mayPassAgain(error)) throw error
+      }
     }
   }
 
   return {
     label,
     dialect,
-    read: ({ sql, values }) => execute(sql, values),
-    write: ({ sql, values }) => execute(sql, values),
+    checkClock,
+    read,
+    write: ({ sql, values }) => write(sql, values),
     append: groupCommit({
       commit: async (batch) => {
-        const accepted = new Set((await execute(appendBatch, batchValues(batch))).map(([place]) => Number(place)))
+        const accepted = new Set((await write(appendBatch, batchValues(batch))).map(([place]) => Number(place)))
         return batch.map((_, at) => accepted.has(at + 1))
       },
       isWorthSplitting: wasRefused,
-      admission
+      admission,
+      patienceMillis: commitPatienceMillis
     }),
     remove: ({ sql, values }) =>
-      execute(
+      write(
         `WITH removed AS (${sql}), kept AS (${useIdsOf("removed")} ON CONFLICT DO NOTHING) SELECT * FROM removed`,
         values
       ),
-    // Statements sent together, with no parameters, are one transaction.
+    // Statements with no parameters are one message and one transaction: the lock never waits for this process.
     changeSchema: async (statements) => {
-      await execute([`SELECT pg_advisory_xact_lock(${migrationLock})`, ...statements].join(";\n"), [])
+      await query({ sql: [`SELECT pg_advisory_xact_lock(${migrationLock})`, ...statements].join(";\n"), values: [] })
     }
   }
 }

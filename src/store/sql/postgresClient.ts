@@ -9,19 +9,25 @@ import { storeError } from "./errors.js"
 import { label } from "./postgres.js"
 import { longestTimer } from "./store.js"
 
-export interface ClientOptions {
+export interface Timeout {
+  /** How long to wait for a connection, or for a silent server. Default: 30 seconds. */
+  readonly timeout?: Duration.DurationInput | undefined
+}
+
+export const timeoutMillis = ({ timeout = "30 seconds" }: Timeout): number =>
+  Math.min(Duration.toMillis(timeout), longestTimer) || longestTimer
+
+export interface ClientOptions extends Timeout {
   /** `postgres://user:password@host:5432/database`. TLS is set in the query, as in `?sslmode=verify-full`. */
   readonly url: Redacted.Redacted | string
   /** Default: 10. */
   readonly maxConnections?: number | undefined
-  /** How long to wait for a connection, or for a silent server. Default: 30 seconds. */
-  readonly timeout?: Duration.DurationInput | undefined
 }
 
 // The driver takes other text for a database name, which the server's error would repeat, password and all.
 const wellFormedUrl = /^postgres(ql)?:\/\/[^/?#]*(\/[^?@=]*)?(\?.*)?$/
 
-// Without a limit, a server that vanishes without closing the connection would hold up every append.
+// Without a limit, a server that vanishes without closing the connection would keep its place in the pool.
 const socketWithTimeout = (millis: number) => () => {
   const socket = new Socket()
   return socket.setTimeout(millis, () => socket.destroy(new Error(`the server was silent for ${millis} ms`)))
@@ -49,7 +55,7 @@ export const layerClient = (options: ClientOptions): Layer.Layer<PgClient.PgClie
   const url = typeof options.url === "string" ? Redacted.make(options.url) : options.url
   const fault = faultInUrl(Redacted.value(url))
   if (fault !== undefined) return Layer.fail(storeError(label, "open", fault))
-  const timeout = Math.min(Duration.toMillis(options.timeout ?? "30 seconds"), longestTimer)
+  const timeout = timeoutMillis(options)
   return PgClient.layer({
     url,
     maxConnections: options.maxConnections,

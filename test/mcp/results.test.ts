@@ -98,3 +98,28 @@ describe.each(Object.keys(servers))("over %s", (transport) => {
     }).pipe(Effect.provide(harness))
   )
 })
+
+it.scopedLive.each([
+  ['[{"type":"text","text":"{\\"id\\":9007199254740993}"}]', '{"id":9007199254740993}', '{"id":9007199254740993}'],
+  [
+    '[{"type":"text","text":"Made"}]',
+    '{"id":1000000000000000001}',
+    'Made\n{"id":"[about 1.00000000000e+18: its exact digits were lost]"}'
+  ],
+  [
+    "[]",
+    '{"ids":[-9223372036854775807,9007199254740991],"moles":6.02e23}',
+    { ids: ["[about -9.22337203685e+18: its exact digits were lost]", 2 ** 53 - 1], moles: 6.02e23 }
+  ]
+] as const)("a model is never shown a rounded integer: %#", ([content, structured, output]) =>
+  Effect.gen(function* () {
+    const server = yield* httpServer()
+    const tools = yield* Mcp.tools(Mcp.http({ url: server.url }))
+    server.intercept = ({ method, id }, response) =>
+      method === "tools/call" &&
+      response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(`{"jsonrpc":"2.0","id":${id},"result":{"content":${content},"structuredContent":${structured}}}`)
+    expect((yield* resultOf(tools, "echo", { result: {} })).output).toEqual(output)
+  }).pipe(Effect.provide(harness))
+)

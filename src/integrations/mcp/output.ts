@@ -46,20 +46,34 @@ const repeatsContent = ({ content, structuredContent }: CallToolResult): boolean
   )
 }
 
+/** From here up, a number is written with an exponent, and so is not taken for exact. */
+const EXPONENT_FROM = 1e21
+
+/** The SDK has parsed the result, so a 64-bit id is by now a neighbour of the real one, which a model would act on. */
+const unlessRounded = (_key: string, value: unknown): unknown =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < EXPONENT_FROM
+    ? `[about ${value.toPrecision(12)}: its exact digits were lost]`
+    : value
+
 /** The content as text, and then the structured content unless that says nothing more. */
 export const resultText = (result: CallToolResult): string => {
   const lines = result.content.map(textOf)
   if (result.structuredContent !== undefined && !repeatsContent(result)) {
     // Some servers repeat an image there, and base64 is of no use to a model.
     const binary = new Set<unknown>(result.content.flatMap(attachmentsOf).map(({ data }) => data))
-    lines.push(JSON.stringify(result.structuredContent, (_, value) => (binary.has(value) ? "[attached]" : value)))
+    lines.push(
+      JSON.stringify(result.structuredContent, (key, value) =>
+        binary.has(value) ? "[attached]" : unlessRounded(key, value)
+      )
+    )
   }
   return lines.join("\n")
 }
 
 /** What the model is shown. Structured content that comes alone stays a JSON value. */
 export const outputOf = (result: CallToolResult): unknown => {
-  if (result.content.length === 0 && result.structuredContent !== undefined) return result.structuredContent
+  if (result.content.length === 0 && result.structuredContent !== undefined)
+    return JSON.parse(JSON.stringify(result.structuredContent, unlessRounded))
   const attachments = result.content.flatMap(attachmentsOf)
   return attachments.length === 0 ? resultText(result) : Tool.withAttachments(resultText(result), attachments)
 }

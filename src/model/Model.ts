@@ -11,8 +11,9 @@ import type { Delta } from "../contract/Message.js"
 import type { ModelAdapter, ModelCall, ModelProfile, ModelSettings } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
 import type { ModelError } from "../contract/ModelError.js"
+import type { CallLimits } from "../wire/callLimits.js"
 import { idleMillisOf } from "../wire/silence.js"
-import { callAdapter, callStream, type OnDeltas } from "./invoke.js"
+import { callAdapter, callStream, type KeepAlive, type OnDeltas } from "./invoke.js"
 
 /** The model's settings, and anything that its profile should say differently. */
 export interface Options {
@@ -43,7 +44,7 @@ export interface Single<R> {
   readonly settings: ModelSettings | undefined
   readonly profile: Profile
   /** Gives whatever the adapter answered. The loop checks it. */
-  readonly call: (call: ModelCall, onDeltas: OnDeltas, idleMillis?: number) => Effect.Effect<unknown, ModelError, R>
+  readonly call: (call: ModelCall, onDeltas: OnDeltas, limits?: CallLimits) => Effect.Effect<unknown, ModelError, R>
 }
 
 interface Retry<R> {
@@ -80,7 +81,9 @@ export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
   return node({
     ...self,
     call:
-      idleMillis === undefined ? self.call : (call, onDeltas, outer) => self.call(call, onDeltas, outer ?? idleMillis),
+      idleMillis === undefined
+        ? self.call
+        : (call, onDeltas, outer) => self.call(call, onDeltas, { idleMillis, ...outer }),
     settings: options.model ?? self.settings,
     profile: {
       ...profile,
@@ -101,25 +104,24 @@ const single = <R>(call: Single<R>["call"], profile: ModelProfile, options: Opti
 /** A model from a function that returns a Promise. Interruption aborts its signal. */
 export const fromAdapter = (adapter: ModelAdapter, options: Options = {}): Model =>
   single(
-    (call, onDeltas, idleMillis) => callAdapter(adapter, call, onDeltas, idleMillis),
+    (call, onDeltas, limits) => callAdapter(adapter, call, onDeltas, limits),
     adapter.profile ?? customProfile,
     options
   )
 
 /**
  * A model from a Stream of any number of deltas and one answer. Services, spans and the Clock carry through.
- * `keepAlive` reports progress that makes no delta, such as a piece of a tool call's arguments.
+ * `keepAlive` reports progress that makes no delta, such as a piece of a tool call's arguments, with its length.
  */
 export const fromStream = <R = never>(
   stream: (
     call: ModelCall,
-    keepAlive: () => void
+    keepAlive: KeepAlive
   ) => Stream.Stream<Delta | ModelCandidate | string | DeferredOutcome, unknown, R>,
   options: Options = {}
-): Model<R> =>
-  single((call, onDeltas, idleMillis) => callStream(stream, call, onDeltas, idleMillis), customProfile, options)
+): Model<R> => single((call, onDeltas, limits) => callStream(stream, call, onDeltas, limits), customProfile, options)
 
-const MAX_RETRY_AFTER_MILLIS = 60_000
+export const MAX_RETRY_AFTER_MILLIS = 60_000
 
 /** Two retries, after about half a second and a second. It gives up if the server asks for over a minute. */
 export const backoff: Schedule.Schedule<unknown, ModelError> = Schedule.exponential("500 millis").pipe(

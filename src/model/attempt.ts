@@ -8,14 +8,17 @@ import type { Link } from "../provider/make.js"
 import type { Input, Suspend } from "../provider/Provider.js"
 import { withOutputCap } from "../wire/settings.js"
 import type { History } from "./History.js"
+import type { OnDeltas } from "./invoke.js"
 import type { Model, Single } from "./Model.js"
 import { modelRequestOf } from "./modelRequest.js"
 import { type Reply, readAnswer } from "./readAnswer.js"
+import type { SharedWaits } from "./SharedWaits.js"
 
-export interface Conversation {
-  readonly input: Input
+export interface Conversation<R> {
+  readonly input: Input & { readonly maxEventBytes?: number | undefined }
   readonly link: Link
   readonly history: History
+  readonly waits: SharedWaits<R>
 }
 
 /** An answer that has arrived and is still to be recorded. */
@@ -29,14 +32,15 @@ export interface Answered<R> {
 /** One call to one model. It is asked for first, and recorded if it fails. */
 export const attemptOnce: <R>(
   model: Single<R>,
-  conversation: Conversation,
+  conversation: Conversation<R>,
   dropReasoning?: boolean
 ) => Effect.Effect<Answered<R> | Suspend, ModelError, R> = Effect.fnUntraced(function* <R>(
   model: Single<R>,
-  { input, link, history }: Conversation,
+  { input, link, history, waits }: Conversation<R>,
   dropReasoning = false
 ) {
   const { settings, profile } = model
+  if (!waits.isEmpty) yield* waits.turn(model)
   const permit = yield* link.requestModel(modelRequestOf(model))
   if (permit._tag === "Suspend") return permit
   const { step, maxOutputTokens } = permit
@@ -50,14 +54,14 @@ export const attemptOnce: <R>(
   }
   // An adapter may keep its callback, but a late delta would be taken for part of the next response.
   let answering = true
-  const returned = yield* Effect.either(
-    model.call(call, (deltas) => {
-      if (answering) link.deltas(deltas)
-    })
-  )
+  const onDeltas: OnDeltas = (deltas) => {
+    if (answering) link.deltas(deltas)
+  }
+  const returned = yield* Effect.either(model.call(call, onDeltas, { maxEventBytes: input.maxEventBytes }))
   answering = false
   const answer = Either.flatMap(returned, (value) => readAnswer(value, step))
   if (Either.isRight(answer)) return { _tag: "Answered", step, by: model, answer: answer.right } as const
+  waits.note(model, answer.left, yield* Clock.currentTimeMillis)
   yield* link.emit({ kind: "model.failed", data: { step, error: toModelFailure(answer.left) } })
   return yield* answer.left
 })
@@ -89,16 +93,29 @@ const refusesReasoning = ({ message }: ModelError): boolean => message.includes(
 /** Calls models as the tree says until one answers. It fails with the last error. */
 export const attempt = <R>(
   model: Model<R>,
-  conversation: Conversation
+  conversation: Conversation<R>
 ): Effect.Effect<Answered<R> | Suspend, ModelError, R> => {
+  const { waits } = conversation
+  // A refusal that is known already needs no call.
+  const unless = <A>(refusal: (now: number) => ModelError | undefined, call: Effect.Effect<A, ModelError, R>) =>
+    Effect.suspend(() =>
+      waits.isEmpty ? call : Effect.flatMap(Clock.currentTimeMillis, (now) => refusal(now) ?? call)
+    )
   switch (model._tag) {
-    case "Single":
-      return Effect.catchIf(attemptOnce(model, conversation), refusesReasoning, () =>
-        attemptOnce(model, conversation, true)
-      )
+    case "Single": {
+      const once = unless((now) => waits.tooLong(model, now), attemptOnce(model, conversation))
+      return Effect.catchIf(once, refusesReasoning, () => attemptOnce(model, conversation, true))
+    }
     case "Retry":
       return retrying(attempt(model.model, conversation), model.schedule)
-    case "Fallback":
-      return Effect.catchIf(attempt(model.model, conversation), model.when, () => attempt(model.other, conversation))
+    case "Fallback": {
+      const { other, when } = model
+      const passedOver = (now: number): ModelError | undefined => {
+        const refusal = waits.behind(model.model, other, now)
+        return refusal && when(refusal) ? refusal : undefined
+      }
+      const first = unless(passedOver, attempt(model.model, conversation))
+      return Effect.catchIf(first, when, () => attempt(other, conversation))
+    }
   }
 }

@@ -5,6 +5,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
 import * as Stream from "effect/Stream"
@@ -12,10 +13,15 @@ import { logFailure } from "../contract/logFailure.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelAdapter, ModelCall } from "../contract/ModelAdapter.js"
 import { ModelError } from "../contract/ModelError.js"
+import { AnswerSize } from "../wire/AnswerSize.js"
+import { type CallLimits, handovers } from "../wire/callLimits.js"
 import { classifyFailure, modelError } from "../wire/errors.js"
-import { DEFAULT_IDLE_MILLIS, fellSilent, watchHandovers } from "../wire/silence.js"
+import { DEFAULT_IDLE_MILLIS, fellSilent } from "../wire/silence.js"
 
 export type OnDeltas = (deltas: ReadonlyArray<Delta>) => void
+
+/** Takes the length of what the stream has just added to its answer. It throws once the answer is too large. */
+export type KeepAlive = (length?: number) => void
 
 /** The journal holds no stack, so an exception goes to the log, unless it only carries a server's refusal. */
 const failWith = (thrown: unknown): Effect.Effect<never, ModelError> => {
@@ -56,20 +62,17 @@ export const callAdapter = (
   adapter: ModelAdapter,
   call: ModelCall,
   onDeltas: OnDeltas,
-  idleMillis: number | undefined
+  limits: CallLimits = {}
 ): Effect.Effect<unknown, ModelError> =>
   Effect.clockWith((clock) =>
     Effect.async<unknown, ModelError>((resume) => {
       const controller = new AbortController()
       const { signal } = controller
-      const watch = idleWatch(clock, idleMillis ?? DEFAULT_IDLE_MILLIS, (error) => {
+      const watch = idleWatch(clock, limits.idleMillis ?? DEFAULT_IDLE_MILLIS, (error) => {
         controller.abort(error)
         resume(Effect.fail(error))
       })
-      watchHandovers.set(signal, () => {
-        watch.stop()
-        return idleMillis
-      })
+      handovers.set(signal, { ...limits, endWatch: watch.stop })
       const settle = (result: Effect.Effect<unknown, ModelError>): void => {
         watch.stop()
         resume(result)
@@ -93,21 +96,20 @@ export const callAdapter = (
 const isDelta = (item: unknown): item is Delta =>
   Predicate.hasProperty(item, "kind") && (item.kind === "text.delta" || item.kind === "reasoning.delta")
 
-const onlyAnswer = (answers: ReadonlyArray<unknown>): Effect.Effect<unknown, ModelError> => {
-  if (answers.length === 1) return Effect.succeed(answers[0])
-  if (answers.length === 0) return Effect.fail(modelError("truncated", "The model's stream ended without an answer"))
-  const message = "The model's stream held several answers"
-  return Effect.fail(new ModelError({ reason: "invalid_response", message, retryable: false }))
-}
+const noAnswer = (): ModelError => modelError("truncated", "The model's stream ended without an answer")
+
+const severalAnswers = (): ModelError =>
+  new ModelError({ reason: "invalid_response", message: "The model's stream held several answers", retryable: false })
 
 export const callStream = <R>(
-  stream: (call: ModelCall, keepAlive: () => void) => Stream.Stream<unknown, unknown, R>,
+  stream: (call: ModelCall, keepAlive: KeepAlive) => Stream.Stream<unknown, unknown, R>,
   call: ModelCall,
   onDeltas: OnDeltas,
-  idleMillis: number = DEFAULT_IDLE_MILLIS
+  { idleMillis = DEFAULT_IDLE_MILLIS, maxEventBytes }: CallLimits = {}
 ): Effect.Effect<unknown, ModelError, R> =>
   Effect.clockWith((clock) => {
-    const answers: Array<unknown> = []
+    let answer: Option.Option<unknown> = Option.none()
+    const size = new AnswerSize(maxEventBytes)
     let silence: ModelError | undefined
     let reader: Fiber.RuntimeFiber<unknown, unknown> | undefined
     const watch = idleWatch(clock, idleMillis, (error) => {
@@ -118,14 +120,19 @@ export const callStream = <R>(
       const deltas: Array<Delta> = []
       for (const item of Chunk.toReadonlyArray(chunk)) {
         if (isDelta(item)) deltas.push(item)
-        else answers.push(item)
+        else if (Option.isNone(answer)) answer = Option.some(item)
+        else throw severalAnswers()
       }
       // A stream that gives everything at once needs no timer.
-      if (deltas.length > 0 && answers.length === 0) watch.heard()
+      if (deltas.length > 0 && Option.isNone(answer)) watch.heard()
       onDeltas(deltas)
     }
+    const keepAlive: KeepAlive = (length) => {
+      watch.heard()
+      size.keep(typeof length === "number" ? length : 0)
+    }
     const read = Effect.suspend(() =>
-      Stream.runForEachChunk(stream(call, watch.heard), (chunk) => Effect.sync(() => take(chunk)))
+      Stream.runForEachChunk(stream(call, keepAlive), (chunk) => Effect.sync(() => take(chunk)))
     )
     return Effect.fork(read).pipe(
       Effect.flatMap((fiber) => {
@@ -134,7 +141,7 @@ export const callStream = <R>(
       }),
       Effect.ensuring(Effect.sync(watch.stop)),
       Effect.flatMap((exit) => {
-        if (exit._tag === "Success") return onlyAnswer(answers)
+        if (exit._tag === "Success") return Effect.mapError(answer, noAnswer)
         if (silence !== undefined) return Effect.fail(silence)
         return Cause.isInterruptedOnly(exit.cause) ? Effect.interrupt : failWith(Cause.squash(exit.cause))
       })

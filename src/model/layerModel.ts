@@ -10,6 +10,7 @@ import { Provider, type Service } from "../provider/Provider.js"
 import { loop } from "./loop.js"
 import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
 import { modelRequestOf } from "./modelRequest.js"
+import { SharedWaits } from "./SharedWaits.js"
 
 /** Any of the models may answer a step, so the provider can promise only what they all can do. */
 const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
@@ -33,19 +34,20 @@ const requestsOf = <R>(model: Model<R>): ReadonlyArray<ModelRequest> => {
 
 /** The service behind `layerModel`. */
 export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never, R> =>
-  Effect.contextWith((services: Context.Context<R>) =>
-    make({
+  Effect.contextWith((services: Context.Context<R>) => {
+    const waits = new SharedWaits<R>()
+    return make({
       manifest: manifestOf(model),
       models: requestsOf(model),
       ignoresOutputCap: singles(model).some(({ profile }) => profile.ignoresOutputCap),
       succeeds: singles(model)[0].profile.succeeds,
       run: (input, link) =>
         // The services are the Layer's, but the span is the run's.
-        Effect.mapInputContext(loop(model, input, link), (current: Context.Context<never>) =>
+        Effect.mapInputContext(loop(model, input, link, waits), (current: Context.Context<never>) =>
           Context.merge(Context.merge(current, services), Context.pick(Tracer.ParentSpan)(current))
         )
     })
-  )
+  })
 
 /** Puts the tool loop around a model. With fallbacks, `options` apply to the model that is tried first. */
 export const layerModel = <R = never>(

@@ -11,6 +11,7 @@ import { type Answered, attempt, attemptOnce, type Conversation } from "./attemp
 import { History } from "./History.js"
 import { type Model, only, type Single, singles } from "./Model.js"
 import { emptyEndingError } from "./readAnswer.js"
+import { SharedWaits } from "./SharedWaits.js"
 
 const MAX_PAUSES = 8
 
@@ -55,7 +56,7 @@ const finalText = (content: ReadonlyArray<OutputPart>): ReadonlyArray<OutputPart
 const report = (link: Link, ids: ReadonlyArray<string>, result: ToolResult): Effect.Effect<void> =>
   Effect.forEach(ids, (id) => link.emit({ kind: "tool.reported", data: { id, result } }), { discard: true })
 
-const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Conversation): Effect.Effect<void> => {
+const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Conversation<R>): Effect.Effect<void> => {
   const { extensions } = answer
   if (answer.type === "deferred") {
     return link.emit({ kind: "model.deferred", data: { step, reference: answer.reference }, extensions })
@@ -69,10 +70,15 @@ const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Convers
  * The tool loop. What it does next depends only on the last message, so starting, resuming and recovering from a
  * crash are the same thing.
  */
-export const loop = <R>(model: Model<R>, input: Input, link: Link): Effect.Effect<Ending, ModelError, R> =>
+export const loop = <R>(
+  model: Model<R>,
+  input: Input,
+  link: Link,
+  waits: SharedWaits<R> = new SharedWaits()
+): Effect.Effect<Ending, ModelError, R> =>
   Effect.gen(function* () {
     const history = new History(input.instructions, input.transcript)
-    const conversation = { input, link, history }
+    const conversation = { input, link, history, waits }
     let author: Single<R> | undefined
 
     while (true) {

@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../contract/Json.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelContext } from "../contract/ModelAdapter.js"
+import { type AnswerSize, sizeOf } from "./AnswerSize.js"
 import { modelError, ServerFault } from "./errors.js"
 import { asObject } from "./fields.js"
 import { holdingThinking } from "./unopenedThinking.js"
@@ -14,11 +15,13 @@ export class Reply {
   private readonly holding: ReturnType<typeof holdingThinking> | undefined
   private whole: JsonObject | undefined
   private deltas: Array<Delta> = []
+  private hasSpoken = false
   private sawDoneMarker = false
 
   constructor(
     format: WireFormat<never>,
     private readonly onDeltas: ModelContext["onDeltas"],
+    readonly size: AnswerSize,
     keepEvents: boolean,
     opensWithThinking = false
   ) {
@@ -49,16 +52,23 @@ export class Reply {
 
   takeEvent(data: Json | undefined): void {
     const event = asObject(data)
-    if (event === undefined || this.closed) return
+    if (event === undefined || this.closed) {
+      this.size.skip(sizeOf(data))
+      return
+    }
     this.events?.push(event)
     // An error can share its event with the usage, so the assembler sees it first.
-    this.assembler.push(event)
+    const kept = this.assembler.push(event)
     if (isError(event)) throw new ServerFault(event)
+    if (this.events) this.size.keep(sizeOf(event))
+    else if (kept === undefined) this.size.skip(sizeOf(event))
+    else this.size.keep(kept)
   }
 
-  /** Hands over the deltas of the events taken since the last flush, as one batch. */
+  /** Hands over the deltas of the events taken since the last flush, as one batch. After the first, an empty one shows life. */
   flush(): void {
-    if (this.deltas.length === 0) return
+    this.hasSpoken ||= this.deltas.length > 0
+    if (!this.hasSpoken) return
     const batch = this.deltas
     this.deltas = []
     this.onDeltas?.(batch)

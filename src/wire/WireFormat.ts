@@ -7,7 +7,8 @@ export type EmitDelta = (kind: Delta["kind"], text: string) => void
 
 /** Folds the events of one stream into the body that the same call would have returned without streaming. */
 export interface Assembler {
-  readonly push: (event: JsonObject) => void
+  /** Gives the size of what it kept of the event, or nothing if it skipped it. */
+  readonly push: (event: JsonObject) => number | undefined
   /** "finished" once the model has stopped, and "closed" once no further event can matter. */
   readonly progress: () => "open" | "finished" | "closed"
   readonly body: () => JsonObject

@@ -1,25 +1,22 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser"
+import { MAX_ERROR_LENGTH } from "./errorBody.js"
 import { modelError, ServerFault } from "./errors.js"
 import { parseJson } from "./fields.js"
 import { keepingArgumentText } from "./numbers.js"
 import type { Reply } from "./Reply.js"
-
-/** The most characters in one JSON body or one event. */
-const MAX_LENGTH = 64 * 1024 * 1024
 
 export interface BodyParser {
   readonly feed: (text: string) => void
   readonly end: () => void
 }
 
-const tooLong = () => modelError("invalid_response", `The response holds over ${MAX_LENGTH} characters in one piece`)
-
 const wholeBody = (reply: Reply, status: number): BodyParser => {
   let body = ""
   return {
     feed: (text) => {
       body += text
-      if (body.length > MAX_LENGTH) throw tooLong()
+      if (status >= 300 && body.length > MAX_ERROR_LENGTH)
+        throw new ServerFault(body.slice(0, MAX_ERROR_LENGTH), status)
     },
     end: () => {
       const json = parseJson(keepingArgumentText(body))
@@ -32,13 +29,14 @@ const wholeBody = (reply: Reply, status: number): BodyParser => {
   }
 }
 
-const eventStream = (reply: Reply): BodyParser => {
+const eventStream = (reply: Reply, onTaken: () => void): BodyParser => {
   let ended = false
   const onEvent = ({ event, data }: EventSourceMessage) => {
     if (reply.closed) return
     if (data.startsWith("[DONE]")) return reply.close()
     const json = parseJson(keepingArgumentText(data))
-    reply.takeEvent(json)
+    reply.takeEvent(json ?? data)
+    onTaken()
     if (event === "error") throw new ServerFault(json ?? data)
     // Other text is a keep-alive. Skipping broken JSON would lose part of the answer unnoticed.
     if (json === undefined && data.trimStart().startsWith("{")) {
@@ -47,13 +45,7 @@ const eventStream = (reply: Reply): BodyParser => {
         : modelError("invalid_response", "An event of the stream is not valid JSON")
     }
   }
-  const parser = createParser({
-    onEvent,
-    maxBufferSize: MAX_LENGTH,
-    onError: (error) => {
-      if (error.type === "max-buffer-size-exceeded") throw tooLong()
-    }
-  })
+  const parser = createParser({ onEvent })
   return {
     feed: parser.feed,
     end: () => {
@@ -67,15 +59,20 @@ const eventStream = (reply: Reply): BodyParser => {
 /** Reads the text of an HTTP body into a reply. Content types are often wrong, so the first character decides. */
 export const bodyParser = (reply: Reply, status: number): BodyParser => {
   let parser = status >= 300 ? wholeBody(reply, status) : undefined
+  let sinceEvent = 0
+  const onTaken = (): void => {
+    sinceEvent = 0
+  }
   return {
     feed: (text) => {
+      sinceEvent += text.length
       if (parser === undefined) {
         const first = text.trimStart()[0]
-        if (first === undefined) return
         // An event stream opens with a comment, or with data, event, id or retry.
-        parser = ":deir".includes(first) ? eventStream(reply) : wholeBody(reply, status)
+        if (first) parser = ":deir".includes(first) ? eventStream(reply, onTaken) : wholeBody(reply, status)
       }
-      parser.feed(text)
+      parser?.feed(text)
+      reply.size.hold(sinceEvent)
     },
     end: () => parser?.end()
   }

@@ -1,14 +1,17 @@
-import * as Duration from "effect/Duration"
+import type * as Duration from "effect/Duration"
 import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import type { Capability } from "../contract/Capability.js"
 import { modelCapabilities } from "../contract/Capability.js"
 import type { ModelCall, ModelContext, ModelProfile } from "../contract/ModelAdapter.js"
 import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate.js"
+import { AnswerSize } from "./AnswerSize.js"
+import { handovers } from "./callLimits.js"
 import { classifyFailure, requestIdOf } from "./errors.js"
 import { Reply } from "./Reply.js"
 import { isResponse, receive } from "./receive.js"
 import { hostedToolsIn, withoutConfiguredCap } from "./settings.js"
+import { DEFAULT_IDLE_MILLIS, idleMillisOf } from "./silence.js"
 import { unopenedThinking, withThinkingApart } from "./unopenedThinking.js"
 import * as WireExtensions from "./WireExtensions.js"
 import type { TransportIds, WireFormat } from "./WireFormat.js"
@@ -108,12 +111,13 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
   if (typeof send !== "function") throw new TypeError("An adapter needs a send function")
   const secrets = [...(options.secrets ?? []), ...(send.secrets ?? [])]
   requireInteger("defaultMaxOutputTokens", options.defaultMaxOutputTokens, 1)
-  const idleMillis = Duration.toMillis(options.streamIdleTimeout ?? "5 minutes")
-  if (idleMillis <= 0) throw new RangeError("streamIdleTimeout must be longer than zero")
+  const idleMillis = idleMillisOf(options.streamIdleTimeout ?? DEFAULT_IDLE_MILLIS)
 
   const adapter = async (call: ModelCall, { signal, onDeltas }: ModelContext) => {
     const thinking = unopenedThinking(options.vendor, call.model?.id)
-    const reply = new Reply(format, onDeltas, keepStreamEvents, thinking === "expected")
+    const handover = handovers.get(signal)
+    const size = new AnswerSize(handover?.maxEventBytes)
+    const reply = new Reply(format, onDeltas, size, keepStreamEvents, thinking === "expected")
     let sent: unknown
     try {
       signal.throwIfAborted()
@@ -121,7 +125,8 @@ export const makeAdapter = <Body>(translator: Translator<Body>, options: WireOpt
       sent = await send(request, call.model ? { ...call, model: wellFormed(withoutConfiguredCap(call.model)) } : call, {
         signal
       })
-      await receive(sent, reply, signal, idleMillis)
+      handover?.endWatch()
+      await receive(sent, reply, signal, handover?.idleMillis ?? idleMillis)
       const read = format.read(reply.body(), transportIds(sent), request)
       const answer = thinking && "output" in read ? { ...read, output: withThinkingApart(read.output) } : read
       if (!reply.events?.length) return answer

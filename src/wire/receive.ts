@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import type { Json } from "../contract/Json.js"
 import { bodyParser } from "./bodyParser.js"
 import type { Reply } from "./Reply.js"
-import { fellSilent, watchHandovers } from "./silence.js"
+import { fellSilent } from "./silence.js"
 import { type HeaderReader, isHeaderReader } from "./thrownAnswer.js"
 
 /** How long a server may hold the connection after its closing event. Reading to the end lets it be used again. */
@@ -112,9 +112,8 @@ const isEventIterable = (sent: unknown): sent is AsyncIterable<Json> =>
 
 /** Reads whatever `send` returned into a reply. */
 export const receive = async (sent: unknown, reply: Reply, signal: AbortSignal, idleMillis: number): Promise<void> => {
-  const limit = watchHandovers.get(signal)?.() ?? idleMillis
-  if (isResponse(sent)) return drain(fromResponse(sent, reply), reply, signal, limit)
-  if (isEventIterable(sent)) return drain(fromIterable(sent, reply), reply, signal, limit)
+  if (isResponse(sent)) return drain(fromResponse(sent, reply), reply, signal, idleMillis)
+  if (isEventIterable(sent)) return drain(fromIterable(sent, reply), reply, signal, idleMillis)
   // Every field is checked as it is read.
   reply.takeBody(sent as Json)
 }

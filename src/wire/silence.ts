@@ -12,9 +12,3 @@ export const idleMillisOf = (timeout: Duration.DurationInput): number => {
 
 export const fellSilent = (millis: number): ModelError =>
   modelError("timeout", `The server sent nothing for ${millis} ms, which is the streamIdleTimeout`)
-
-/**
- * A translator sees every byte of a response, and the model around it only deltas, so the translator takes over the
- * watch. A call is known by its signal. Its function ends the model's watch, and gives the model's limit if it has one.
- */
-export const watchHandovers: WeakMap<AbortSignal, () => number | undefined> = new WeakMap()

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
+import { sizeOf } from "../AnswerSize.js"
 import { modelError } from "../errors.js"
 import { asObject, asObjects, asText, present } from "../fields.js"
 import type { Assembler, EmitDelta } from "../WireFormat.js"
@@ -50,25 +51,31 @@ export const anthropicAssembler = (emit: EmitDelta): Assembler => {
     announce(delta)
   }
 
+  const take = (event: JsonObject) => {
+    switch (event.type) {
+      case "content_block_delta":
+        return grow(event.index, asObject(event.delta) ?? {})
+      case "content_block_start":
+        return start(event.index, asObject(event.content_block) ?? {})
+      case "message_start":
+        message = asObject(event.message) ?? {}
+        usage = asObject(message.usage)
+        for (const [index, block] of asObjects(message.content).entries()) start(index, block)
+        return
+      case "message_delta":
+        message = { ...message, ...present(asObject(event.delta)) }
+        if (event.usage) usage = { ...usage, ...present(asObject(event.usage)) }
+        return
+      case "message_stop":
+        stopped = true
+    }
+  }
+
   return {
     push: (event) => {
-      switch (event.type) {
-        case "content_block_delta":
-          return grow(event.index, asObject(event.delta) ?? {})
-        case "content_block_start":
-          return start(event.index, asObject(event.content_block) ?? {})
-        case "message_start":
-          message = asObject(event.message) ?? {}
-          usage = asObject(message.usage)
-          for (const [index, block] of asObjects(message.content).entries()) start(index, block)
-          return
-        case "message_delta":
-          message = { ...message, ...present(asObject(event.delta)) }
-          if (event.usage) usage = { ...usage, ...present(asObject(event.usage)) }
-          return
-        case "message_stop":
-          stopped = true
-      }
+      take(event)
+      const kept = event.delta ?? event.content_block ?? event.message
+      return kept === undefined ? undefined : sizeOf(kept)
     },
     progress: () => (stopped && message.stop_reason ? "closed" : "open"),
     body: () => ({

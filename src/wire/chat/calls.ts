@@ -6,6 +6,8 @@ interface Call {
   id: string
   name: string
   arguments: string
+  /** Whether the arguments so far end in a brace. Parsing them at every fragment would be quadratic. */
+  mayBeWhole: boolean
   extraContent: Json | undefined
 }
 
@@ -31,12 +33,12 @@ export const callAssembler = (): CallAssembler => {
     if (call !== undefined && id !== "" && call.id !== "" && call.id !== id) call = withId.get(`${index} ${id}`)
     // With no new id to go by, another name marks the next call. So does a fresh object after complete arguments.
     if (call !== undefined && name !== "" && call.name !== "" && call.name !== name) call = undefined
-    if (call !== undefined && name !== "" && text.startsWith("{") && parseJson(call.arguments) !== undefined) {
+    if (call?.mayBeWhole && name !== "" && text.startsWith("{") && parseJson(call.arguments) !== undefined) {
       if (id !== "" && call.name === name && call.arguments === text) return
       call = undefined
     }
     if (call === undefined) {
-      call = { id, name, arguments: "", extraContent: undefined }
+      call = { id, name, arguments: "", mayBeWhole: false, extraContent: undefined }
       calls.push(call)
     }
     atIndex.set(index, call)
@@ -44,6 +46,7 @@ export const callAssembler = (): CallAssembler => {
     call.id ||= id
     call.name ||= name
     call.arguments += text
+    if (text.trim() !== "") call.mayBeWhole = text.trimEnd().endsWith("}")
     call.extraContent ??= fragment.extra_content
   }
 

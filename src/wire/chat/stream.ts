@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
+import { sizeOf } from "../AnswerSize.js"
 import { ServerFault } from "../errors.js"
 import { asObject, asObjects, asText, present } from "../fields.js"
 import type { Assembler, EmitDelta } from "../WireFormat.js"
@@ -79,10 +80,11 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
       usage = asObject(chunk.usage) ?? asObject(groq?.usage) ?? asObject(choice?.usage) ?? usage
       const error = choice?.error ?? groq?.error
       if (error) throw new ServerFault(error)
-      if (choice === undefined) return
+      if (choice === undefined) return undefined
       const delta = asObject(choice.delta) ?? {}
       if (choice.finish_reason) takeFinish(choice, delta)
       else takeDelta(delta)
+      return choice.delta === undefined ? undefined : sizeOf(delta)
     },
     // Usage or an error may still follow the finish reason.
     progress: () => (finish === undefined ? "open" : "finished"),

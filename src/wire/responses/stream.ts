@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
+import { sizeOf } from "../AnswerSize.js"
 import { asObject, asObjects, asText } from "../fields.js"
 import type { Assembler, EmitDelta } from "../WireFormat.js"
 
@@ -27,11 +28,14 @@ export const responsesAssembler = (emit: EmitDelta): Assembler => {
   const slots = new Map<Json, Slot>()
   let closing: JsonObject | undefined
 
-  const takeItem = (event: JsonObject, done: boolean) => {
+  const takeItem = (event: JsonObject, done: boolean): number | undefined => {
     const item = asObject(event.item)
-    if (item === undefined) return
+    if (item === undefined) return undefined
     const key = event.output_index ?? item.call_id ?? item.id ?? (done ? JSON.stringify(item) : undefined)
-    if (key !== undefined && (done || !slots.has(key))) slots.set(key, { item, done, streamed: "" })
+    if (key === undefined || (!done && slots.has(key))) return undefined
+    const replaced = slots.get(key)?.streamed.length ?? 0
+    slots.set(key, { item, done, streamed: "" })
+    return Math.max(0, sizeOf(item) - replaced)
   }
 
   const takeDelta = (event: JsonObject): string => {
@@ -53,26 +57,32 @@ export const responsesAssembler = (emit: EmitDelta): Assembler => {
     push: (event) => {
       switch (event.type) {
         case "response.output_text.delta":
-          return emit("text.delta", takeDelta(event))
+          emit("text.delta", takeDelta(event))
+          break
         case "response.reasoning_text.delta":
         case "response.reasoning_summary_text.delta":
-          return emit("reasoning.delta", asText(event.delta) ?? "")
+          emit("reasoning.delta", asText(event.delta) ?? "")
+          break
         case "response.reasoning_summary_part.added":
-          return emit("reasoning.delta", event.summary_index ? "\n\n" : "")
+          emit("reasoning.delta", event.summary_index ? "\n\n" : "")
+          break
         case "response.function_call_arguments.delta":
-          return void takeDelta(event)
+          takeDelta(event)
+          break
         case "response.output_item.added":
           return takeItem(event, false)
         case "response.output_item.done":
           return takeItem(event, true)
         default: {
           const status = closingStatus.get(event.type)
-          if (status === undefined) return
+          if (status === undefined) break
           const response = asObject(event.response)
           // Some servers close with `response.completed` whatever the status.
           closing = { ...response, status: status === "completed" ? (response?.status ?? status) : status }
         }
       }
+      // Any piece is part of the answer, even if it is read only from its finished item.
+      return asText(event.delta)?.length
     },
     progress: () => (closing === undefined ? "open" : "closed"),
     body: () => ({ ...closing, output: output() })

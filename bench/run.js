@@ -1,4 +1,5 @@
-// npm run bench -- [workload…] [--only name] [--no-peers] [--rounds n] [--warm-ups n] [--profile folder] [--write]
+// npm run bench -- [workload…] [--only name] [--no-peers] [--rounds n] [--warm-ups n] [--profile folder] [--against dist] [--write]
+import { pathToFileURL } from "node:url"
 import { parseArgs } from "node:util"
 import { measure, measureImport } from "./measure.js"
 import { startServer } from "./processes.js"
@@ -13,10 +14,18 @@ const { values, positionals } = parseArgs({
     rounds: { type: "string", default: "9" },
     "warm-ups": { type: "string", default: "10" },
     profile: { type: "string" },
+    against: { type: "string" },
     write: { type: "boolean" }
   }
 })
 const options = { rounds: Number(values.rounds), warmUps: Number(values["warm-ups"]), profileTo: values.profile }
+
+// Another build of this library, whose rounds are interleaved with ours.
+if (values.against) {
+  const dist = `${pathToFileURL(values.against)}/`
+  for (const transport of ["SDK", "httpSend"])
+    contestants[`other, ${transport}`] = { ...contestants[`ours, ${transport}`], dist }
+}
 
 const all = {
   ...workloads,
@@ -29,7 +38,7 @@ const unknown = [
   ...(values.only ?? []).filter((name) => !(name in contestants))
 ]
 if (unknown.length > 0) throw new Error(`There is no workload or contestant named ${unknown.join(", ")}`)
-if (values.write && (positionals.length > 0 || values.only || values["no-peers"]))
+if (values.write && (positionals.length > 0 || values.only || values["no-peers"] || values.against))
   throw new Error("--write replaces every figure in the docs, so it needs all workloads and contestants")
 
 const entrants = (workload) =>

@@ -5,31 +5,37 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { Agent, Harness, Policy, Provider, RunStore, Tool } from "../../dist/index.js"
-import * as Adapters from "../../dist/model/adapters.js"
-import { SqliteStore } from "../../dist/sqlite.js"
 import { API_KEY, DESCRIPTION, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
 
 const adapterOver = {
-  sdk: async (baseURL) => {
-    const [{ OpenAI }, { OpenAiProvider }] = await Promise.all([
-      import("openai"),
-      import("../../dist/integrations/openai/index.js")
-    ])
+  sdk: async (baseURL, load) => {
+    const [{ OpenAI }, { OpenAiProvider }] = await Promise.all([import("openai"), load("integrations/openai/index.js")])
     return OpenAiProvider.adapter(new OpenAI({ baseURL, apiKey: API_KEY }))
   },
-  http: (baseURL) =>
-    Adapters.chatCompletionsAdapter(
+  http: async (baseURL, load) => {
+    const Adapters = await load("model/adapters.js")
+    return Adapters.chatCompletionsAdapter(
       Adapters.httpSend({
         url: `${baseURL}/chat/completions`,
         headers: { authorization: Redacted.make(`Bearer ${API_KEY}`) },
         fields: { stream: true, stream_options: { include_usage: true } }
       })
     )
+  }
 }
 
 /** Everything is on: validation, a rule on each write, every budget, a keyed hash chain, spans and metrics. */
-export const prepare = async ({ job, baseURL, lookup, transport, filename }) => {
+export const prepare = async ({
+  job,
+  baseURL,
+  lookup,
+  transport,
+  filename,
+  dist = new URL("../../dist/", import.meta.url)
+}) => {
+  const load = (file) => import(new URL(file, dist))
+  const { Agent, Harness, Policy, Provider, RunStore, Tool } = await load("index.js")
+  const { SqliteStore } = await load("sqlite.js")
   const names = toolNames(job)
   const agent = Agent.make("bench", {
     instructions: INSTRUCTIONS,
@@ -56,7 +62,7 @@ export const prepare = async ({ job, baseURL, lookup, transport, filename }) => 
   const runtime = ManagedRuntime.make(
     Harness.layerWith({ keys: [{ id: "bench", secret: Redacted.make("a key for the benchmark") }] }).pipe(
       Layer.provide(filename ? SqliteStore.layer({ filename }) : RunStore.layerMemory),
-      Layer.merge(Provider.layerModel(await adapterOver[transport](baseURL), { model: { id: MODEL } }))
+      Layer.merge(Provider.layerModel(await adapterOver[transport](baseURL, load), { model: { id: MODEL } }))
     )
   )
   const converse = () => {

@@ -47,8 +47,10 @@ const match = ({ limits }: Setup, state: State, known: Known, { data }: Batch): 
 export const admit = (setup: Setup, state: State, known: Known, batch: Batch): Plan | undefined => {
   const { callIds } = batch
   if (callIds === undefined) return { next: { _tag: "Match", of: batch, callIds: match(setup, state, known, batch) } }
+  // Its new calls are recorded together, and would have the next ids.
+  if (!callIds.has(callIdAt(state.callCount + 1))) return undefined
   const drafts: Array<Draft> = []
-  for (const [index, callId] of callIds.entries()) {
+  for (const [index, callId] of [...callIds].entries()) {
     const proposal = batch.data.calls[index]
     if (proposal === undefined || placeOf(callId) <= state.callCount) continue
     const fault = faultIn(proposal, setup.limits)
@@ -66,7 +68,7 @@ export const admit = (setup: Setup, state: State, known: Known, batch: Batch): P
     drafts.push({ kind: "tool.proposed", data, extensions: proposal.native && proposal.extensions })
     if (fault) drafts.push(completion(data, { status: "failed", reason: fault }))
   }
-  return drafts.length === 0 ? undefined : { drafts, quotes: true }
+  return { drafts, quotes: true }
 }
 
 const waits = ({ stage }: Call): boolean => stage._tag === "Waiting" || stage._tag === "Uncertain"
@@ -77,11 +79,10 @@ export const planBatch = (
   state: State,
   known: Known,
   batch: Batch,
-  callIds: ReadonlyArray<string>,
+  callIds: ReadonlySet<string>,
   now: number
 ): Move | undefined => {
-  const byId = new Map(state.calls.map((call) => [call.callId, call]))
-  const calls = callIds.flatMap((callId) => byId.get(callId) ?? [])
+  const calls = state.calls.filter(({ callId, stage }) => stage._tag !== "Finished" && callIds.has(callId))
   const isOwnRead = (call: Call): boolean => !call.native && effectOf(setup, call) === "read"
 
   const started: Array<string> = []
@@ -103,7 +104,7 @@ export const planBatch = (
     if (move) return move
     held ||= waits(call)
   }
-  return pendingOf(state).length > 0 ? undefined : answer(setup, state, known, batch, calls)
+  return pendingOf(state).length > 0 ? undefined : answer(setup, state, known, batch, callIds)
 }
 
 /** Gives the provider its results, and with them leave to run its native calls. */
@@ -112,12 +113,15 @@ const answer = (
   state: State,
   known: Known,
   batch: Batch,
-  calls: ReadonlyArray<Call>
+  callIds: ReadonlySet<string>
 ): Move | undefined => {
+  const byId = new Map(state.calls.map((call) => [call.callId, call]))
   const results: Array<ToolResult | { readonly status: "granted" }> = []
   const drafts: Array<Draft> = []
   let toolCalls = state.usage.toolCalls
-  for (const call of calls) {
+  for (const callId of callIds) {
+    const call = byId.get(callId)
+    if (call === undefined) return undefined
     if (call.stage._tag === "Finished") {
       results.push(call.stage.result)
       continue

@@ -155,7 +155,9 @@ export const recordEnds = (setup: Setup, state: State, known: Known): Plan | und
       return { drafts: [finish(state, call, end)], save: "soon" }
     }
     // An idempotent call is left as it is for one more attempt, by this owner or the next.
-    if (call.effect === "write" || (again && !known.stop)) return doubt(setup, state, call, end.reason)
+    if (call.effect !== "write" && (!again || known.stop)) continue
+    // The ending of a run that is stopping follows at once, and shares the append.
+    return { ...doubt(setup, state, call, end.reason), save: known.stop ? "soon" : "now" }
   }
   return undefined
 }

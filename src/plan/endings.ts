@@ -5,7 +5,7 @@ import { isJson, type Json } from "../contract/Json.js"
 import type { LifecycleViolation, RunFailure } from "../contract/RunFailure.js"
 import { isWriting, type State } from "../lifecycle/State.js"
 import { markUncertain } from "./drafts.js"
-import type { Ending, Plan, Setup } from "./types.js"
+import type { Ending, Fact, Plan, Setup } from "./types.js"
 
 const MAX_KEPT_EVENT_LENGTH = 64 * 1024
 
@@ -22,6 +22,12 @@ export const overLimit = <Name extends string>(
   limit: Name,
   what: string
 ): Ending => failed({ _tag: "LimitExceeded", limit, message: `${what} (limits.${limit} is ${limits[limit]})` })
+
+const NOTES_ON_FACTS: ReadonlySet<string> = new Set(["promptTokens", "callIds", "checked", "answered"])
+
+/** A provider's event, without what its owner has noted on it. */
+export const asSaid = (fact: Fact | undefined): unknown =>
+  fact && Object.fromEntries(Object.entries(fact).filter(([key]) => !NOTES_ON_FACTS.has(key)))
 
 /** An offending event may be anything at all, and has to be stored. */
 const keepable = (event: unknown): Json => {

@@ -20,6 +20,10 @@ export const plan = (setup: Setup, state: State, known: Known, now: number): Pla
   if (state.phase._tag !== "Running") return { next: "done" }
   const ends = recordEnds(setup, state, known)
   if (ends) return ends
+  // A new owner asks what became of its writes first, even of a run that is to be cancelled.
+  const isTakingUp = known.fact?.kind === "run.claimed" && !known.fact.answered && !known.stop
+  const doubt = isTakingUp && (known.working > 0 ? wait : reconcileNext(state.calls, known))
+  if (doubt) return doubt
   if (state.cancelRequest || known.stop) return windDown(setup, state, known, now)
   if (known.working > 0 || known.fact === undefined) return known.saveDue ? { save: "now" } : wait
   const move = record(setup, state, known, known.fact, now) ?? respond(setup, state, known, known.fact, now)
@@ -72,7 +76,7 @@ const respond = (setup: Setup, state: State, known: Known, fact: Fact, now: numb
     case "run.claimed":
       if (fact.answered || pendingOf(state).length === 0)
         return { takesFact: true, next: { _tag: "OpenProvider", to: "begin" } }
-      return reconcileNext(state.calls, known) ?? { kind: "run.paused", data: {} }
+      return { kind: "run.paused", data: {} }
     case "model.requested":
       return known.suspended || pendingOf(state).length > 0 ? suspend(fact) : permit(setup, state, fact, now)
     case "tools.proposed":

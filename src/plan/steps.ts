@@ -61,7 +61,7 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
   if (unpriced) return failed({ _tag: "PriceUnknown", message: unpriced })
 
   const costWith = (outputTokens: number) =>
-    listing.costOf?.({ ...noTokens, inputTokens, outputTokens, serviceTier }, now)
+    listing.costOf?.({ serviceTier, ...noTokens, inputTokens, outputTokens }, now)
   const costUsd = costWith(0)
   const call = {
     inputTokens,

@@ -51,7 +51,7 @@ export type Fact = (
   | Said<"model.completed" | "model.failed" | "model.deferred" | "tool.reported" | "note">
   | Said<"run.suspended" | "run.failed">
   | (Said<"model.requested"> & { readonly promptTokens: number })
-  | (Said<"tools.proposed"> & { callIds?: ReadonlyArray<string> })
+  | (Said<"tools.proposed"> & { callIds?: ReadonlySet<string> })
   | (Said<"run.completed"> & { checked?: Either.Either<Json, string> })
 ) & {
   /** Set once its action has been taken, which a conflict cannot take back. */

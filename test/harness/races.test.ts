@@ -179,3 +179,89 @@ it.effect("a failed tool, rule or provider logs its whole Cause once, with its t
     ])
   }).pipe(inMemory())
 )
+
+it.effect("a refused try during a slow rule neither loses the paid response nor has a denied call judged anew", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    let asked = 0
+    const rule: Policy.Rule<{ cents: number }> = ({ input: { cents } }) => {
+      if (cents === 7) return asked++ ? Policy.allow : Policy.deny("frozen")
+      return cents > 7 ? Policy.ask("large") : Effect.as(Effect.sleep(5_000), Policy.allow)
+    }
+    const manifest = {
+      manifestVersion: 1,
+      provider: "own",
+      adapterVersion: "1",
+      capabilities: ["tools"],
+      extensions: {}
+    } as const
+    const provider = Provider.layer({
+      manifest,
+      run: (_, link) =>
+        Effect.gen(function* () {
+          for (const cents of [25_000, 7, 1]) {
+            const answer = yield* link.proposeTools([{ id: `${cents}`, ...refund(cents) }])
+            if (answer._tag === "Suspend") return { status: "suspended" }
+          }
+          return { status: "completed", output: "" }
+        })
+    })
+    const pause = paused(yield* Effect.provide(Harness.run(desk.agent({ rule }), request), provider))
+    yield* approve(pause.pendingId)
+    const run = yield* Effect.fork(Effect.provide(Harness.resume(desk.agent({ rule }), pause.resume), provider))
+    for (let turn = 0; turn < 50; turn++) yield* Effect.yieldNow()
+    yield* Effect.flip(approve(pause.pendingId, { actorId: "lee" }))
+    yield* TestClock.adjust(1_000)
+    expect((yield* kinds()).at(-1)).toBe("tool.proposed")
+    yield* TestClock.adjust(5_000)
+    expect([(yield* run).status, desk.order]).toEqual(["succeeded", ["refund 25000", "refund 1"]])
+  }).pipe(inMemory())
+)
+
+it.effect("an interruption stops a batch of writes that each end at once", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const hold = yield* makeHold
+    let appends = 0
+    const slow = through((store) => ({
+      append: (append) => Effect.zipRight(++appends === 3 ? hold.here() : Effect.void, store.append(append))
+    }))
+    const caller = yield* Effect.fork(slow(Harness.run(desk.agent(), request)))
+    yield* hold.reached
+    yield* Fiber.interruptFork(caller)
+    yield* Effect.zipRight(hold.release, Fiber.await(caller))
+    expect([desk.order, (yield* kinds()).at(-1)]).toEqual([["refund 1"], "tool.completed"])
+  }).pipe(Effect.provide(calling(refund(1), refund(2), refund(3))), inMemory())
+)
+
+it.effect("a store whose watch dies leaves the run to be recovered", () =>
+  Effect.gen(function* () {
+    const agent = makeDesk().agent()
+    expect(
+      yield* Effect.exit(through(() => ({ watch: () => Effect.die("gone") }))(Harness.run(agent, request)))
+    ).toEqual(Exit.die("gone"))
+    yield* TestClock.adjust("1 minute")
+    expect(yield* Harness.recover(agent, ops)).toMatchObject({ status: "succeeded" })
+  }).pipe(Effect.provide(calling(lookup())), inMemory())
+)
+
+it.effect("recovering a run that was asked to cancel still asks reconcile about its write", () =>
+  Effect.gen(function* () {
+    const agent = makeDesk().agent({ afterPaying: () => Effect.never, reconciles: true })
+    yield* Effect.fork(deaf(Harness.run(agent, request)))
+    yield* TestClock.adjust(1_000)
+    yield* Harness.cancel(ops)
+    expect(yield* Harness.recover(agent, { ...ops, force: true })).toMatchObject({ status: "cancelled", uncertain: [] })
+    yield* TestClock.adjust("1 minute")
+  }).pipe(Effect.provide(calling(refund(1))), inMemory())
+)
+
+it.effect("a schema that interrupts itself fails its call, and not the caller", () =>
+  Effect.gen(function* () {
+    const input = Schema.Struct({ m: Schema.Unknown.pipe(Schema.filterEffect(() => Effect.interrupt)) })
+    const look = Tool.make("look", { description: "", input, effect: "read", run: () => Effect.void })
+    expect(yield* Harness.run(Agent.make("desk", { instructions: "", tools: [look] }), request)).toMatchObject({
+      output: "failed"
+    })
+  }).pipe(Effect.provide(calling({ name: "look", input: { m: 1 } })), inMemory())
+)

@@ -16,6 +16,7 @@ export class Inbox implements Known {
   readonly unmatched: Set<string>
   working = 0
   providerOpen = false
+  providersTurnSince = 0
   suspended = false
   stop: Known["stop"]
   workStopped = false
@@ -41,14 +42,16 @@ export class Inbox implements Known {
     return this.#facts[this.#taken]
   }
 
-  get isStill(): boolean {
-    return this.working === 0 && !this.providerOpen
-  }
-
   /** Waits until something has been left here since `look`. It needs no finalizer, which is most of what a Latch costs. */
   readonly changed: Effect.Effect<void> = Effect.async((resume) => {
     if (this.#hasChanged) resume(Effect.void)
     else this.#wake = resume
+  })
+
+  /** Waits until no job and no provider is left. */
+  readonly stillness: Effect.Effect<void> = Effect.suspend(() => {
+    this.look()
+    return this.working === 0 && !this.providerOpen ? Effect.void : Effect.zipRight(this.changed, this.stillness)
   })
 
   look(): void {
@@ -97,7 +100,7 @@ export class Inbox implements Known {
   }
 
   match(batch: FactOf<"tools.proposed">, callIds: ReadonlyArray<string>): void {
-    batch.callIds = callIds
+    batch.callIds = new Set(callIds)
     for (const callId of callIds) this.unmatched.delete(callId)
   }
 

@@ -22,8 +22,6 @@ type Answer = Proceed | Results | Suspend
 
 /** The provider's side of a run: opens its stream, checks and posts what it says, and gives it its answers. */
 export class ProviderSession<R> {
-  /** Since when the provider has had the turn. */
-  turnSince = 0
   #fiber: Fiber.RuntimeFiber<unknown, unknown> | undefined
   /** Of the stream that is being listened to. */
   #protocol: Protocol | undefined
@@ -77,7 +75,7 @@ export class ProviderSession<R> {
 
   #answer(sequence: number, answer: Answer): void {
     const waiting = this.#answers.get(sequence)
-    this.turnSince = this.driver.journal.now()
+    this.inbox.providersTurnSince = this.driver.journal.now()
     if (typeof waiting === "function") {
       this.#answers.delete(sequence)
       waiting(Effect.succeed(answer))
@@ -89,7 +87,7 @@ export class ProviderSession<R> {
     const opening = openingOf(this.driver, open)
     const protocol = new Protocol(journal.key.runId, journal.env.limits)
     this.#protocol = protocol
-    this.turnSince = journal.now()
+    this.inbox.providersTurnSince = journal.now()
     this.inbox.providerOpen = true
     const fiber = this.fork(
       Effect.matchCauseEffect(Effect.map(loadHistory(this.driver), opening), {
@@ -160,7 +158,7 @@ export class ProviderSession<R> {
       const { usage } = completeUsage(event.data.usage, this.#promptTokens, event.data.output)
       this.#promptTokens = usage.inputTokens + usage.outputTokens
     }
-    if (event.kind === "model.requested") this.inbox.post({ ...event, promptTokens: this.#promptTokens })
+    if (event.kind === "model.requested") this.inbox.post({ promptTokens: this.#promptTokens, ...event })
     else if (protocol.terminal === undefined) this.inbox.post(event)
     // A terminal event counts only once the stream has ended. `Provider.make` ends its own with it.
     else if (mayLinger) {

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { identity } from "effect/Function"
 import { type JournalCorrupt, OwnershipLost } from "../../contract/errors.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { isBystanderEvent } from "../../lifecycle/transition.js"
-import { overLimit, violated } from "../../plan/endings.js"
+import { asSaid, overLimit, violated } from "../../plan/endings.js"
 import { plan } from "../../plan/plan.js"
 import type { Plan, Setup } from "../../plan/types.js"
 import type { AppendResult } from "../../store/RunStore.js"
@@ -11,7 +12,10 @@ import type { Journal } from "../journal/Journal.js"
 import { startTelemetry } from "../telemetry/Telemetry.js"
 import type { Driver } from "./Driver.js"
 import { Inbox } from "./Inbox.js"
+import { forkFor, Jobs } from "./Jobs.js"
 import { patiently, type Restore } from "./patience.js"
+import { Timekeeper } from "./Timekeeper.js"
+import { Timer } from "./Timer.js"
 import { Workers } from "./Workers.js"
 
 export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
@@ -21,12 +25,13 @@ interface Owner<R> {
   readonly journal: Journal
   readonly inbox: Inbox
   readonly workers: Workers<R>
+  readonly time: Timekeeper
   readonly restore: Restore
 }
 
 /**
  * Appends a staged claim and, if that succeeds, drives the run until it has paused or ended and that is durable. An
- * interruption is noticed only while the loop waits, so no append is ever cut short.
+ * interruption is noticed only between rounds, so no append is ever cut short.
  */
 export const own = <R>(driver: Driver<R>): Effect.Effect<AppendResult, OwnerError, R> =>
   Effect.uninterruptibleMask((restore) =>
@@ -41,49 +46,58 @@ const drive = Effect.fnUntraced(function* <R>(driver: Driver<R>, restore: Restor
   const setup: Setup = { identity: journal.identity, tools: agent.tools, limits, lookUp: prices.lookUp }
   const inbox = new Inbox(journal.state)
   const telemetry = yield* startTelemetry(journal)
-  const workers = new Workers(driver, inbox, telemetry, yield* Effect.runtime<R>())
-  const owner = { setup, journal, inbox, workers, restore }
+  const fork = forkFor(yield* Effect.runtime<R>(), journal.key, telemetry.span)
+  const timer = new Timer(journal.clock, fork)
+  const workers = new Workers(driver, inbox, new Jobs(inbox, timer, fork), telemetry)
+  const time = new Timekeeper(journal, inbox, timer)
+  const owner = { setup, journal, inbox, workers, time, restore }
   journal.onAppended = telemetry.observe
-  yield* store.watch(journal.key, inbox.hearOfLength)
 
-  let exit = yield* Effect.exit(Effect.zipRight(restore(Effect.void), loop(owner, restore(inbox.changed))))
+  const watch = Effect.suspend(() => store.watch(journal.key, inbox.hearOfLength))
+  let exit = yield* Effect.exit(Effect.zipRight(watch, loop(owner)))
   if (Exit.isInterrupted(exit)) {
     inbox.stopWith("interrupted")
-    yield* Effect.exit(loop(owner, inbox.changed))
+    yield* Effect.exit(loop({ ...owner, restore: identity }))
   }
   // After a failure nothing more is written, since this process no longer knows what the store holds.
-  if (!inbox.isStill) yield* workers.stopped
-  workers.close()
-  if (journal.committedState.phase._tag === "Running") yield* workers.renewLease(0)
+  workers.stop()
+  yield* inbox.stillness
+  time.close()
+  if (journal.committedState.phase._tag === "Running") yield* time.renewLease(0)
   if (Exit.isSuccess(exit) && inbox.refusal) exit = Exit.fail(inbox.refusal)
   telemetry.finish(exit)
   return yield* exit
 })
 
 /** Plan, stage, save, act. It alone changes the journal, and nothing acts before its append has succeeded. */
-const loop: <R>(owner: Owner<R>, wait: Effect.Effect<void>) => Effect.Effect<void, OwnerError> = Effect.fnUntraced(
-  function* (owner, wait) {
-    const { setup, journal, inbox, workers } = owner
-    while (true) {
-      inbox.look()
-      if (inbox.breakdown) return yield* Effect.failCause(inbox.breakdown)
-      if (inbox.hasNewsAfter(journal.committedLength)) yield* catchUp(owner)
+const loop: <R>(owner: Owner<R>) => Effect.Effect<void, OwnerError> = Effect.fnUntraced(function* (owner) {
+  const { setup, journal, inbox, workers, time, restore } = owner
+  const wait = restore(inbox.changed)
+  // Tools that end at once leave nothing to wait for, and an interruption must still stop the next from starting.
+  const unlessInterrupted = restore(Effect.void)
+  yield* unlessInterrupted
+  while (true) {
+    inbox.look()
+    if (inbox.breakdown) return yield* Effect.failCause(inbox.breakdown)
+    // It is only a hint. What cannot be read now makes the next append conflict.
+    if (inbox.hasNewsAfter(journal.committedLength))
+      yield* Effect.catchTag(restore(catchUp(owner)), "StoreError", () => Effect.void)
 
-      const round = plan(setup, journal.state, inbox, journal.now())
-      if (!stage(owner, round)) continue
-      const fact = round.takesFact ? inbox.takeFact() : undefined
-      if (round.save === "now" && !(yield* save(owner))) continue
-      if (round.save === "soon") workers.saveSoon()
+    const round = plan(setup, journal.state, inbox, journal.now())
+    if (!stage(owner, round)) continue
+    const fact = round.takesFact ? inbox.takeFact() : undefined
+    if (round.save === "now" && !(yield* save(owner))) continue
+    if (round.save === "soon") time.saveSoon()
 
-      if (round.next === "done") return
-      if (round.next === "wait") {
-        if (journal.hasStaged && inbox.working > 0) workers.saveIfSlow()
-        yield* wait
-      } else if (round.next && !fact?.answered) workers.perform(round.next)
-      if (fact) fact.answered = true
-    }
+    if (round.next === "done") return
+    if (round.next === "wait") {
+      if (journal.hasStaged && inbox.working > 0) time.saveIfSlow()
+      yield* wait
+    } else if (round.next && !fact?.answered) workers.perform(round.next)
+    if (fact) fact.answered = true
+    if (round.save === "now") yield* unlessInterrupted
   }
-)
+})
 
 /** The harness's own drafts are always allowed. One that quotes a provider may not be, and then ends the run. */
 const stage = <R>({ journal, inbox }: Owner<R>, { drafts = [], quotes }: Plan): boolean => {
@@ -95,7 +109,7 @@ const stage = <R>({ journal, inbox }: Owner<R>, { drafts = [], quotes }: Plan): 
     inbox.rejectFact(
       fault === "too_large"
         ? overLimit(limits, "maxEventBytes", "The provider sent an event that is too large")
-        : violated(fault.reason, fault.message, inbox.fact)
+        : violated(fault.reason, fault.message, asSaid(inbox.fact))
     )
     return false
   }
@@ -104,37 +118,37 @@ const stage = <R>({ journal, inbox }: Owner<R>, { drafts = [], quotes }: Plan): 
 
 /** Says whether what is staged is now durable. If someone else wrote first, it has been dropped. */
 const save = <R>(owner: Owner<R>): Effect.Effect<boolean, OwnerError> => {
-  const { journal, inbox, workers, restore } = owner
+  const { journal, inbox, time, restore } = owner
+  const readOn = (conflicted: boolean) => patiently(journal, restore, () => catchUp(owner, conflicted))
   let wasResent = false
   const append = (again: boolean) => {
     wasResent = again
     return journal.append("owner", again)
   }
   return Effect.flatMap(patiently(journal, restore, append), (result) => {
-    if (result !== "appended") return Effect.as(catchUp(owner, true), false)
+    if (result !== "appended") return Effect.as(readOn(true), false)
     inbox.saved(journal.state)
-    workers.cancelSave()
+    time.cancelSave()
     // It may have been there for a while, and the run may have been taken over since.
-    return wasResent ? Effect.as(catchUp(owner), true) : Effect.succeed(true)
+    return wasResent ? Effect.as(readOn(false), true) : Effect.succeed(true)
   })
 }
 
 /** Reads what others have written. What was decided without it is dropped, and the facts behind that are planned again. */
-const catchUp = <R>({ journal, inbox, restore }: Owner<R>, conflicted = false): Effect.Effect<void, OwnerError> => {
+const catchUp = <R>({ journal, inbox, workers }: Owner<R>, conflicted = false): Effect.Effect<void, OwnerError> => {
   const { key, committedLength: known } = journal
   const lost = (why: string) => Effect.fail(new OwnershipLost({ runId: key.runId, message: `Run ${key.runId} ${why}` }))
-  return Effect.flatMap(
-    patiently(journal, restore, () => journal.env.store.load(key, known)),
-    (stored): Effect.Effect<void, OwnerError> => {
-      if (stored === undefined) return lost("was deleted")
-      if (stored.entries.length === 0) return conflicted ? lost("was changed from elsewhere") : Effect.void
-      const broken = journal.absorb(stored)
-      if (broken) return Effect.fail(broken)
-      inbox.restoreFacts()
-      const stranger = journal.events
-        .slice(known)
-        .find((event) => !isBystanderEvent(event) || event.kind === "run.cancelled")
-      return stranger && !isBystanderEvent(stranger) ? lost("was taken over by another owner") : Effect.void
-    }
-  )
+  return Effect.flatMap(journal.env.store.load(key, known), (stored): Effect.Effect<void, OwnerError> => {
+    if (stored === undefined) return lost("was deleted")
+    if (stored.entries.length === 0) return conflicted ? lost("was changed from elsewhere") : Effect.void
+    const broken = journal.absorb(stored)
+    if (broken) return Effect.fail(broken)
+    inbox.restoreFacts()
+    workers.jobs.dropQuestions()
+    // A cancelled run takes answers about its uncertain writes, and those are no takeover.
+    const stranger = journal.events
+      .slice(known)
+      .find((event) => !isBystanderEvent(event) || event.kind === "run.cancelled")
+    return stranger && !isBystanderEvent(stranger) ? lost("was taken over by another owner") : Effect.void
+  })
 }

@@ -90,8 +90,8 @@ export const examine = <R>(
     andThen(
       typeof rule === "function" ? checkInput(agent, call, checked.json) : Effect.succeed(checked),
       ({ value: input }) =>
-        andThen(judge(rule, { ...facts, input }, journal.env.limits.ruleTimeout, call.callId), (verdict) =>
-          Effect.succeed({ ...checked, verdict })
+        andThen(judge(rule, { input, ...facts }, journal.env.limits.ruleTimeout, call.callId), (verdict) =>
+          Effect.succeed({ verdict, ...checked })
         )
     )
   )

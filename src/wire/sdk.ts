@@ -1,5 +1,3 @@
-import * as Config from "effect/Config"
-import * as Redacted from "effect/Redacted"
 import { isJsonObject, type Json } from "../contract/Json.js"
 import type { ModelCall } from "../contract/ModelAdapter.js"
 import { modelError } from "./errors.js"
@@ -23,19 +21,3 @@ export const sdkRequest = <Body extends { model?: string }>(body: Body, call: Mo
   }
   return Object.assign({}, config, body, merged, { model })
 }
-
-/** The key and URL for an SDK's constructor. Given an empty URL, an SDK would send the key to its own vendor. */
-export const connectionConfig = (
-  apiKey: Config.Config<Redacted.Redacted>,
-  baseUrl: Config.Config<string>
-): Config.Config<{ readonly apiKey: string; readonly baseURL: string }> =>
-  Config.all({
-    apiKey: apiKey.pipe(
-      Config.map((key) => Redacted.value(key).trim()),
-      Config.validate({ message: "Expected an API key, but it is empty", validation: (key) => key !== "" })
-    ),
-    baseURL: Config.validate(baseUrl, {
-      message: "Expected a base URL that starts with http:// or https://",
-      validation: (url) => /^https?:\/\//i.test(url) && URL.canParse(url)
-    })
-  })

@@ -1,12 +1,12 @@
 import Anthropic, { type ClientOptions } from "@anthropic-ai/sdk"
-import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
-import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import type { ByPart } from "../../contract/configurable.js"
 import { type AnthropicOptions, anthropicAdapter, type WireAdapter } from "../../model/adapters.js"
 import type { Provider } from "../../provider/Provider.js"
-import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
+import { sdkRequest } from "../../wire/sdk.js"
+import { type Connection, layerConnected } from "../connection.js"
 import { patientClient } from "../patientClient.js"
 import { type ReadyOptions, readyLayer } from "../readyLayer.js"
 
@@ -24,14 +24,13 @@ export interface AdapterOptions extends Omit<AnthropicOptions, "send"> {
 
 export interface Options extends AdapterOptions, ReadyOptions {}
 
-export interface ConfigOptions extends Options {
-  /** `ANTHROPIC_API_KEY` by default. */
-  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
-  /** `ANTHROPIC_BASE_URL` by default, and Anthropic's own when that is not set. */
-  readonly baseUrl?: Config.Config<string> | undefined
+interface Settings extends Options {
   /** Anything else for the SDK's constructor, such as `defaultHeaders` or `fetch`. */
   readonly clientOptions?: Omit<ClientOptions, "apiKey" | "authToken" | "baseURL" | "maxRetries"> | undefined
 }
+
+/** The key and URL are `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL` by default. */
+export type ConfigOptions = ByPart<Settings> & Connection
 
 /** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
 export const adapter = (client: Client, options: AdapterOptions = {}): WireAdapter => {
@@ -52,13 +51,7 @@ export const adapter = (client: Client, options: AdapterOptions = {}): WireAdapt
 export const layer = (client: Client, options: Options): Layer.Layer<Provider> =>
   readyLayer(adapter(client, options), options)
 
-const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault("https://api.anthropic.com"))
-
 export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
-  Layer.unwrapEffect(
-    Effect.map(
-      connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),
-      (connection) =>
-        layer(new Anthropic({ ...patientClient(options), ...options.clientOptions, ...connection }), options)
-    )
+  layerConnected<Settings>(options, "ANTHROPIC", "https://api.anthropic.com", (settings, connection) =>
+    layer(new Anthropic({ ...patientClient(settings), ...settings.clientOptions, ...connection }), settings)
   )

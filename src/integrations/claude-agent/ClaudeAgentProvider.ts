@@ -1,17 +1,17 @@
-import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { Capability, CapabilityManifest } from "../../contract/Capability.js"
 import { modelCapabilities } from "../../contract/Capability.js"
+import type { ByPart } from "../../contract/configurable.js"
 import { describeError } from "../../contract/describe.js"
 import { InvalidDefinition } from "../../contract/errors.js"
 import type { ModelRequest } from "../../contract/ProviderEvent.js"
 import { make } from "../../provider/make.js"
 import { Provider } from "../../provider/Provider.js"
-import { connectionConfig } from "../../wire/sdk.js"
 import * as WireExtensions from "../../wire/WireExtensions.js"
+import { type Connection, layerConnected } from "../connection.js"
 import * as Extensions from "./ClaudeAgentExtensions.js"
 import { removeDeadHomes } from "./home.js"
 import { PROVIDER } from "./opening.js"
@@ -29,12 +29,8 @@ import { run } from "./run.js"
 
 export type { Options, SdkOptions }
 
-export interface ConfigOptions extends Settings {
-  /** `ANTHROPIC_API_KEY` by default. */
-  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
-  /** `ANTHROPIC_BASE_URL` by default, and Anthropic's own when that is not set. */
-  readonly baseUrl?: Config.Config<string> | undefined
-}
+/** The key and URL are `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL` by default. */
+export type ConfigOptions = ByPart<Settings> & Connection
 
 // Not `subagent_approvals`: a subagent does not outlive a pause, so the harness denies what it would ask for.
 const capabilities: ReadonlyArray<Capability> = [...modelCapabilities, "prompt_caching", "native_tool_gating"]
@@ -73,12 +69,7 @@ export const layer = (options: Options): Layer.Layer<Provider, InvalidDefinition
     }).pipe(Effect.zipLeft(removeDeadHomes))
   )
 
-const defaultBaseUrl = Config.string("ANTHROPIC_BASE_URL").pipe(Config.withDefault(DEFAULT_BASE_URL))
-
 export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError | InvalidDefinition> =>
-  Layer.unwrapEffect(
-    Effect.map(
-      connectionConfig(options.apiKey ?? Config.redacted("ANTHROPIC_API_KEY"), options.baseUrl ?? defaultBaseUrl),
-      ({ apiKey, baseURL }) => layer({ ...options, apiKey: Redacted.make(apiKey), baseUrl: baseURL })
-    )
+  layerConnected<Settings, InvalidDefinition>(options, "ANTHROPIC", DEFAULT_BASE_URL, (settings, { apiKey, baseURL }) =>
+    layer({ ...settings, apiKey: Redacted.make(apiKey), baseUrl: baseURL })
   )

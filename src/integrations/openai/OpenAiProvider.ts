@@ -1,9 +1,9 @@
-import * as Config from "effect/Config"
+import type * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
-import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import OpenAI, { type APIError, type ClientOptions } from "openai"
+import type { ByPart } from "../../contract/configurable.js"
 import type { ModelCall } from "../../contract/ModelAdapter.js"
 import {
   type ChatCompletionsOptions,
@@ -15,7 +15,8 @@ import {
 import type { Profile } from "../../model/Model.js"
 import type { Provider } from "../../provider/Provider.js"
 import { vendorAt, vendorRules } from "../../wire/chat/vendors.js"
-import { connectionConfig, sdkRequest } from "../../wire/sdk.js"
+import { sdkRequest } from "../../wire/sdk.js"
+import { type Connection, layerConnected } from "../connection.js"
 import { patientClient } from "../patientClient.js"
 import { type ReadyOptions, readyLayer } from "../readyLayer.js"
 
@@ -36,14 +37,14 @@ export type AdapterOptions = {
 
 export type Options = AdapterOptions & ReadyOptions
 
-export type ConfigOptions = Options & {
-  /** `OPENAI_API_KEY` by default. */
-  readonly apiKey?: Config.Config<Redacted.Redacted> | undefined
-  /** `OPENAI_BASE_URL` by default, and OpenAI's own when that is not set. */
-  readonly baseUrl?: Config.Config<string> | undefined
+type Settings = Options & {
   /** Anything else for the SDK's constructor, such as `defaultHeaders` or `fetch`. */
   readonly clientOptions?: Omit<ClientOptions, "apiKey" | "baseURL" | "maxRetries"> | undefined
 }
+
+/** The key and URL are `OPENAI_API_KEY` and `OPENAI_BASE_URL` by default. */
+export type ConfigOptions = Connection &
+  (ByPart<Settings> | (ByPart<Omit<Settings, "api">> & { readonly api: Config.Config<Options["api"]> }))
 
 /** OpenAI's current models take tools only on Responses, which most other servers lack. */
 const isOpenAi = (baseUrl: string): boolean => `.${new URL(baseUrl).hostname}`.endsWith(".api.openai.com")
@@ -101,23 +102,17 @@ class Client extends OpenAI {
   }
 }
 
-const defaultBaseUrl = Config.string("OPENAI_BASE_URL").pipe(Config.withDefault("https://api.openai.com/v1"))
-
 export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, ConfigError> =>
-  Layer.unwrapEffect(
-    Effect.map(
-      connectionConfig(options.apiKey ?? Config.redacted("OPENAI_API_KEY"), options.baseUrl ?? defaultBaseUrl),
+  layerConnected<Settings>(
+    options as ByPart<Settings> & Connection,
+    "OPENAI",
+    "https://api.openai.com/v1",
+    (settings, connection) => {
       // The nulls keep the SDK from reading these from the environment and sending them to any URL.
-      (connection) =>
-        layer(
-          new Client({
-            organization: null,
-            project: null,
-            ...patientClient(options),
-            ...options.clientOptions,
-            ...connection
-          }),
-          options
-        )
-    )
+      const unset = { organization: null, project: null }
+      return layer(
+        new Client({ ...unset, ...patientClient(settings), ...settings.clientOptions, ...connection }),
+        settings
+      )
+    }
   )

@@ -26,7 +26,7 @@ import {
 import { Id } from "../contract/Identity.js"
 import { RunSnapshot } from "../contract/RunView.js"
 import * as Bodies from "./bodies.js"
-import { BodyTooLarge, Forbidden, ServiceUnavailable } from "./errors.js"
+import { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 
 export class Caller extends Context.Tag("effect-harness/http/Caller")<
   Caller,
@@ -41,7 +41,11 @@ const withStatus = <A, I>(status: number, schema: Schema.Schema<A, I>): Schema.S
   schema.annotations(HttpApiSchema.annotations({ status }))
 
 export class Authentication extends HttpApiMiddleware.Tag<Authentication>()("effect-harness/http/Authentication", {
-  failure: Schema.Union(withStatus(401, Unauthenticated), withStatus(503, ServiceUnavailable)),
+  failure: Schema.Union(
+    withStatus(401, Unauthenticated),
+    withStatus(429, RateLimited),
+    withStatus(503, ServiceUnavailable)
+  ),
   provides: Caller,
   security: { bearer: HttpApiSecurity.bearer }
 }) {}
@@ -93,6 +97,7 @@ const Switch = Schema.optional(Schema.BooleanFromString)
 
 const about = (summary: string, description: string) => OpenApi.annotations({ summary, description })
 
+// Each group has a title, since in a host's API both would otherwise be given this API's.
 const runs = HttpApiGroup.make("runs")
   .add(
     HttpApiEndpoint.get("me", "/me")
@@ -180,12 +185,15 @@ const runs = HttpApiGroup.make("runs")
   .addError(withStatus(403, Forbidden))
   .middleware(Authentication)
   .prefix("/v1")
+  .annotateContext(OpenApi.annotations({ title: "runs", description: "Start, follow, approve and audit agent runs." }))
 
-const server = HttpApiGroup.make("server").add(
-  HttpApiEndpoint.get("health", "/health")
-    .addSuccess(Schema.Struct({ status: Schema.Literal("ok") }))
-    .annotateContext(about("Whether the server can reach its store", "Needs no credential."))
-)
+const server = HttpApiGroup.make("server")
+  .add(
+    HttpApiEndpoint.get("health", "/health")
+      .addSuccess(Schema.Struct({ status: Schema.Literal("ok") }))
+      .annotateContext(about("Whether the server can reach its store", "Needs no credential."))
+  )
+  .annotateContext(OpenApi.annotations({ title: "server", description: "The state of the agents' server." }))
 
 /** The routes, with their schemas and errors. */
 export class Api extends HttpApi.make("effect-harness")

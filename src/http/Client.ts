@@ -19,7 +19,7 @@ import type * as Errors from "../contract/errors.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import { Api } from "./Api.js"
 import type { CancelBody, Cancelled, DecideBody, InboxItem, SettleBody, StartBody } from "./bodies.js"
-import type { BodyTooLarge, Forbidden, ServiceUnavailable } from "./errors.js"
+import type { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 import { followEvents } from "./followEvents.js"
 
 export interface Options {
@@ -33,6 +33,7 @@ export interface Options {
 export type CallError =
   | Unauthenticated
   | Forbidden
+  | RateLimited
   | Errors.InvalidRequest
   | HttpApiDecodeError
   | ServiceUnavailable

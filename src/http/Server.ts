@@ -1,16 +1,22 @@
 import * as Http from "node:http"
 import type { AddressInfo } from "node:net"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
+import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
+import { type Configurable, configOf } from "../contract/configurable.js"
 import { describeError } from "../contract/describe.js"
-import { type AppOptions, makeApp, type Needs } from "./httpApp.js"
+import type { Needs } from "./handlers.js"
+import { makeApp } from "./httpApp.js"
+import type { AppOptions } from "./settings.js"
 
-export { type AppOptions, makeApp } from "./httpApp.js"
+export { layerHandlers } from "./hostApi.js"
+export { makeApp } from "./httpApp.js"
+export type { AppOptions } from "./settings.js"
 
 export interface Options extends AppOptions {
   /** Default: 127.0.0.1. The server speaks plain HTTP, so put TLS in front of any other. */
@@ -73,3 +79,7 @@ export const layer = (options: Options = {}): Layer.Layer<Server, ListenError, N
     })
   )
 }
+
+/** As `layer`, and any option may be a `Config`. */
+export const layerConfig = (options: Configurable<Options>): Layer.Layer<Server, ListenError | ConfigError, Needs> =>
+  Layer.unwrapEffect(Effect.map(configOf(options), layer))

@@ -7,26 +7,36 @@ import { Authenticator, type Permission, Principal, Unauthenticated } from "../a
 import { Authentication, Caller } from "./Api.js"
 import { Forbidden } from "./errors.js"
 import { concealFaults } from "./faults.js"
+import { addUsualHeaders } from "./headers.js"
+import { makeRateLimit } from "./rateLimit.js"
 
 const checkPrincipal = Schema.validate(Principal)
 
-export const layerAuthentication: Layer.Layer<Authentication, never, Authenticator> = Layer.effect(
-  Authentication,
-  Effect.map(Authenticator, (authenticator) => ({
-    // The token that HttpApi hands over is the header less seven characters, whatever its scheme.
-    bearer: Effect.fnUntraced(function* () {
-      const token = /^Bearer +(\S+)$/i.exec((yield* HttpServerRequest).headers.authorization ?? "")?.[1]
-      if (token === undefined) {
-        return yield* new Unauthenticated({ message: "Send an API key or a token as `Authorization: Bearer …`" })
+export const layerAuthentication = (maxRequestsPerMinute: number): Layer.Layer<Authentication, never, Authenticator> =>
+  Layer.effect(
+    Authentication,
+    Effect.map(Authenticator, (authenticator) => {
+      const admit = makeRateLimit(maxRequestsPerMinute)
+      return {
+        // The token that HttpApi hands over is the header less seven characters, whatever its scheme.
+        bearer: Effect.fnUntraced(function* () {
+          yield* addUsualHeaders
+          const token = /^Bearer +(\S+)$/i.exec((yield* HttpServerRequest).headers.authorization ?? "")?.[1]
+          if (token === undefined) {
+            return yield* new Unauthenticated({ message: "Send an API key or a token as `Authorization: Bearer …`" })
+          }
+          const again = Effect.suspend(() => authenticator.authenticate(Redacted.make(token))).pipe(
+            Effect.flatMap((principal) => Effect.orDie(checkPrincipal(principal))),
+            concealFaults
+          )
+          const principal = yield* again
+          // Only good credentials are counted, so made-up ones cannot fill the memory.
+          yield* admit(token)
+          return { principal, again }
+        })
       }
-      const again = Effect.suspend(() => authenticator.authenticate(Redacted.make(token))).pipe(
-        Effect.flatMap((principal) => Effect.orDie(checkPrincipal(principal))),
-        concealFaults
-      )
-      return { principal: yield* again, again }
     })
-  }))
-)
+  )
 
 export const demandPermission = (
   principal: Principal,

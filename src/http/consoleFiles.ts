@@ -6,6 +6,7 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Effect from "effect/Effect"
 import { unseenInProse } from "../display/characters.js"
 import { dollarFormat } from "../display/figures.js"
+import { usualHeaders } from "./headers.js"
 
 // The files are served as they are written. This path is right from src/ and from dist/, and the package ships them.
 const folder = new URL("../../src/http/console/", import.meta.url)
@@ -32,6 +33,7 @@ const policy = [
 ].join("; ")
 
 const headers = {
+  ...usualHeaders,
   "content-security-policy": policy,
   "cross-origin-opener-policy": "same-origin",
   "referrer-policy": "no-referrer"

@@ -9,3 +9,6 @@ export class BodyTooLarge extends Schema.TaggedError<BodyTooLarge>()("BodyTooLar
 
 /** Something the server depends on failed. The server's log says what. The same request can be sent again. */
 export class ServiceUnavailable extends Schema.TaggedError<ServiceUnavailable>()("ServiceUnavailable", { message }) {}
+
+/** The credential has sent too many requests. Nothing was done, and `retry-after` says when to send it again. */
+export class RateLimited extends Schema.TaggedError<RateLimited>()("RateLimited", { limit: Schema.Int, message }) {}

@@ -1,8 +1,10 @@
 import * as Sse from "@effect/experimental/Sse"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import * as Chunk from "effect/Chunk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -13,28 +15,34 @@ import { clip } from "../contract/describe.js"
 import { InvalidRequest, type ReadError } from "../contract/errors.js"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
 import { type Description, describeEvent } from "../display/events.js"
+import { runNotFound } from "../harness/journal/Journal.js"
 import { Harness } from "../harness/Service.js"
+import { RunStore } from "../store/RunStore.js"
 import { Caller } from "./Api.js"
 import { demandPermission } from "./access.js"
 import { concealFaults } from "./faults.js"
+import type { Settings } from "./settings.js"
+import type { InTurn } from "./turns.js"
 
-export interface StreamSettings {
-  readonly maxStreamsPerTenant: number
-  readonly heartbeatMillis: number
-}
+type Request = RunKey & { readonly after: number; readonly follow: boolean; readonly describe: boolean }
 
 type Respond = (
-  request: RunKey & { readonly after: number; readonly follow: boolean; readonly describe: boolean }
+  request: Request
 ) => Effect.Effect<
   HttpServerResponse.HttpServerResponse,
   ReadError | TenantBusy,
   Caller | HttpServerRequest | Scope.Scope
 >
 
-const frame = (event: string, data: object, id?: number): string =>
-  Sse.encoder.write({ _tag: "Event", event, id: id?.toString(), data: JSON.stringify(data) })
+const encoder = new TextEncoder()
+
+/** As bytes, so that what a slow client has yet to take is not on the heap. */
+const frame = (event: string, data: object, id?: number): Uint8Array =>
+  encoder.encode(Sse.encoder.write({ _tag: "Event", event, id: id?.toString(), data: JSON.stringify(data) }))
 
 const LONGEST_DESCRIPTION = 300
+/** A load from here gives the index row alone. */
+const PAST_THE_END = 2 ** 31 - 1
 
 export type DescribedEvent = AgentEvent & { readonly description: Description }
 
@@ -43,15 +51,17 @@ const described = (event: AgentEvent): DescribedEvent => {
   return { ...event, description: { ...description, text: clip(description.text, LONGEST_DESCRIPTION) } }
 }
 
-const COMMENT = ":\n\n"
+const COMMENT = encoder.encode(":\n\n")
 
 // Proxies such as nginx hold a response back unless they are told not to.
 const headers = { "content-type": "text/event-stream", "x-accel-buffering": "no" }
 
 /** Answers requests for a run's events. Open streams end when the Scope closes, and their clients reconnect. */
 export const makeEventStreams = Effect.fnUntraced(function* (
-  settings: StreamSettings
-): Effect.fn.Return<Respond, never, Harness | Scope.Scope> {
+  settings: Settings,
+  inTurn: InTurn
+): Effect.fn.Return<Respond, never, Harness | RunStore | Scope.Scope> {
+  const store = yield* RunStore
   const harness = yield* Harness
   const closing = yield* Effect.acquireRelease(Deferred.make<void>(), (closing) => Deferred.succeed(closing, undefined))
   const open = new Map<string, number>()
@@ -72,29 +82,53 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     return Effect.acquireRelease(take, () => Effect.sync(() => count(tenantId, -1)))
   }
 
-  return Effect.fnUntraced(function* ({ after, follow, describe, ...key }) {
-    const { again } = yield* Caller
-    yield* holdPlace(key.tenantId)
-    const { head, status } = yield* harness.inspect(key)
-    if (after > head.sequence) {
-      return yield* new InvalidRequest({
-        message: `Run ${key.runId} has no event ${after}. Its last is ${head.sequence}`
+  /** Reads the journal, and gives what is to be sent of it and after it. */
+  const openFrames = Effect.fnUntraced(function* ({ after, follow, describe, ...key }: Request, last: number) {
+    const encode = (events: Chunk.Chunk<AgentEvent>): Chunk.Chunk<Uint8Array> =>
+      Chunk.filterMap(events, (event) =>
+        event.sequence > after
+          ? Option.some(frame("message", describe ? described(event) : event, event.sequence))
+          : Option.none()
+      )
+    // With the last event again there is always a first chunk, which says that the journal has been let go.
+    const events = harness.events({ ...key, after: Math.min(after, last - 1), follow })
+    const pull = yield* Stream.toPull(Stream.mapChunks(events, encode))
+    // It is handed on once, so that an idle stream keeps none of it.
+    const backlog = [
+      yield* Effect.mapError(
+        pull,
+        Option.getOrElse(() => runNotFound(key))
+      )
+    ]
+    return Stream.repeatEffectChunkOption(
+      Effect.suspend(() => {
+        const first = backlog.pop()
+        return first ? Effect.succeed(first) : pull
       })
-    }
+    )
+  })
+
+  return Effect.fnUntraced(function* (request) {
+    const { tenantId, runId, after } = request
+    const { again } = yield* Caller
+    yield* holdPlace(tenantId)
+    const stored = yield* store.load({ tenantId, runId }, PAST_THE_END)
+    if (stored === undefined) return yield* runNotFound(request)
+    const { length, status } = stored.row
+    const last = length - 1
+    if (after > last)
+      return yield* new InvalidRequest({ message: `Run ${runId} has no event ${after}. Its last is ${last}` })
     // 204 is what tells an EventSource not to reconnect.
-    if (after === head.sequence && isFinalStatus(status)) return HttpServerResponse.empty({ status: 204 })
+    if (after === last && isFinalStatus(status)) return HttpServerResponse.empty({ status: 204 })
     // A web handler leaves the Scope to the body, so one that is never read would keep its place for ever.
     if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 
-    const events = harness.events({ ...key, after, follow }).pipe(
-      Stream.map((event) => frame("message", describe ? described(event) : event, event.sequence)),
-      Stream.concat(Stream.make(frame("end", {})))
-    )
+    const events = Stream.concat(yield* inTurn(tenantId, openFrames(request, last)), Stream.make(frame("end", {})))
     // A run can wait for days, and a credential that has lapsed must not go on reading it.
     const heartbeats = again.pipe(
       Effect.flatMap((principal) => demandPermission(principal, "read")),
       Effect.filterOrFail(
-        ({ tenantId }) => tenantId === key.tenantId,
+        (principal) => principal.tenantId === tenantId,
         () => new Unauthenticated({ message: "The credential is now another tenant's" })
       ),
       Effect.as(COMMENT),
@@ -107,8 +141,7 @@ export const makeEventStreams = Effect.fnUntraced(function* (
       ),
       Stream.interruptWhenDeferred(closing),
       // The headers wait for the first chunk.
-      (frames) => Stream.concat(Stream.make(COMMENT), frames),
-      Stream.encodeText
+      (frames) => Stream.concat(Stream.make(COMMENT), frames)
     )
     return HttpServerResponse.stream(body, { headers, contentType: headers["content-type"] })
   })

@@ -13,11 +13,12 @@ import { TenantBusy } from "../app/errors.js"
 import { AgentEvent } from "../contract/AgentEvent.js"
 import type { EventsRequest } from "../contract/Commands.js"
 import { InvalidRequest, JournalCorrupt, RunNotFound } from "../contract/errors.js"
-import { Forbidden, ServiceUnavailable } from "./errors.js"
+import { Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 
 const Refusal = Schema.Union(
   Unauthenticated,
   Forbidden,
+  RateLimited,
   InvalidRequest,
   HttpApiDecodeError,
   RunNotFound,
@@ -41,7 +42,7 @@ const reconnecting = Schedule.exponential("100 millis").pipe(
 const isPassing = (failure: Failure): boolean =>
   failure._tag === "ResponseError"
     ? failure.reason !== "StatusCode" || failure.response.status >= 500
-    : failure._tag === "RequestError" || failure._tag === "ServiceUnavailable"
+    : ["RequestError", "ServiceUnavailable", "RateLimited"].includes(failure._tag)
 
 /** The messages of each read. A read that held only a heartbeat gives an empty list. */
 const readsOf = (response: Response): Stream.Stream<ReadonlyArray<EventSourceMessage>, Failure> => {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto"
-import type * as HttpApi from "@effect/platform/HttpApi"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import type * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Authenticator } from "../app/Authenticator.js"
@@ -9,17 +9,16 @@ import { clip } from "../contract/describe.js"
 import type { RunSummary } from "../contract/RunView.js"
 import { Harness, type Service } from "../harness/Service.js"
 import { RunStore } from "../store/RunStore.js"
-import { Api, Caller } from "./Api.js"
+import { type Api, Caller } from "./Api.js"
 import { layerAuthentication, permitted } from "./access.js"
 import { CancelBody, DecideBody, type InboxItem, SettleBody, StartBody } from "./bodies.js"
 import { Forbidden, ServiceUnavailable } from "./errors.js"
-import { makeEventStreams, type StreamSettings } from "./eventStream.js"
+import { makeEventStreams } from "./eventStream.js"
 import { concealFaults } from "./faults.js"
+import { addUsualHeaders } from "./headers.js"
 import { readBody } from "./readBody.js"
-
-export interface Settings extends StreamSettings {
-  readonly maxBodyBytes: number
-}
+import type { Settings } from "./settings.js"
+import { makeTurns } from "./turns.js"
 
 const TASK_PREVIEW_LENGTH = 500
 
@@ -36,22 +35,22 @@ const inboxItemsOf = (harness: Service, summary: RunSummary) =>
     })
   )
 
-const runs = (settings: Settings) =>
+const runs = (api: typeof Api, settings: Settings) =>
   HttpApiBuilder.group(
-    Api,
+    api,
     "runs",
     Effect.fnUntraced(function* (handlers) {
       const harness = yield* Harness
       const dispatcher = yield* Dispatcher
-      const streamEvents = yield* makeEventStreams(settings)
-      const { maxBodyBytes } = settings
+      const inTurn = makeTurns()
+      const streamEvents = yield* makeEventStreams(settings, inTurn)
 
       return handlers
         .handle("me", () => Effect.map(Caller, ({ principal }) => principal))
         .handleRaw("start", () =>
           Effect.gen(function* () {
             const { tenantId, actorId, roles } = yield* permitted("start")
-            const { agent, provider, runId = randomUUID(), ...rest } = yield* readBody(StartBody, maxBodyBytes)
+            const { agent, provider, runId = randomUUID(), ...rest } = yield* readBody(StartBody, settings)
             yield* dispatcher.start({ agent, provider, request: { ...rest, runId, tenantId, actorId, roles } })
             return { runId }
           }).pipe(concealFaults)
@@ -68,10 +67,14 @@ const runs = (settings: Settings) =>
           }).pipe(concealFaults)
         )
         .handle("get", ({ path }) =>
-          Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(harness.inspect({ ...path, tenantId })))
+          Effect.flatMap(permitted("read"), ({ tenantId }) =>
+            concealFaults(inTurn(tenantId, harness.inspect({ ...path, tenantId })))
+          )
         )
         .handle("audit", ({ path }) =>
-          Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(harness.audit({ ...path, tenantId })))
+          Effect.flatMap(permitted("read"), ({ tenantId }) =>
+            concealFaults(inTurn(tenantId, harness.audit({ ...path, tenantId })))
+          )
         )
         .handle("events", ({ path, urlParams, headers }) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) => {
@@ -84,21 +87,21 @@ const runs = (settings: Settings) =>
         .handleRaw("decide", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const { tenantId, actorId, roles } = yield* permitted("approve")
-            yield* harness.decide({ ...(yield* readBody(DecideBody, maxBodyBytes)), runId, tenantId, actorId, roles })
+            yield* harness.decide({ ...(yield* readBody(DecideBody, settings)), runId, tenantId, actorId, roles })
             yield* dispatcher.wake({ tenantId, runId })
           }).pipe(concealFaults)
         )
         .handleRaw("settle", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const { tenantId, actorId, roles } = yield* permitted("approve")
-            yield* harness.settle({ ...(yield* readBody(SettleBody, maxBodyBytes)), runId, tenantId, actorId, roles })
+            yield* harness.settle({ ...(yield* readBody(SettleBody, settings)), runId, tenantId, actorId, roles })
             yield* dispatcher.wake({ tenantId, runId })
           }).pipe(concealFaults)
         )
         .handleRaw("cancel", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const { tenantId, actorId, permissions } = yield* permitted("start", "approve")
-            const { reason } = yield* readBody(CancelBody, maxBodyBytes)
+            const { reason } = yield* readBody(CancelBody, settings)
             if (!permissions.includes("approve") && (yield* harness.inspect({ tenantId, runId })).actorId !== actorId) {
               return yield* new Forbidden({ message: "Cancelling someone else's run takes the approve permission" })
             }
@@ -109,20 +112,29 @@ const runs = (settings: Settings) =>
     })
   )
 
-const server = HttpApiBuilder.group(Api, "server", (handlers) =>
-  handlers.handle("health", () =>
-    Effect.flatMap(RunStore, (store) => store.load({ tenantId: "health", runId: "health" })).pipe(
-      concealFaults,
-      Effect.timeoutFail({
-        duration: "5 seconds",
-        onTimeout: () => new ServiceUnavailable({ message: "The store is not answering. Try again later" })
-      }),
-      Effect.as({ status: "ok" } as const)
+const server = (api: typeof Api) =>
+  HttpApiBuilder.group(api, "server", (handlers) =>
+    handlers.handle("health", () =>
+      Effect.flatMap(Effect.zipRight(addUsualHeaders, RunStore), (store) =>
+        store.load({ tenantId: "health", runId: "health" })
+      ).pipe(
+        concealFaults,
+        Effect.timeoutFail({
+          duration: "5 seconds",
+          onTimeout: () => new ServiceUnavailable({ message: "The store is not answering. Try again later" })
+        }),
+        Effect.as({ status: "ok" } as const)
+      )
     )
   )
-)
 
-export const layerApi = (
+export type Needs = Harness | Dispatcher | Authenticator | RunStore
+
+/** What `HttpApiBuilder.api` asks for, of an API of this id that has our groups. */
+export type Handlers<Id extends string> = HttpApiGroup.ApiGroup<Id, "runs"> | HttpApiGroup.ApiGroup<Id, "server">
+
+export const layerGroups = (
+  api: typeof Api,
   settings: Settings
-): Layer.Layer<HttpApi.Api, never, Harness | Dispatcher | Authenticator | RunStore> =>
-  HttpApiBuilder.api(Api).pipe(Layer.provide([runs(settings), server]), Layer.provide(layerAuthentication))
+): Layer.Layer<Handlers<"effect-harness">, never, Needs> =>
+  Layer.provide(Layer.merge(runs(api, settings), server(api)), layerAuthentication(settings.maxRequestsPerMinute))

@@ -7,46 +7,16 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import type { Authenticator } from "../app/Authenticator.js"
-import type { Dispatcher } from "../app/dispatcher/Dispatcher.js"
-import { defining, demand } from "../contract/checks.js"
-import type { Harness } from "../harness/Service.js"
-import type { RunStore } from "../store/RunStore.js"
 import { Api } from "./Api.js"
 import { consoleRoutes } from "./consoleFiles.js"
-import { layerApi, type Settings } from "./handlers.js"
-
-export interface AppOptions {
-  /** Default: 4 MiB. */
-  readonly maxBodyBytes?: number | undefined
-  /** How many event streams one tenant may have open in this process. Default: 256. */
-  readonly maxStreamsPerTenant?: number | undefined
-  /** How often an event stream gets a comment, and has its credential checked again. Default: 15 seconds. */
-  readonly heartbeat?: Duration.DurationInput | undefined
-  /** Whether to serve the console. Default: true. */
-  readonly console?: boolean | undefined
-}
-
-export type Needs = Harness | Dispatcher | Authenticator | RunStore
+import { layerGroups, type Needs } from "./handlers.js"
+import { withUsualHeaders } from "./headers.js"
+import { type AppOptions, LONGEST_PARAMETER, settingsOf } from "./settings.js"
 
 type Response = HttpServerResponse.HttpServerResponse
-
-// The router's default of 100 would hide a run with a long id. The schema is what limits one.
-const routerConfig = { maxParamLength: 4_096 }
-
-const settingsOf = (options: AppOptions): Settings =>
-  defining("Server", () => {
-    const { maxBodyBytes = 4 * 1024 * 1024, maxStreamsPerTenant = 256, heartbeat = "15 seconds" } = options
-    const settings = { maxBodyBytes, maxStreamsPerTenant, heartbeatMillis: Duration.toMillis(heartbeat) }
-    for (const [name, value] of Object.entries(settings)) {
-      demand(Number.isFinite(value) && value > 0, `${name} must be finite and above 0`)
-    }
-    return settings
-  })
 
 const errorResponse = (status: number, _tag: string, message: string): Response =>
   HttpServerResponse.unsafeJson({ _tag, message }, { status })
@@ -60,19 +30,6 @@ const answerFailure = (cause: Cause.Cause<unknown>): Effect.Effect<Response> => 
   return Effect.as(Effect.logError("A request failed", cause), response)
 }
 
-const headersByStatus: Readonly<Record<number, Readonly<Record<string, string>>>> = {
-  401: { "www-authenticate": "Bearer" },
-  429: { "retry-after": "1" },
-  503: { "retry-after": "5" }
-}
-
-const withHeaders = (response: Response): Response =>
-  HttpServerResponse.setHeaders(response, {
-    "cache-control": "no-store",
-    "x-content-type-options": "nosniff",
-    ...headersByStatus[response.status]
-  })
-
 /**
  * The API and the console as an `HttpApp`, to mount in a server of your own. Close its Scope before that server,
  * which ends the open event streams. Throws `InvalidDefinition` on an option that is not usable.
@@ -84,13 +41,22 @@ export const makeApp = (
   return Effect.gen(function* () {
     // Built apart from any other Layer, so that the host's own HttpApi does not share this one's router.
     const context = yield* Layer.build(
-      Layer.mergeAll(layerApi(settings), HttpApiBuilder.Router.Live, HttpApiBuilder.Middleware.layer)
+      Layer.mergeAll(
+        Layer.provide(HttpApiBuilder.api(Api), layerGroups(Api, settings)),
+        HttpApiBuilder.Router.Live,
+        HttpApiBuilder.Middleware.layer
+      )
     )
     const router = Context.get(context, HttpApiBuilder.Router)
-    yield* router.get("/openapi.json", HttpServerResponse.unsafeJson(OpenApi.fromApi(Api)))
+    // Relative to the document, so it is right under any prefix and behind any proxy.
+    const document = { ...OpenApi.fromApi(Api), servers: [{ url: "." }] }
+    yield* router.get("/openapi.json", HttpServerResponse.unsafeJson(document))
     if (options.console ?? true) yield* router.concat(yield* consoleRoutes)
-    const app = yield* HttpApiBuilder.httpApp.pipe(HttpRouter.withRouterConfig(routerConfig), Effect.provide(context))
+    const app = yield* HttpApiBuilder.httpApp.pipe(
+      HttpRouter.withRouterConfig({ maxParamLength: LONGEST_PARAMETER }),
+      Effect.provide(context)
+    )
     const platform = yield* Layer.build(HttpServer.layerContext)
-    return app.pipe(Effect.provide(platform), Effect.catchAllCause(answerFailure), Effect.map(withHeaders))
+    return app.pipe(Effect.provide(platform), Effect.catchAllCause(answerFailure), Effect.map(withUsualHeaders))
   })
 }

@@ -8,7 +8,11 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { describeError, describeParseError } from "../contract/describe.js"
 import { InvalidRequest } from "../contract/errors.js"
+import { MAX_JSON_DEPTH } from "../contract/Json.js"
 import { BodyTooLarge } from "./errors.js"
+import type { Settings } from "./settings.js"
+
+type BodyLimits = Pick<Settings, "maxBodyBytes" | "maxBodyValues">
 
 type Read<A> = Effect.Effect<A, InvalidRequest | BodyTooLarge, HttpServerRequest | Scope.Scope>
 
@@ -36,9 +40,32 @@ const readBytes = Effect.fnUntraced(function* (limit: number) {
   return yield* tooLarge()
 })
 
+const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}')
+
+/** Parsing and checking cost far more for each value than for each byte, so the shape is measured before either. */
+const checkShape = (bytes: Uint8Array, limit: number): Effect.Effect<void, InvalidRequest | BodyTooLarge> => {
+  let [values, depth, inString] = [0, 0, false]
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at]
+    if (byte === QUOTE) inString = !inString
+    else if (inString) at += byte === BACKSLASH ? 1 : 0
+    else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--
+    else if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) {
+      if (byte !== COMMA && ++depth > MAX_JSON_DEPTH) {
+        return new InvalidRequest({ message: `The body is nested more than ${MAX_JSON_DEPTH} deep` })
+      }
+      if (++values > limit) {
+        return new BodyTooLarge({ limit, message: `The body holds more than the limit of ${limit} JSON values` })
+      }
+    }
+  }
+  return Effect.void
+}
+
 /** The request's JSON body. An unknown field is refused, so that nobody believes a `tenantId` in it was heeded. */
-export const readBody = <A, I>(schema: Schema.Schema<A, I>, limit: number): Read<A> =>
-  readBytes(limit).pipe(
+export const readBody = <A, I>(schema: Schema.Schema<A, I>, limits: BodyLimits): Read<A> =>
+  readBytes(limits.maxBodyBytes).pipe(
+    Effect.tap((bytes) => checkShape(bytes, limits.maxBodyValues)),
     Effect.tryMap({
       try: (bytes): unknown => JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes) || "{}"),
       catch: (error) => new InvalidRequest({ message: `The body is not JSON: ${describeError(error)}` })

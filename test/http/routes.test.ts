@@ -47,6 +47,8 @@ describe("starting", () => {
     ["an id that has no URL", { agent: "clerk", task: "x", runId: ".." }, 400, /no URL/],
     ["an unknown agent", { agent: "constructor", task: "x" }, 422, /no agent named constructor. It has: clerk/],
     ["an unknown provider", { agent: "clerk", provider: "toString", task: "x" }, 422, /It has: fake/],
+    ["a need that is not met", { agent: "clerk", task: "x", requires: ["tools", "handoffs"] }, 422, /handoffs/],
+    ["an extension", { agent: "clerk", task: "x", requires: [{ schema: "acme.x", version: 2 }] }, 422, /acme.x@2/],
     ["a cost cap with no price", { agent: "clerk", task: "x", budget: { maxCostUsd: 1 } }, 422, /price/]
   ])("refuses %s", async (_, body, status, message) => {
     const { call } = await serve()

@@ -81,6 +81,8 @@ it("mounts under a prefix in the host's own router", async () => {
   expect([...(await Effect.runPromise(Stream.runCollect(client.events({ runId }))))].at(-1).kind).toBe("run.completed")
   expect((await callerOf(url).call(undefined, "GET", "/hello")).body).toBe("the host")
   expect((await fetch(`${url}/agents`)).url).toBe(`${url}/agents/`)
+  const document = await fetch(`${url}/agents/openapi.json`)
+  expect(new URL((await document.json()).servers[0].url, document.url).href).toBe(`${url}/agents/`)
 })
 
 it("shares no routes with an HttpApi of the host's", async () => {

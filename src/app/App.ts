@@ -20,6 +20,21 @@ export interface App<R = never> {
   readonly authenticator?: Layer.Layer<Authenticator, unknown> | undefined
 }
 
+/** An app whose parts may need anything of its host. */
+export interface AnyApp extends Omit<App<unknown>, "services"> {
+  readonly services?: Layer.Layer<never, unknown, unknown> | undefined
+}
+
+type ServicesOf<A extends AnyApp> = "services" extends keyof A ? NonNullable<A["services"]> : Layer.Layer<never>
+type AgentNeeds<Member> = Member extends Agent<unknown, infer R> ? R : never
+type ProviderOf<A extends AnyApp> = A["providers"][keyof A["providers"]]
+
+export type ErrorOf<A extends AnyApp> = Layer.Layer.Error<ServicesOf<A>>
+
+export type NeedsOf<A extends AnyApp> =
+  | Layer.Layer.Context<ServicesOf<A>>
+  | Exclude<AgentNeeds<A["agents"][number]> | Layer.Layer.Context<ProviderOf<A>>, Layer.Layer.Success<ServicesOf<A>>>
+
 const isAgent = (value: unknown): value is Agent<unknown> =>
   Predicate.isRecord(value) && typeof value.name === "string" && value.tools instanceof Map
 

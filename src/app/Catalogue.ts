@@ -1,28 +1,24 @@
-import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import * as Tracer from "effect/Tracer"
 import type { Agent } from "../agent/Agent.js"
-import { describeError } from "../contract/describe.js"
 import type { ReadError } from "../contract/errors.js"
 import type { RunSnapshot } from "../contract/RunView.js"
 import { Harness } from "../harness/Service.js"
 import { providerNotedIn } from "../lifecycle/format.js"
 import { Provider } from "../provider/Provider.js"
-import { type App, fromModule } from "./App.js"
-import { InvalidApp, NotInApp, ProviderUnavailable } from "./errors.js"
-
-const SETUP_TIMEOUT = "30 seconds"
+import { type AnyApp, type App, type ErrorOf, fromModule, type NeedsOf } from "./App.js"
+import { type InvalidApp, NotInApp, type ProviderUnavailable } from "./errors.js"
+import { lazyProvider } from "./lazyProvider.js"
 
 /** An agent and a provider, ready to run. */
 export interface Selection {
   readonly agent: Agent<unknown>
   readonly providerName: string
-  /** The provider and the app's services. Provide it to the `Harness` call, and the run records the provider's name. */
+  /** The provider, and the services of the app and its host. Provide it to the `Harness` call, and the run records the provider's name. */
   readonly context: Context.Context<Provider>
 }
 
@@ -44,18 +40,8 @@ export interface Service {
 
 export class Catalogue extends Context.Tag("effect-harness/Catalogue")<Catalogue, Service>() {}
 
-const describeCause = (cause: Cause.Cause<unknown>): string => describeError(Cause.squash(cause))
-
 const notInApp = (kind: NotInApp["kind"], name: string, known: Iterable<string>): NotInApp =>
   new NotInApp({ kind, message: `The app has no ${kind} named ${name}. It has: ${[...known].join(", ")}` })
-
-/** The journal holds the manifest, and so the name that the run resumes on. */
-const named = (provider: Provider["Type"], nameInApp: string): Provider["Type"] => ({
-  ...provider,
-  manifest: { ...provider.manifest, nameInApp },
-  stream: (input, host) => provider.stream(input, host),
-  resume: (checkpoint, input, host) => provider.resume(checkpoint, input, host)
-})
 
 /** Journals of format 1 hold the name in the request's metadata, where it stands until the run is moved. */
 const recordedName = ({
@@ -71,48 +57,12 @@ const recordedName = ({
     })
   )
 
-/** Builds a Layer on first use and keeps it until `scope` closes. A failure is not kept. */
-const lazily = (
-  name: string,
-  layer: Layer.Layer<Provider, unknown>,
-  scope: Scope.Scope
-): Effect.Effect<Provider["Type"], ProviderUnavailable> => {
-  let built: Provider["Type"] | undefined
-  const build = Effect.flatMap(Scope.fork(scope, ExecutionStrategy.sequential), (own) =>
-    Layer.buildWithScope(layer, own).pipe(
-      Effect.map((context) => {
-        built = named(Context.get(context, Provider), name)
-        return built
-      }),
-      Effect.onError((cause) => Scope.close(own, Exit.failCause(cause)))
-    )
-  )
-  const once = Effect.unsafeMakeSemaphore(1).withPermits(1)(
-    Effect.suspend(() => (built ? Effect.succeed(built) : build))
-  )
-  // The time includes the wait behind another caller. A Layer that cannot be interrupted is left to finish by itself.
-  const inTime = Effect.disconnect(once).pipe(
-    Effect.timeoutFail({ duration: SETUP_TIMEOUT, onTimeout: () => `it was not ready after ${SETUP_TIMEOUT}` }),
-    Effect.catchAllCause((cause) => {
-      const message = `Provider ${name} could not be set up: ${describeCause(cause)}`
-      return Effect.fail(new ProviderUnavailable({ provider: name, message }))
-    })
-  )
-  return Effect.suspend(() => (built ? Effect.succeed(built) : inTime))
-}
-
 const make = Effect.fnUntraced(function* (app: App) {
-  const scope = yield* Effect.scope
-  const services = yield* Effect.catchAllCause(Layer.build(app.services ?? Layer.empty), (cause) =>
-    Effect.fail(new InvalidApp({ message: `The app's services could not be set up: ${describeCause(cause)}` }))
-  )
+  // The rest of this context belongs to the building of the Layer, and not to a run.
+  const services = Context.omit(Scope.Scope, Tracer.ParentSpan, Layer.CurrentMemoMap)(yield* Effect.context<never>())
   const agents = new Map(app.agents.map((agent) => [agent.name, agent]))
-  const providers = new Map(
-    Object.entries(app.providers).map(([name, layer]) => [
-      name,
-      lazily(name, Layer.provide(layer, Layer.succeedContext(services)), scope)
-    ])
-  )
+  const providers = new Map<string, Effect.Effect<Provider["Type"], ProviderUnavailable>>()
+  for (const [name, layer] of Object.entries(app.providers)) providers.set(name, yield* lazyProvider(name, layer))
   const providerNames = [...providers.keys()]
 
   const provider: Service["provider"] = (name) =>
@@ -145,6 +95,11 @@ const make = Effect.fnUntraced(function* (app: App) {
   return Catalogue.of({ agents: app.agents, providerNames, provider, select, selectFor })
 })
 
-/** Builds the app's `services` now, and each provider when it is first needed. */
-export const layer = <R = never>(app: App<R>): Layer.Layer<Catalogue, InvalidApp> =>
-  Layer.scoped(Catalogue, Effect.flatMap(fromModule(app), make))
+/**
+ * Builds the app's `services` now, and each provider when it is first needed. Whatever the agents, the providers and
+ * `services` need, and `services` does not give, is a requirement of this Layer.
+ */
+export const layer = <A extends AnyApp>(app: A): Layer.Layer<Catalogue, InvalidApp | ErrorOf<A>, NeedsOf<A>> =>
+  Layer.unwrapEffect(
+    Effect.map(fromModule(app), (app) => Layer.provide(Layer.scoped(Catalogue, make(app)), app.services ?? Layer.empty))
+  ) as Layer.Layer<Catalogue, InvalidApp | ErrorOf<A>>

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema"
 
 const message = Schema.String
 
-/** The module does not export an app, or its `services` could not be built. */
+/** The module does not export an app. */
 export class InvalidApp extends Schema.TaggedError<InvalidApp>()("InvalidApp", { message }) {}
 
 /** The app has no agent or provider of that name. */

@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream"
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
 import type { Screen, Sink } from "./output/Screen.js"
 
 export interface Source extends Readable {
@@ -23,6 +24,7 @@ export interface Service extends Pick<Process, "stdin" | "importModule" | "stopS
   readonly err: Screen
   /** Whether a person can see a question and answer it. */
   readonly interactive: boolean
+  readonly memoMap: Layer.MemoMap
 }
 
 export class Host extends Context.Tag("effect-harness/cli/Host")<Host, Service>() {}

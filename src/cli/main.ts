@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs"
 import { constants } from "node:os"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import { root } from "./commands/index.js"
 import { ExitCode, explain } from "./exit.js"
 import { Host, type Process } from "./Host.js"
@@ -25,7 +26,7 @@ const dispatch = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
 
 /** Runs one command line, and gives its exit code once its output is flushed. */
 export const main = (args: ReadonlyArray<string>, { stdout, stderr, ...process }: Process): Effect.Effect<number> =>
-  Effect.suspend(() => {
+  Effect.flatMap(Layer.makeMemoMap, (memoMap) => {
     const [out, err] = [new Screen(stdout), new Screen(stderr)]
     const interactive = Boolean(process.stdin.isTTY && stdout.isTTY)
     const report = (cause: Cause.Cause<unknown>): number => {
@@ -43,6 +44,6 @@ export const main = (args: ReadonlyArray<string>, { stdout, stderr, ...process }
         return ExitCode.setup
       }),
       Effect.zipLeft(err.flush),
-      Effect.provideService(Host, { ...process, out, err, interactive })
+      Effect.provideService(Host, { ...process, out, err, interactive, memoMap })
     )
   })

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { knownCapabilities } from "../../contract/Capability.js"
+import { knownCapabilities, meets } from "../../contract/Capability.js"
 import type { CapabilityManifest } from "../../index.js"
 import { ExitCode } from "../exit.js"
 import { Host } from "../Host.js"
@@ -19,7 +19,7 @@ interface Available {
 const examine = ({ provider, agents }: Catalogue, name: string) =>
   provider(name).pipe(
     Effect.map(({ manifest }): Available => {
-      const lacks = (capability: string) => !manifest.capabilities.includes(capability)
+      const lacks = (capability: string) => !meets(manifest, capability)
       const missing = Object.fromEntries(agents.map((agent) => [agent.name, agent.requires.filter(lacks)]))
       return { name, manifest, missing }
     }),

@@ -1,18 +1,24 @@
 import * as Cause from "effect/Cause"
 import * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { resolveOptions } from "../../app/dispatcher/local.js"
+import { defining } from "../../contract/checks.js"
 import { describeError } from "../../contract/describe.js"
-import { App, Dispatcher } from "../../index.js"
+import { resolveLimits } from "../../harness/settings.js"
+import { type App, Dispatcher } from "../../index.js"
 import { setupError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, text, whole } from "../parse/params.js"
-import { demandApp } from "../setup/app.js"
+import { demandApp, layerApp } from "../setup/app.js"
+import { build } from "../setup/build.js"
 import { readKeyFile } from "../setup/keyFile.js"
 import { layerRunner, refuseStrayRunnerOptions, runnerParams } from "../setup/runner.js"
 import { app, db } from "../setup/settings.js"
+import { stoppingWithin } from "../setup/stopping.js"
 import { openStore } from "../setup/store.js"
 
 const loadHttp = Effect.promise(() => import("../../http/index.js"))
@@ -29,10 +35,16 @@ const authenticatorOf = Effect.fnUntraced(function* (app: App.App, keyFile: stri
   const layer = Layer.suspend(() =>
     entries ? ApiKeys.layer(entries) : (app.authenticator ?? Authenticator.layerConfig)
   )
-  return yield* Effect.catchAllCause(Layer.build(layer), (cause) =>
-    setupError(explainAuthenticator(Cause.squash(cause)))
-  )
+  return yield* Effect.catchAllCause(build(layer), (cause) => setupError(explainAuthenticator(Cause.squash(cause))))
 })
+
+/** For open requests and for giving up leases. It leaves the process time to exit within the documented 15 seconds. */
+const CLOSING_MILLIS = 13_000
+
+const longestStop = (app: App.App, options: Dispatcher.Options): Duration.Duration => {
+  const { writeGrace } = defining("Harness", () => resolveLimits(app.harness?.limits))
+  return Duration.millis(resolveOptions(options).drainTimeout + writeGrace + CLOSING_MILLIS)
+}
 
 export const serve: Leaf = define(
   {
@@ -53,41 +65,45 @@ export const serve: Leaf = define(
     port: option("port", whole(0, 65_535), "0 takes any free port [8787]"),
     noConsole: flag("no-console", "Serve only the API"),
     maxBodyBytes: option("max-body-bytes", whole(1), "The largest request body [4194304]"),
+    maxBodyValues: option("max-body-values", whole(1), "The most JSON values in one [20000]"),
+    maxRequestsPerMinute: option("max-requests-per-minute", whole(1), "For each credential [6000]"),
     maxRunsPerTenant: option("max-runs-per-tenant", whole(1), "How many may execute at once [32]"),
     drainTimeout: option("drain-timeout", duration, "How long a shutdown waits for runs to pause or end [20s]"),
     ...runnerParams,
     json: flag("json", "Print the address as JSON")
   },
   Effect.fnUntraced(function* (given) {
-    const { host, port, maxBodyBytes, maxRunsPerTenant, drainTimeout } = given
+    const { maxRunsPerTenant, drainTimeout } = given
     const { out, err } = yield* Host
     yield* refuseStrayRunnerOptions(given)
     const { Server } = yield* loadHttp
     const app = yield* demandApp(given.app)
-    const authenticator = yield* authenticatorOf(app, given.keys)
-    const runs = given.cluster
-      ? yield* layerRunner(given, app)
-      : Layer.provideMerge(
-          Dispatcher.layer({ maxRunsPerTenant, drainTimeout }),
-          Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
-        )
-
-    const context = yield* Server.layer({ host, port, maxBodyBytes, console: !given.noConsole }).pipe(
-      Layer.provide(runs),
-      Layer.provide(App.layer(app)),
-      Layer.provide(Layer.succeedContext(authenticator)),
-      Layer.build
-    )
-    const { url } = Context.get(context, Server.Server)
-    if (given.json) out.json({ url })
-    else {
-      out.line(`Serving ${app.agents.map(({ name }) => name).join(", ")}. Ctrl-C stops.`, "bold")
-      if (!given.noConsole) out.exactRow("console", `${url}/`)
-      out.exactRow("API", `${url}/v1`)
-      out.exactRow("OpenAPI", `${url}/openapi.json`)
-    }
-    return yield* Effect.onInterrupt(Effect.never, () =>
-      Effect.sync(() => err.line("Stopping, once the runs under way have paused or ended.", "dim"))
-    )
+    const serving = Effect.gen(function* () {
+      const authenticator = yield* authenticatorOf(app, given.keys)
+      const runs = given.cluster
+        ? yield* layerRunner(given, app)
+        : Layer.provideMerge(
+            Dispatcher.layer({ maxRunsPerTenant, drainTimeout }),
+            Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
+          )
+      const context = yield* Server.layer({ ...given, console: !given.noConsole }).pipe(
+        Layer.provide(runs),
+        Layer.provide(layerApp(app)),
+        Layer.provide(Layer.succeedContext(authenticator)),
+        build
+      )
+      const { url } = Context.get(context, Server.Server)
+      if (given.json) out.json({ url })
+      else {
+        out.line(`Serving ${app.agents.map(({ name }) => name).join(", ")}. Ctrl-C stops.`, "bold")
+        if (!given.noConsole) out.exactRow("console", `${url}/`)
+        out.exactRow("API", `${url}/v1`)
+        out.exactRow("OpenAPI", `${url}/openapi.json`)
+      }
+      return yield* Effect.onInterrupt(Effect.never, () =>
+        Effect.sync(() => err.line("Stopping, once the runs under way have paused or ended.", "dim"))
+      )
+    })
+    return yield* stoppingWithin(longestStop(app, { drainTimeout }), serving)
   })
 )

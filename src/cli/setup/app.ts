@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { fileURLToPath } from "node:url"
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -10,6 +11,7 @@ import { describeError } from "../../contract/describe.js"
 import { App } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
+import { build } from "./build.js"
 import { setting } from "./settings.js"
 
 /** The path is right from src/ and from dist/. */
@@ -40,9 +42,14 @@ export const demandApp = (given: string | undefined): Effect.Effect<App.App, Loa
 
 export type Catalogue = App.Catalogue["Type"]
 
+export const layerApp = (app: App.App): Layer.Layer<App.Catalogue, CliError> =>
+  Layer.catchAllCause(App.layer(app), (cause) =>
+    Layer.fail(setupError(`The app's services could not be set up: ${describeError(Cause.squash(cause))}`))
+  )
+
 /** Builds the app's services. */
-export const catalogueOf = (app: App.App): Effect.Effect<Catalogue, App.InvalidApp, Scope.Scope> =>
-  Effect.map(Layer.build(App.layer(app)), Context.get(App.Catalogue))
+export const catalogueOf = (app: App.App): Effect.Effect<Catalogue, CliError, Host | Scope.Scope> =>
+  Effect.map(build(layerApp(app)), Context.get(App.Catalogue))
 
 /** The name can be left out when the app has one agent. */
 export const agentOf = (

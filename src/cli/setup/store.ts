@@ -9,6 +9,8 @@ import type * as Scope from "effect/Scope"
 import { describeError } from "../../contract/describe.js"
 import { type App, Harness, type RunStore } from "../../index.js"
 import { setupError, usageError } from "../exit.js"
+import type { Host } from "../Host.js"
+import { build } from "./build.js"
 import { setting } from "./settings.js"
 
 export interface Source {
@@ -47,7 +49,7 @@ const storeOf = Effect.fnUntraced(function* ({ db: given, app, create }: Source)
 export type Stored = Harness.Harness | RunStore.RunStore
 
 /** Opens the store, and a harness on it with the app's options and HARNESS_JOURNAL_KEYS. */
-export const openStore = (source: Source): Effect.Effect<Context.Context<Stored>, unknown, Scope.Scope> =>
+export const openStore = (source: Source): Effect.Effect<Context.Context<Stored>, unknown, Host | Scope.Scope> =>
   Effect.flatMap(storeOf(source), (store: Layer.Layer<RunStore.RunStore, unknown>) =>
-    Layer.build(Layer.provideMerge(Harness.layerConfig(source.app?.harness), store))
+    build(Layer.provideMerge(Harness.layerConfig(source.app?.harness), store))
   )

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Catalogue } from "../app/Catalogue.js"
 import { Dispatcher, type Service } from "../app/dispatcher/Dispatcher.js"
-import { makeExecutor } from "../app/dispatcher/local.js"
+import { makeExecutor } from "../app/dispatcher/executor.js"
 import { sweep } from "../app/dispatcher/sweep.js"
 import { defining } from "../contract/checks.js"
 import type { StoreError } from "../contract/StoreError.js"
@@ -44,7 +44,7 @@ const layerRunner = (executor: Service, settings: Settings) => {
 export const layer = (options: Options): ClusterLayer => {
   const settings = defining("Cluster", () => resolveSettings(options))
   // The executor is made first so that it closes last: the runner leaves the cluster, and then lets its runs finish.
-  return makeExecutor(settings.maxRunsPerTenant, settings.drainTimeout).pipe(
+  return makeExecutor(settings).pipe(
     Effect.map((executor) => layerRunner(executor, settings)),
     Layer.unwrapScoped,
     Layer.provideMerge(layerHarness(settings.harness)),

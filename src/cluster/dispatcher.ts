@@ -11,9 +11,9 @@ import { describeFault } from "./storage.js"
 const parseRunKey = requestParser(RunKey)
 
 /** Starts a run on this runner, so that no task leaves it, and sends wakes to their runs' entities. */
-export const makeDispatcher = Effect.fnUntraced(function* ({
-  start
-}: Service): Effect.fn.Return<Service, never, Sharding | Scope.Scope> {
+export const makeDispatcher = Effect.fnUntraced(function* (
+  executor: Service
+): Effect.fn.Return<Service, never, Sharding | Scope.Scope> {
   const clientOf = yield* RunEntity.client
   const fork = yield* FiberMap.makeRuntime<never, string>()
 
@@ -28,5 +28,5 @@ export const makeDispatcher = Effect.fnUntraced(function* ({
       fork(entityId, Effect.interruptible(send))
     })
 
-  return { start, wake }
+  return { ...executor, wake }
 })

@@ -56,6 +56,10 @@ const Continuation = Schema.Struct({
   writes: Schema.Array(text)
 })
 
+/** The span of the request that asked for a run. */
+export const Trace = Schema.Struct({ traceId: text, spanId: text, sampled: Schema.Boolean })
+export type Trace = typeof Trace.Type
+
 /** One entry of a run's journal. */
 export const AgentEvent = Schema.Union(
   event("run.started", {
@@ -65,13 +69,17 @@ export const AgentEvent = Schema.Union(
     tools: Schema.Array(ToolSpec),
     budget: RecordedBudget,
     manifest: CapabilityManifest,
-    continues: Schema.optional(Continuation)
+    continues: Schema.optional(Continuation),
+    /** Set where the run has to wait its turn. Its first owner then takes it with `run.resumed`. */
+    queued: Schema.optional(Schema.Struct({ trace: Schema.optional(Trace) }))
   }),
   /** Follows the end of a run whose uncertain writes now wait in its successor. */
   event("run.continued", { successor: text, actorId: text }),
   event("run.resumed", { actorId: text, definition }),
   event("run.recovered", { actorId: optionalText, forced: Schema.Boolean, definition }),
   event("run.migrated", {
+    /** Who moved the run while it had no owner. */
+    actorId: optionalText,
     from: text,
     manifest: CapabilityManifest,
     /** Native state that stays in the journal and is not sent on: by extension schema, or "reasoning". */

@@ -42,6 +42,9 @@ export const RetryRequest = Schema.Struct({
 })
 export type RetryRequest = typeof RetryRequest.Type
 
+export const MigrateRequest = Schema.Struct({ ...RunKey.fields, actorId: Id })
+export type MigrateRequest = typeof MigrateRequest.Type
+
 export const CancelRequest = Schema.Struct({ ...RunKey.fields, actorId: Schema.optional(Id), reason })
 export type CancelRequest = typeof CancelRequest.Type
 

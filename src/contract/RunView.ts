@@ -16,11 +16,19 @@ export const RunSummary = Schema.Struct({
   /** Set where the session is the tenant's, and not the actor's own. */
   sharedSession: Schema.optional(Schema.Boolean),
   status: RunStatus,
+  /** Set while a run waits its turn to start. Its status is "running". */
+  queued: Schema.optional(Schema.Boolean),
+  /** Why the run cannot go on, or that its index row is damaged. */
+  stalled: Schema.optional(Schema.String),
   pendingCount: Count,
   createdAt: Schema.String,
   updatedAt: Schema.String
 })
 export type RunSummary = typeof RunSummary.Type
+
+/** A run in the inbox. Its entries are verified, like a journal. */
+export const InboxRun = Schema.Struct({ ...RunSummary.fields, pending: Schema.Array(Pending) })
+export type InboxRun = typeof InboxRun.Type
 
 /** A run as its verified journal tells it. */
 export const RunSnapshot = Schema.Struct({

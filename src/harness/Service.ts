@@ -10,11 +10,13 @@ import type { RunKey } from "../contract/Identity.js"
 import type { Delta } from "../contract/Message.js"
 import type { AnyCall, Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { RunRequest } from "../contract/RunRequest.js"
-import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
+import type { InboxRun, Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { Provider } from "../provider/Provider.js"
 import type { Removed } from "../store/RunStore.js"
+import type { Listener } from "./operations/activate.js"
 import type { Cancelling } from "./operations/answers.js"
+import type { ResolvedLimits } from "./settings.js"
 
 /** The operations, each needing `Self` besides what it names. */
 export interface Operations<Self> {
@@ -37,7 +39,7 @@ export interface Operations<Self> {
     agent: Agent<Output, R>,
     request: Commands.ResumeRequest
   ) => Stream.Stream<AgentEvent | Delta, ResumeError, R | Provider | Self>
-  /** Takes over a run whose owner is gone. */
+  /** Takes over a run whose owner is gone, or that is queued. */
   readonly recover: <Output, R, Call extends AnyCall = AnyCall>(
     agent: Agent<Output, R, Call>,
     request: Commands.RecoverRequest
@@ -63,8 +65,8 @@ export interface Operations<Self> {
   readonly inspect: (key: RunKey) => Effect.Effect<RunSnapshot, ReadError, Self>
   /** A tenant's runs, newest first. */
   readonly list: (request: Commands.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
-  /** A tenant's runs that have something pending, newest first. `inspect` gives the entries. */
-  readonly inbox: (request: Commands.PageRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
+  /** A tenant's runs that have something pending or are stalled, newest first. */
+  readonly inbox: (request: Commands.PageRequest) => Effect.Effect<Page<InboxRun>, InvalidRequest | StoreError, Self>
   /** See `Audit.record`. */
   readonly audit: (key: RunKey) => Effect.Effect<AuditRecord, ReadError, Self>
   /** See `Audit.verify`. */
@@ -73,6 +75,27 @@ export interface Operations<Self> {
   readonly remove: (request: Commands.RemoveRequest) => Effect.Effect<Removed, InvalidRequest | StoreError, Self>
 }
 
-export type Service = Operations<never>
+type Supervised<Request, E> = (
+  agent: Agent<unknown>,
+  request: Request,
+  listener: Listener
+) => Effect.Effect<RunOutcome<unknown>, E, Provider>
+
+/** What a `Dispatcher` runs its runs with. It is not meant for other callers, and may change in any release. */
+export interface Dispatching {
+  readonly limits: ResolvedLimits
+  readonly run: Supervised<RunRequest, StartError>
+  readonly retry: Supervised<Commands.RetryRequest, RetryError>
+  readonly resume: Supervised<Commands.ResumeRequest, ResumeError>
+  readonly recover: Supervised<Commands.RecoverRequest, ResumeError>
+  readonly migrate: (
+    agent: Agent<unknown>,
+    request: Commands.MigrateRequest
+  ) => Effect.Effect<void, ResumeError, Provider>
+}
+
+export interface Service extends Operations<never> {
+  readonly dispatching: Dispatching
+}
 
 export class Harness extends Context.Tag("effect-harness/Harness")<Harness, Service>() {}

@@ -11,6 +11,7 @@ import { VerifiedRuns } from "./journal/VerifiedRuns.js"
 import { recover, resume, start } from "./operations/activate.js"
 import { cancel, decide, settle } from "./operations/answers.js"
 import { awaitDecisions, events, streamOf } from "./operations/follow.js"
+import { migrate } from "./operations/migrate.js"
 import { inbox, inspect, list } from "./operations/queries.js"
 import { audit, remove, verify } from "./operations/records.js"
 import { retry } from "./operations/retry.js"
@@ -36,7 +37,15 @@ export const serviceOf = (env: Environment): Service => ({
   inbox: (request) => inbox(env, request),
   audit: (key) => audit(env, key),
   verify: (request) => verify(env, request),
-  remove: (request) => remove(env, request)
+  remove: (request) => remove(env, request),
+  dispatching: {
+    limits: env.limits,
+    run: (agent, request, listener) => start(env, agent, request, listener),
+    retry: (agent, request, listener) => retry(env, agent, request, listener),
+    resume: (agent, request, listener) => resume(env, agent, request, listener),
+    recover: (agent, request, listener) => recover(env, agent, request, listener),
+    migrate: (agent, request) => migrate(env, agent, request)
+  }
 })
 
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */

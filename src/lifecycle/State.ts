@@ -58,6 +58,8 @@ export interface State {
   /** The number of events so far, which is the next sequence number. */
   readonly length: number
   readonly phase: Phase
+  /** Whether it is running only in name: it waits its turn, and has had no owner yet. */
+  readonly queued: boolean
   readonly started: DataOf<"run.started">
   /** What the model is now given. */
   readonly definition: Pick<DataOf<"run.started">, "instructions" | "tools">

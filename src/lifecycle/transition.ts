@@ -17,6 +17,7 @@ const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
   "model.completed",
   "model.failed",
   "run.resumed",
+  "run.migrated",
   "run.cancelled",
   "run.failed"
 ])
@@ -30,6 +31,7 @@ const start = (event: EventOf<"run.started">): State => ({
   runId: event.runId,
   length: 1,
   phase: { _tag: "Running", owner: 0 },
+  queued: event.data.queued !== undefined,
   started: event.data,
   definition: event.data,
   manifest: event.data.manifest,
@@ -57,7 +59,7 @@ const takeOver = (
   { sequence, data }: EventOf<"run.resumed" | "run.recovered">
 ): Partial<State> => {
   const { instructions = definition.instructions, tools = definition.tools } = data.definition ?? {}
-  return { phase: { _tag: "Running", owner: sequence }, definition: { instructions, tools } }
+  return { phase: { _tag: "Running", owner: sequence }, queued: false, definition: { instructions, tools } }
 }
 
 /** Only what became of its uncertain writes may follow a run's end. */
@@ -75,18 +77,20 @@ const afterEnd = (state: State, event: AgentEvent): Change => {
 const stop = (state: State, phase: Phase): Change =>
   state.calls.some(isWriting)
     ? "a write has neither a result nor a mark as uncertain"
-    : { ...abandonSteps(state, phase._tag === "Paused"), phase }
+    : { ...abandonSteps(state, phase._tag === "Paused"), phase, queued: false }
 
 const change = (state: State, event: AgentEvent): Change => {
   switch (event.kind) {
     case "run.started":
       return "the run has already started"
     case "run.resumed":
-      return state.phase._tag === "Paused" ? takeOver(state, event) : "it is not paused"
+      return state.phase._tag === "Paused" || state.queued ? takeOver(state, event) : "it is not paused"
     case "run.recovered":
       return { ...abandonSteps(state, true), ...takeOver(state, event) }
-    case "run.migrated":
-      return { manifest: event.data.manifest, reference: undefined }
+    case "run.migrated": {
+      const { manifest } = event.data
+      return { manifest, reference: manifest.provider === state.manifest.provider ? state.reference : undefined }
+    }
     case "model.started":
       return startStep(state, event)
     case "model.completed":
@@ -138,12 +142,13 @@ const change = (state: State, event: AgentEvent): Change => {
   }
 }
 
-/** Time counts only between the events of one owner, so neither a pause nor a crash is charged. */
+/** Time counts only between the events of one owner, so no pause, crash or wait in the queue is charged. */
 const withTime = (before: State, after: State, event: AgentEvent): State => {
   if (isBystanderEvent(event) && event.kind !== "run.cancelled") return after
   const activeAt = Date.parse(event.occurredAt)
   if (activeAt === before.activeAt) return after
-  const charged = before.phase._tag === "Running" && event.kind !== "run.recovered" && activeAt > before.activeAt
+  const wasLeft = event.kind === "run.recovered" || (event.kind === "run.migrated" && event.data.actorId !== undefined)
+  const charged = before.phase._tag === "Running" && !before.queued && !wasLeft && activeAt > before.activeAt
   if (!charged) return { ...after, activeAt }
   const durationMillis = after.usage.durationMillis + activeAt - before.activeAt
   return { ...after, activeAt, usage: { ...after.usage, durationMillis } }

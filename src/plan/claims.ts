@@ -11,6 +11,8 @@ import type { Setup } from "./types.js"
 export interface Claim {
   readonly drafts: ReadonlyArray<Draft>
   readonly owns: boolean
+  /** Whether the run may be what stops its owners, and so had better not run beside another such. */
+  readonly isSuspect?: boolean
 }
 
 /** Who takes the run up, and with which agent. */
@@ -23,6 +25,12 @@ export interface Claimant extends Omit<Setup, "lookUp"> {
 export const ABANDONED = "its owner stopped before recording a result"
 
 const nothing: Claim = { drafts: [], owns: false }
+
+/** What can be recorded of a claim by someone who may not take the run. */
+export const withoutOwning = ({ drafts }: Claim): Claim => {
+  const takeover = drafts.findIndex(({ kind }) => kind === "run.resumed" || kind === "run.recovered")
+  return { drafts: drafts.slice(0, takeover), owns: false }
+}
 
 /** The instructions and tools that the model will now be given, where they are not the recorded ones. */
 const definitionOf = (claimant: Claimant, { definition }: State): DataOf<"run.resumed">["definition"] => {
@@ -70,7 +78,7 @@ const fruitlessRecoveries = (events: ReadonlyArray<AgentEvent>): number => {
   return events.slice(progress + 1).filter(({ kind }) => kind === "run.recovered").length
 }
 
-/** Takes over a run whose owner is gone, or ends one that has killed too many owners. */
+/** Takes a run from the queue, or over from an owner that is gone, or ends one that has killed too many owners. */
 export const recover = (
   claimant: Claimant,
   state: State,
@@ -79,11 +87,11 @@ export const recover = (
 ): Claim => {
   const { actorId, identity, limits, now } = claimant
   if (state.phase._tag !== "Running") return nothing
-  const takeover: Draft = {
-    kind: "run.recovered",
-    data: { actorId, forced, definition: definitionOf(claimant, state) }
-  }
-  if (!forced && fruitlessRecoveries(events) >= limits.maxRecoveries) {
+  const definition = definitionOf(claimant, state)
+  if (state.queued) return { drafts: [{ kind: "run.resumed", data: { actorId, definition } }], owns: true }
+  const takeover: Draft = { kind: "run.recovered", data: { actorId, forced, definition } }
+  const fruitless = fruitlessRecoveries(events)
+  if (!forced && fruitless >= limits.maxRecoveries) {
     const doubts = markUncertain(identity, state.length + 1, state.calls.filter(isWriting), ABANDONED)
     const ending: Draft = state.cancelRequest
       ? { kind: "run.cancelled", data: state.cancelRequest }
@@ -97,6 +105,7 @@ export const recover = (
   })
   return {
     drafts: [takeover, ...markUncertain(identity, state.length + 1, lost, ABANDONED), ...closeExpired(state, now)],
-    owns: true
+    owns: true,
+    isSuspect: fruitless > 0 || limits.maxRecoveries <= 1
   }
 }

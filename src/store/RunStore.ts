@@ -13,7 +13,18 @@ export interface Entry {
   readonly body: string
 }
 
-/** A run's index row. All but the lease is derived from the journal. Times are epoch milliseconds. */
+/** What dispatchers know of their tries to take a run up since its last append. */
+export interface Setback {
+  /** The sweep leaves the run alone until then. */
+  readonly retryAt: number
+  readonly tries: number
+  /** How many calls of a `reconcile` have begun since the last that ended. */
+  readonly crashes: number
+  /** Why the run cannot go on, where a person should know. It puts the run in the inbox. */
+  readonly stalled: string | null
+}
+
+/** A run's index row. All but the lease and the setback is derived from the journal. Times are epoch milliseconds. */
 export interface RunRow extends RunKey {
   readonly agent: string
   readonly actorId: string
@@ -27,12 +38,18 @@ export interface RunRow extends RunKey {
   readonly seal: string
   /** The number of entries that wait for a person or the host. A run that has ended can have some. */
   readonly pending: number
+  /** Those entries, as signed text, so that the inbox need not read the journal. */
+  readonly pendingEntries: string | null
+  /** Whether the run has yet to have its first owner. */
+  readonly queued: boolean
   readonly createdAt: number
   readonly updatedAt: number
   /** The sequence of the event with which the current owner took the run. */
   readonly owner: number | null
   /** When the run can next be taken up: the end of the lease, the last decision, or an approval's expiry. */
   readonly dueAt: number | null
+  /** An append replaces it like the rest of the row. */
+  readonly setback: Setback | null
 }
 
 export interface StoredRun {
@@ -61,7 +78,7 @@ export interface ListQuery {
   readonly sessionId?: string | undefined
   /** Only runs that this actor asked for. */
   readonly actorId?: string | undefined
-  /** Only runs with something to answer. */
+  /** Only runs with something to answer, or that are stalled. */
   readonly pending?: boolean | undefined
   readonly limit: number
   /** The last row of the page before. Rows come newest first, by `createdAt` and then `runId`. */
@@ -88,7 +105,29 @@ export interface Removed {
   readonly spared: number
 }
 
+export interface Postponement {
+  /** The run as it was read. Nothing is changed if its length or its `retryAt` is now another. */
+  readonly row: Pick<RunRow, "tenantId" | "runId" | "length" | "setback">
+  readonly setback: Setback
+}
+
+/**
+ * A run executes in one of its tenant's slots. A slot is held until it is released, or until it lapses: it lasts while
+ * its run has an owner whose `dueAt` is still to come, and until `until` while the run's `owner` has not changed.
+ */
+export interface SlotRequest {
+  readonly tenantId: string
+  /** Without repeats. The first get the slots that are free. One that holds a slot already is passed over. */
+  readonly runIds: ReadonlyArray<string>
+  /** How many slots the tenant has, in all processes together. */
+  readonly limit: number
+  readonly now: number
+  readonly until: number
+}
+
 export interface Service {
+  /** Fails when the store cannot be written. */
+  readonly check: Effect.Effect<void, StoreError>
   /** Writes the entries and the row together or not at all, and returns once they are durable. */
   readonly append: (append: Append) => Effect.Effect<AppendResult, StoreError>
   /** The row and the entries from a sequence on, from one snapshot. */
@@ -103,22 +142,39 @@ export interface Service {
     readonly limit: number
   }) => Effect.Effect<ReadonlyArray<StoredRun>, StoreError>
   readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
-  /** Sets `dueAt` if `owner` still owns the run, and says whether it does. */
+  /** Sets `dueAt`, and clears the setback, if `owner` still owns the run, and says whether it does. */
   readonly renewLease: (key: RunKey, owner: number, until: number) => Effect.Effect<boolean, StoreError>
   /**
    * Calls back with the journal's length (0 if the run is gone) after it changes in any process, until the scope
    * closes. It may also call back when nothing changed. Load after subscribing, and no change is missed.
    */
   readonly watch: (key: RunKey, onChange: (length: number) => void) => Effect.Effect<void, never, Scope.Scope>
-  /** Rows whose `dueAt` has come, earliest first. It spans tenants, so it is for an operator's sweeper only. */
+  /**
+   * Rows whose time has come, earliest first: the setback's `retryAt`, or without one `dueAt`. It spans tenants, so it
+   * is for an operator's sweeper only.
+   */
   readonly due: (query: {
     readonly now: number
     readonly limit: number
     /** Only runs of these agents. */
     readonly agents?: ReadonlyArray<string> | undefined
-    /** The last row of the page before. Rows come by `dueAt`, then `tenantId`, then `runId`. */
-    readonly after?: Pick<RunRow, "dueAt" | "tenantId" | "runId"> | undefined
+    /** The last row of the page before. Rows come by their time, then `tenantId`, then `runId`. */
+    readonly after?: Pick<RunRow, "dueAt" | "setback" | "tenantId" | "runId"> | undefined
   }) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
+  /** Sets the setbacks of different runs, and gives the keys of those that it changed. */
+  readonly postpone: (changes: ReadonlyArray<Postponement>) => Effect.Effect<ReadonlyArray<RunKey>, StoreError>
+  /** The ids of a tenant's queued runs of these agents that have no setback, in the order of their creation. */
+  readonly queue: (query: {
+    readonly tenantId: string
+    readonly agents: ReadonlyArray<string>
+    readonly limit: number
+  }) => Effect.Effect<ReadonlyArray<string>, StoreError>
+  /** How many runs are queued, for each tenant that has any, or for one. */
+  readonly queueLengths: (tenantId?: string) => Effect.Effect<ReadonlyMap<string, number>, StoreError>
+  /** Gives the ids that got a slot. The runs need not exist yet. */
+  readonly takeSlots: (request: SlotRequest) => Effect.Effect<ReadonlyArray<string>, StoreError>
+  /** Frees the run's slot, if that is the one which was taken with this `until`. */
+  readonly releaseSlot: (key: RunKey, until: number) => Effect.Effect<void, StoreError>
   /** Deletes the runs that match every given field, and in the same transaction keeps a digest of each id. */
   readonly remove: (removal: Removal) => Effect.Effect<Removed, StoreError>
 }

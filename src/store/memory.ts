@@ -2,11 +2,13 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
 import { idDigest } from "./idDigest.js"
+import { makeSlots } from "./memorySlots.js"
 import type {
   Append,
   AppendResult,
   Entry,
   ListQuery,
+  Postponement,
   Removal,
   Removed,
   RunRow,
@@ -31,6 +33,8 @@ interface Session {
 interface Tenant {
   readonly runs: Map<string, Run>
   readonly sessions: Map<string, Session>
+  /** In the order of creation. */
+  readonly queued: Set<Run>
   /** The digests of the ids of removed runs. */
   readonly usedIds: Set<string>
 }
@@ -46,16 +50,18 @@ const compareText = (a: string, b: string): number => {
 
 const newestFirst = (a: Position, b: Position): number => b.createdAt - a.createdAt || compareText(b.runId, a.runId)
 
-type DuePosition = Pick<RunRow, "dueAt" | "tenantId" | "runId">
+type DuePosition = Pick<RunRow, "dueAt" | "setback" | "tenantId" | "runId">
+
+const timeOf = ({ setback, dueAt }: DuePosition): number => setback?.retryAt ?? dueAt ?? Number.NaN
 
 const earliestFirst = (a: DuePosition, b: DuePosition): number =>
-  (a.dueAt ?? 0) - (b.dueAt ?? 0) || compareText(a.tenantId, b.tenantId) || compareText(a.runId, b.runId)
+  timeOf(a) - timeOf(b) || compareText(a.tenantId, b.tenantId) || compareText(a.runId, b.runId)
 
 const isListed = (row: RunRow, query: ListQuery): boolean =>
   (query.status === undefined || row.status === query.status) &&
   (query.sessionId === undefined || row.sessionId === query.sessionId) &&
   (query.actorId === undefined || row.actorId === query.actorId) &&
-  (query.pending !== true || row.pending > 0) &&
+  (query.pending !== true || row.pending > 0 || typeof row.setback?.stalled === "string") &&
   (query.after === undefined || newestFirst(query.after, row) < 0)
 
 const isSelected = (row: RunRow, removal: Removal): boolean =>
@@ -80,7 +86,12 @@ const make = (): Service => {
 
   const create = (row: RunRow): Run => {
     const run: Run = { row, entries: [] }
-    const tenant: Tenant = tenants.get(row.tenantId) ?? { runs: new Map(), sessions: new Map(), usedIds: new Set() }
+    const tenant: Tenant = tenants.get(row.tenantId) ?? {
+      runs: new Map(),
+      sessions: new Map(),
+      queued: new Set(),
+      usedIds: new Set()
+    }
     tenants.set(row.tenantId, tenant)
     tenant.runs.set(row.runId, run)
     if (row.sessionId !== null) {
@@ -103,6 +114,8 @@ const make = (): Service => {
 
     const run = existing ?? create(row)
     run.row = row
+    if (row.queued) tenants.get(row.tenantId)?.queued.add(run)
+    else tenants.get(row.tenantId)?.queued.delete(run)
     for (const entry of entries) run.entries.push(entry)
     const session = sessionOf(row)
     if (session !== undefined && (isOpen || holder === run)) session.open = isOpen ? run : undefined
@@ -120,6 +133,7 @@ const make = (): Service => {
     )
     for (const run of removed) {
       tenant.runs.delete(run.row.runId)
+      tenant.queued.delete(run)
       tenant.usedIds.add(idDigest(run.row))
       const session = sessionOf(run.row)
       if (session === undefined) continue
@@ -133,9 +147,33 @@ const make = (): Service => {
     return { removed: removed.length, spared: selected.length - removed.length }
   }
 
+  const postpone = ({ row: { tenantId, runId, ...seen }, setback }: Postponement): Array<RunKey> => {
+    const run = find({ tenantId, runId })
+    if (run?.row.length !== seen.length || run.row.setback?.retryAt !== seen.setback?.retryAt) return []
+    run.row = { ...run.row, setback }
+    return [{ tenantId, runId }]
+  }
+
+  const queue = ({ tenantId, agents, limit }: Parameters<Service["queue"]>[0]): Array<string> => {
+    const first: Array<string> = []
+    for (const { row } of tenants.get(tenantId)?.queued ?? []) {
+      if (first.length >= limit) break
+      if (row.setback === null && agents.includes(row.agent)) first.push(row.runId)
+    }
+    return first
+  }
+
+  const queueLengths = (only: string | undefined): Map<string, number> =>
+    new Map(
+      (only === undefined ? [...tenants.keys()] : [only])
+        .map((tenantId) => [tenantId, tenants.get(tenantId)?.queued.size ?? 0] as const)
+        .filter(([, length]) => length > 0)
+    )
+
   const rowsOf = (tenant: Tenant | undefined) => Array.from(tenant?.runs.values() ?? [], (run) => run.row)
 
   return {
+    check: Effect.void,
     append: (change) => Effect.sync(() => append(change)),
     load: (key, from) =>
       Effect.sync(() => {
@@ -161,7 +199,7 @@ const make = (): Service => {
       Effect.sync(() => {
         const run = find(key)
         if (run?.row.owner !== owner) return false
-        run.row = { ...run.row, dueAt: until }
+        run.row = { ...run.row, dueAt: until, setback: null }
         return true
       }),
     watch: watchers.watch,
@@ -169,11 +207,15 @@ const make = (): Service => {
       Effect.sync(() =>
         [...tenants.values()]
           .flatMap(rowsOf)
-          .filter((row) => row.dueAt !== null && row.dueAt <= now && (agents?.includes(row.agent) ?? true))
+          .filter((row) => timeOf(row) <= now && (agents?.includes(row.agent) ?? true))
           .filter((row) => after === undefined || earliestFirst(after, row) < 0)
           .sort(earliestFirst)
           .slice(0, limit)
       ),
+    postpone: (changes) => Effect.sync(() => changes.flatMap(postpone)),
+    queue: (query) => Effect.sync(() => queue(query)),
+    queueLengths: (tenantId) => Effect.sync(() => queueLengths(tenantId)),
+    ...makeSlots((key) => find(key)?.row),
     remove: (removal) => Effect.sync(() => remove(removal))
   }
 }

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { StoreError } from "../contract/StoreError.js"
 import { RunStore } from "../store/RunStore.js"
+import { dispatchChecks } from "./storeContract/dispatching.js"
 import { journalChecks } from "./storeContract/journal.js"
 import { queryChecks } from "./storeContract/queries.js"
 import { removalChecks } from "./storeContract/removal.js"
@@ -28,6 +29,7 @@ export const storeContract: ReadonlyArray<StoreContractCase> = Object.entries({
   ...journalChecks,
   ...sessionChecks,
   ...queryChecks,
+  ...dispatchChecks,
   ...removalChecks,
   ...tenancyChecks,
   ...watchChecks

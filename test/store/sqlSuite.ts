@@ -4,6 +4,7 @@ import { vi } from "vitest"
 import type { StoreError } from "../../src/contract/StoreError.js"
 import type { RunStore } from "../../src/store/RunStore.js"
 import type { Dialect, Query } from "../../src/store/sql/Database.js"
+import * as Dispatching from "../../src/store/sql/dispatching.js"
 import * as Queries from "../../src/store/sql/queries.js"
 import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
 import { failureToOpen, open, storeWorkers } from "./support.js"
@@ -132,6 +133,7 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
           sessionId: `s${n}`,
           pending: n % 10 === 0 ? 1 : 0,
           createdAt: n,
+          queued: n % 50 === 0,
           dueAt: n
         })
       )
@@ -139,11 +141,13 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
       const key = { tenantId: "t", runId: "r70" }
       const page = { tenantId: "t", limit: 10, after: { createdAt: 4000, runId: "r" } }
       const status = "waiting_for_approval"
+      const setback = { retryAt: 1, tries: 1, crashes: 0, stalled: null }
       const pages: Array<[string, Query]> = [
         ["newest", Queries.list(page)],
         ["inbox", Queries.list({ ...page, pending: true })],
+        ["queue", Dispatching.queue({ tenantId: "t", agents: ["agent"], limit: 10 })],
         ["due", Queries.due({ now: 4000, limit: 10, agents: ["agent"] })],
-        ["due", Queries.due({ now: 4000, limit: 10, after: { ...key, dueAt: 2000 } })]
+        ["due", Queries.due({ now: 4000, limit: 10, after: { ...key, dueAt: 2000, setback: null } })]
       ]
       const lookups: Array<[string, Query]> = [
         ["status", Queries.list({ ...page, status: "failed" })],
@@ -157,6 +161,8 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
         ["key", Queries.changedLengths(dialect, [{ key, told: 1 }])],
         ["key", Queries.remove(dialect, { ...key, updatedBefore: 1 }, 10)],
         ["key", Queries.position(key)],
+        ["key", Dispatching.postpone(dialect, [{ row: { ...key, length: 1, setback: null }, setback }])],
+        ["queue", Dispatching.queueLengths("t")],
         ["session", Queries.countSpared({ tenantId: "t", sessionId: "s70" })],
         ["inbox", Queries.countSpared({ tenantId: "small", updatedBefore: 1 })],
         ["newest", Queries.remove(dialect, { tenantId: "small", includeOpen: true }, 10)],

@@ -16,6 +16,10 @@ import { transition } from "../../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "./chain.js"
+import { signPending } from "./pendingEntries.js"
+
+/** The queue holds a run as an owner would whose lease never ends, so no sweep finds it and no recovery is recorded. */
+const END_OF_TIME = 8.64e15
 
 export const runNotFound = ({ runId }: RunKey): RunNotFound => new RunNotFound({ message: `There is no run ${runId}` })
 
@@ -151,6 +155,7 @@ export class Journal {
   }
 
   #dueAt(state: State, now: number, asOwner: boolean): number | null {
+    if (state.queued) return END_OF_TIME
     if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.env.limits.lease) : this.row.dueAt
     if (state.phase._tag !== "Paused") return null
     // A write may land late, so its `reconcile` is worth asking again.
@@ -171,7 +176,8 @@ export class Journal {
       })
       if (last === undefined || entries.length === 0) return Effect.succeed("appended")
       const now = this.now()
-      const row: RunRow = {
+      const pending = pendingOf(state)
+      let row: RunRow = {
         tenantId: key.tenantId,
         runId: key.runId,
         agent: state.started.agent,
@@ -181,12 +187,16 @@ export class Journal {
         status: statusOf(state),
         length: state.length,
         seal: chain.seal(key, last),
-        pending: pendingOf(state).length,
+        pending: pending.length,
+        pendingEntries: null,
+        queued: state.queued,
         createdAt: this.#row?.createdAt ?? now,
         updatedAt: now,
-        owner: state.phase._tag === "Running" ? state.phase.owner : null,
-        dueAt: this.#dueAt(state, now, role === "owner")
+        owner: state.phase._tag === "Running" && !state.queued ? state.phase.owner : null,
+        dueAt: this.#dueAt(state, now, role === "owner"),
+        setback: null
       }
+      if (pending.length > 0) row = { ...row, pendingEntries: signPending(chain, row, last.keyId, pending) }
       const { hash } = last
       const sent = store.append({ row, expected, entries })
       const checked = (result: AppendResult): Effect.Effect<AppendResult, StoreError> =>

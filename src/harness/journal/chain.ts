@@ -64,6 +64,11 @@ export class Chain {
     return this.#digest(last.keyId, key, `seal\n${last.sequence}\n${last.hash}`)
   }
 
+  /** Whether a signature by this key can be believed with no journal beside it to say that it should be another's. */
+  trusts(keyId: string | null): boolean {
+    return keyId === null ? this.#keys.size === 0 : this.#keys.has(keyId)
+  }
+
   #faultIn(key: RunKey, previous: Entry | undefined, entry: Entry): [JournalCorrupt["reason"], string] | undefined {
     if (entry.format > FORMAT)
       return ["newer_format", `it has format ${entry.format}. Upgrade effect-harness to read it`]

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import * as Tracer from "effect/Tracer"
 import type { Agent } from "../../agent/Agent.js"
 import { onBehalfOf } from "../../agent/services.js"
-import type { AgentEvent, DataOf, Draft, RecordedRequest } from "../../contract/AgentEvent.js"
+import type { AgentEvent, DataOf, Draft, RecordedRequest, Trace } from "../../contract/AgentEvent.js"
 import { tightestBudget } from "../../contract/Budget.js"
 import { CapabilityManifest, nameOf } from "../../contract/Capability.js"
 import { RecoverRequest, ResumeRequest } from "../../contract/Commands.js"
@@ -42,8 +43,18 @@ import { admitProvider } from "./admission.js"
 /** Told of a run's events once they are durable, and of its deltas. Neither may block. */
 export interface Listener {
   readonly onEvents: (events: ReadonlyArray<AgentEvent>) => void
-  readonly onDelta: (delta: Delta) => void
+  readonly onDelta?: (delta: Delta) => void
+  /** Asked just before this process takes the run. On a no, a new run is queued, and any other is left as it is. */
+  readonly mayOwn?: (run: {
+    readonly runId: string
+    readonly isSuspect?: boolean | undefined
+  }) => Effect.Effect<boolean>
+  /** Recorded with a run that is queued, since another process may be the one to run it. */
+  readonly trace?: Trace | undefined
 }
+
+export const linkedTo = <A, E, R>(trace: Trace | undefined, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  trace === undefined ? work : Effect.linkSpans(work, Tracer.externalSpan(trace))
 
 export type Activate<Request, E> = <Output, R, Call extends AnyCall>(
   env: Environment,
@@ -64,7 +75,7 @@ const validateManifest = Schema.validateEither(CapabilityManifest)
 const validManifests = new WeakSet<CapabilityManifest>()
 
 // A manifest is stored, so a wrong one would make the journal unreadable.
-const currentProvider = Effect.flatMap(Provider, (provider) => {
+export const currentProvider = Effect.flatMap(Provider, (provider) => {
   const { manifest } = provider
   const checked = validManifests.has(manifest) ? Either.right(manifest) : validateManifest(manifest)
   if (Either.isLeft(checked)) {
@@ -74,7 +85,7 @@ const currentProvider = Effect.flatMap(Provider, (provider) => {
   return Effect.succeed(provider)
 })
 
-const busy = ({ key: { runId } }: Journal): RunBusy =>
+export const busy = ({ key: { runId } }: Journal): RunBusy =>
   new RunBusy({ runId, message: `Run ${runId} is running. If its owner is gone, recover it once its lease has lapsed` })
 
 const mismatch = ({ key: { runId } }: Journal, why: string): AgentMismatch =>
@@ -133,18 +144,21 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
   // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
   if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)
 
+  const queued = listener?.mayOwn && !(yield* listener.mayOwn({ runId })) ? { trace: listener.trace } : undefined
   const journal = yield* emptyJournal(env, request)
   journal.onCommitted = listener?.onEvents
   const tools = Array.from(agent.tools.values(), (tool) => tool.spec)
   const { name, instructions } = agent
-  const data = { request, budget, agent: name, instructions, tools, manifest: provider.manifest, continues }
+  const data = { request, budget, agent: name, instructions, tools, manifest: provider.manifest, continues, queued }
   if (journal.stage({ kind: "run.started", data }, limits.maxEventBytes)) {
     return yield* repeatOr(tooLarge(continues ? "conversation" : "request", limits.maxEventBytes))
   }
   journal.stageOwn(drafts)
 
-  const owned = onBehalfOf(agent, request, own({ agent, provider, journal, onDelta: listener?.onDelta }))
-  const result = yield* Effect.catchTag(owned, "ServicesUnavailable", Effect.succeed)
+  const driver = { agent, provider, journal, onDelta: listener?.onDelta }
+  const result = yield* queued
+    ? journal.append("bystander")
+    : Effect.catchTag(onBehalfOf(agent, request, own(driver)), "ServicesUnavailable", Effect.succeed)
   switch (result) {
     case "appended":
       return yield* typedOutcome(agent, journal)
@@ -203,13 +217,18 @@ const takeOver = <Output, R, Call extends AnyCall, E>(
       })
     })
     const tryClaim: Effect.Effect<void, E | ResumeError, R> = Effect.gen(function* () {
-      const { drafts, owns } = yield* claim(claimant, driver)
+      const wish = yield* claim(claimant, driver)
+      const isRefused =
+        wish.owns && listener?.mayOwn && !(yield* listener.mayOwn({ runId: key.runId, isSuspect: wish.isSuspect }))
+      const { drafts, owns } = isRefused ? Claims.withoutOwning(wish) : wish
       if (owns) yield* admit
       journal.stageOwn(drafts)
       const result = yield* owns ? own(driver) : journal.append("bystander")
       if (result !== "appended") yield* Effect.zipRight(journal.refresh(), tryClaim)
     })
-    if (!isFinal(journal.state)) yield* onBehalfOf(agent, journal.state.started.request, tryClaim)
+    const { started, queued } = journal.state
+    const trace = queued ? started.queued?.trace : undefined
+    if (!isFinal(journal.state)) yield* linkedTo(trace, onBehalfOf(agent, started.request, tryClaim))
     return yield* typedOutcome(agent, journal)
   })
 
@@ -247,7 +266,7 @@ export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
     const journal = yield* openJournal(env, key)
     return yield* takeOver(agent, journal, { actorId, migrate, listener }, (claimant) => {
       const { state, events, row } = journal
-      if (!force && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() }))
+      if (!force && !state.queued && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() }))
         return Effect.fail(busy(journal))
       return Effect.succeed(Claims.recover(claimant(), state, events, force))
     })

@@ -3,15 +3,14 @@ import * as Schema from "effect/Schema"
 import { ListRequest, PageRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
 import { InvalidRequest, type ReadError } from "../../contract/errors.js"
-import { Id, RunKey } from "../../contract/Identity.js"
-import type { Page, RunSnapshot, RunSummary } from "../../contract/RunView.js"
+import { RunKey } from "../../contract/Identity.js"
+import type { InboxRun, Page, RunSnapshot, RunSummary } from "../../contract/RunView.js"
 import type { StoreError } from "../../contract/StoreError.js"
-import { pendingOf } from "../../lifecycle/pending.js"
-import { statusOf } from "../../lifecycle/State.js"
 import { transcriptOf } from "../../lifecycle/transcript.js"
 import type { RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { openJournal } from "../journal/Journal.js"
+import { fromJournal, inInbox, iso, listed } from "./summaries.js"
 
 const DEFAULT_PAGE_SIZE = 50
 
@@ -23,27 +22,25 @@ const parsePageRequest = requestParser(PageRequest)
 const without = <Request extends object>(request: Request, ...fields: ReadonlyArray<string>): Request =>
   Object.fromEntries(Object.entries({ ...request }).filter(([field]) => !fields.includes(field))) as Request
 
+// It has to get past a damaged row too, whose time may be no whole number and whose id no valid one.
 const Cursor = Schema.compose(
   Schema.StringFromBase64Url,
-  Schema.parseJson(Schema.Struct({ createdAt: Schema.Int, runId: Id }))
+  Schema.parseJson(
+    Schema.Struct({
+      createdAt: Schema.Union(Schema.JsonNumber, Schema.compose(Schema.NumberFromString, Schema.NonNaN)),
+      runId: Schema.String.pipe(Schema.pattern(/^[^\0\p{Cs}]*$/u))
+    })
+  )
 )
 
-const iso = (millis: number): string => new Date(millis).toISOString()
+const cursorAfter = ({ createdAt, runId }: RunRow): string =>
+  Schema.encodeSync(Cursor)({ createdAt: Number.isNaN(createdAt) ? Number.POSITIVE_INFINITY : createdAt, runId })
 
-const summaryOf = (row: RunRow): RunSummary => ({
-  tenantId: row.tenantId,
-  runId: row.runId,
-  agent: row.agent,
-  actorId: row.actorId,
-  sessionId: row.sessionId ?? undefined,
-  sharedSession: (row.sessionId !== null && row.sharedSession) || undefined,
-  status: row.status,
-  pendingCount: row.pending,
-  createdAt: iso(row.createdAt),
-  updatedAt: iso(row.updatedAt)
-})
-
-const page = Effect.fnUntraced(function* (env: Environment, request: ListRequest & { readonly pending?: boolean }) {
+const page = Effect.fnUntraced(function* <A>(
+  env: Environment,
+  request: ListRequest & { readonly pending?: boolean },
+  show: (env: Environment, row: RunRow) => Effect.Effect<A, StoreError>
+): Effect.fn.Return<Page<A>, InvalidRequest | StoreError> {
   const { cursor, limit = DEFAULT_PAGE_SIZE, ...filter } = request
   const after =
     cursor === undefined
@@ -54,47 +51,40 @@ const page = Effect.fnUntraced(function* (env: Environment, request: ListRequest
         )
   const rows = yield* env.store.list({ ...filter, after, limit: limit + 1 })
   const last = rows.length > limit ? rows[limit - 1] : undefined
-  return { runs: rows.slice(0, limit).map(summaryOf), nextCursor: last && Schema.encodeSync(Cursor)(last) }
+  const runs = yield* Effect.forEach(rows.slice(0, limit), (row) => show(env, row))
+  return { runs, nextCursor: last && cursorAfter(last) }
 })
 
 export const list = (
   env: Environment,
   given: ListRequest
 ): Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError> =>
-  Effect.flatMap(parseListRequest(without(given, "roles", "runId")), (request) => page(env, request))
+  Effect.flatMap(parseListRequest(without(given, "roles", "runId")), (request) => page(env, request, listed))
 
 export const inbox = (
   env: Environment,
   given: PageRequest
-): Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError> =>
+): Effect.Effect<Page<InboxRun>, InvalidRequest | StoreError> =>
   Effect.flatMap(parsePageRequest(without(given, "roles", "runId", "actorId")), (request) =>
-    page(env, { ...request, pending: true })
+    page(env, { ...request, pending: true }, inInbox)
   )
 
 export const inspect = (env: Environment, given: RunKey): Effect.Effect<RunSnapshot, ReadError> =>
   parseRunKey(given).pipe(
     Effect.flatMap((key) => openJournal(env, key)),
-    Effect.map(({ key, state, events, row, head, outcome }) => {
-      const { agent, request, budget } = state.started
-      const pending = pendingOf(state)
+    Effect.map((journal) => {
+      const { state, events, row, head, outcome } = journal
+      const isOwned = state.phase._tag === "Running" && !state.queued
       return {
-        ...summaryOf(row),
-        // The index row is not signed, so whatever the journal knows is taken from the journal.
-        ...key,
-        agent,
-        actorId: request.actorId,
-        sessionId: request.sessionId,
-        status: statusOf(state),
-        pendingCount: pending.length,
-        request,
+        ...fromJournal(journal),
+        request: state.started.request,
         provider: state.manifest.provider,
-        budget,
+        budget: state.started.budget,
         usage: state.usage,
-        pending,
         transcript: transcriptOf(events),
         head,
         outcome,
-        leaseExpiresAt: state.phase._tag === "Running" && row.dueAt !== null ? iso(row.dueAt) : undefined
+        leaseExpiresAt: isOwned && row.dueAt !== null ? iso(row.dueAt) : undefined
       }
     })
   )

@@ -7,8 +7,10 @@ import {
   entries,
   forFilteredPages,
   forPlainPages,
+  isInInbox,
   isOpen,
   isPrunable,
+  nextTry,
   openStatuses,
   runs,
   sessionOwner,
@@ -24,9 +26,9 @@ export const checkStorable = (value: Value): void => {
   if (Number.isNaN(value)) throw new Error("a time or a count is NaN")
 }
 
-type Bind = (value: Value) => string
+export type Bind = (value: Value) => string
 
-const query = (write: (bind: Bind) => string): Query => {
+export const query = (write: (bind: Bind) => string): Query => {
   const values: Array<Value> = []
   const sql = write((value) => {
     checkStorable(value)
@@ -37,9 +39,13 @@ const query = (write: (bind: Bind) => string): Query => {
 
 const allOf = (...conditions: ReadonlyArray<string | false>) => conditions.filter(Boolean).join(" AND ")
 
-const count = (value: number) => Math.max(0, Math.min(Math.floor(value), 2 ** 31 - 1))
+export const count = (value: number): number => Math.max(0, Math.min(Math.floor(value), 2 ** 31 - 1))
 
-const hasKey = (bind: Bind, key: RunKey) => `tenant_id = ${bind(key.tenantId)} AND run_id = ${bind(key.runId)}`
+export const hasKey = (bind: Bind, key: RunKey): string =>
+  `tenant_id = ${bind(key.tenantId)} AND run_id = ${bind(key.runId)}`
+
+export const ofAgents = (bind: Bind, agents: ReadonlyArray<string>): string =>
+  `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`
 
 const ownedBy = (bind: Bind, actorId: string | null) => `${sessionOwner()} = ${bind(actorId ?? "")}`
 
@@ -81,7 +87,7 @@ export const list = ({ tenantId, sessionId, actorId, status, pending, after, lim
       sessionId !== undefined && `session_id = ${bind(sessionId)}`,
       status !== undefined && `${sessionId === undefined ? "status" : "status || ''"} = ${bind(status)}`,
       actorId !== undefined && `actor_id || '' = ${bind(actorId)}`,
-      pending === true && (isFiltered ? "pending + 0 > 0" : "pending > 0"),
+      pending === true && (isFiltered ? "(pending + 0 > 0 OR stalled || '' IS NOT NULL)" : isInInbox),
       after !== undefined && `(created_at, run_id) < (${bind(after.createdAt)}, ${bind(after.runId)})`
     )
     return `SELECT ${selectRow} FROM ${runs} WHERE ${filter}
@@ -90,14 +96,17 @@ export const list = ({ tenantId, sessionId, actorId, status, pending, after, lim
 
 export const due = ({ now, limit, agents, after }: Parameters<Service["due"]>[0]): Query =>
   query((bind) => {
+    const from = after?.setback?.retryAt ?? after?.dueAt ?? 0
     const filter = allOf(
-      `due_at <= ${bind(now)}`,
-      agents !== undefined && `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`,
+      `${nextTry} <= ${bind(now)}`,
+      agents !== undefined && ofAgents(bind, agents),
+      // SQLite seeks in an index on an expression only by a plain comparison.
+      after !== undefined && `${nextTry} >= ${bind(from)}`,
       after !== undefined &&
-        `(due_at, tenant_id, run_id) > (${bind(after.dueAt ?? 0)}, ${bind(after.tenantId)}, ${bind(after.runId)})`
+        `(${nextTry}, tenant_id, run_id) > (${bind(from)}, ${bind(after.tenantId)}, ${bind(after.runId)})`
     )
     return `SELECT ${selectRow} FROM ${runs} WHERE ${filter}
-      ORDER BY due_at, tenant_id, run_id LIMIT ${bind(count(limit))}`
+      ORDER BY ${nextTry}, tenant_id, run_id LIMIT ${bind(count(limit))}`
   })
 
 /** One row: whether the id is among the used ones, and the run's length and time of creation, or NULL. */
@@ -124,7 +133,8 @@ export const changedLengths = (
 export const renewLease = (key: RunKey, owner: number, until: number): Query =>
   query(
     (bind) =>
-      `UPDATE ${runs} SET due_at = ${bind(until)} WHERE ${hasKey(bind, key)} AND owner = ${bind(owner)} RETURNING 1`
+      `UPDATE ${runs} SET due_at = ${bind(until)}, retry_at = NULL, tries = NULL, crashes = NULL, stalled = NULL
+        WHERE ${hasKey(bind, key)} AND owner = ${bind(owner)} RETURNING 1`
   )
 
 const isNarrow = ({ runId, sessionId }: Removal) => runId !== undefined || sessionId !== undefined

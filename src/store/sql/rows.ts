@@ -1,5 +1,5 @@
 import type { RunStatus } from "../../contract/Identity.js"
-import type { Entry, RunRow, StoredRun } from "../RunStore.js"
+import type { Entry, RunRow, Setback, StoredRun } from "../RunStore.js"
 import type { Rows, Value } from "./Database.js"
 
 /** The columns of a run, in the order of `rowValues` and `toRow`. */
@@ -17,10 +17,19 @@ export const rowColumns: ReadonlyArray<string> = [
   "updated_at",
   "owner",
   "due_at",
-  "shared_session"
+  "shared_session",
+  "pending_entries",
+  "queued",
+  "retry_at",
+  "tries",
+  "crashes",
+  "stalled"
 ]
 
 export const selectRow: string = rowColumns.join(", ")
+
+export const setbackValues = (setback: Setback | null): Array<Value> =>
+  setback === null ? [null, null, null, null] : [setback.retryAt, setback.tries, setback.crashes, setback.stalled]
 
 export const rowValues = (row: RunRow): Array<Value> => [
   row.tenantId,
@@ -36,7 +45,10 @@ export const rowValues = (row: RunRow): Array<Value> => [
   row.updatedAt,
   row.owner,
   row.dueAt,
-  Number(row.sharedSession)
+  Number(row.sharedSession),
+  row.pendingEntries,
+  Number(row.queued),
+  ...setbackValues(row.setback)
 ]
 
 export const entryColumns = "sequence, format, key_id, hash, body"
@@ -61,7 +73,18 @@ export const toRow = (values: Values): RunRow => ({
   createdAt: Number(values[9]),
   updatedAt: Number(values[10]),
   owner: values[11] === null ? null : Number(values[11]),
-  dueAt: values[12] === null ? null : Number(values[12])
+  dueAt: values[12] === null ? null : Number(values[12]),
+  pendingEntries: values[14] === null ? null : String(values[14]),
+  queued: Number(values[15]) === 1,
+  setback:
+    values[16] === null
+      ? null
+      : {
+          retryAt: Number(values[16]),
+          tries: Number(values[17]),
+          crashes: Number(values[18]),
+          stalled: values[19] === null ? null : String(values[19])
+        }
 })
 
 const toEntry = (values: Values): Entry => ({

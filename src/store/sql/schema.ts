@@ -1,10 +1,14 @@
 export const runs = "effect_harness_runs"
 export const entries = "effect_harness_entries"
 export const usedIds = "effect_harness_used_ids"
+export const slots = "effect_harness_slots"
 
 // A partial index serves only queries that repeat its condition, so both take it from here.
 export const openStatuses = "('running', 'waiting_for_approval')"
 export const isOpen = `status IN ${openStatuses}`
+export const isInInbox = "(pending > 0 OR stalled IS NOT NULL)"
+export const isQueued = "queued = 1"
+export const nextTry = "COALESCE(retry_at, due_at)"
 
 /** Whose session a run is in: its actor's, or "" for the tenant's. `table` is a prefix such as "r.". */
 export const sessionOwner = (table = ""): string =>

@@ -3,7 +3,7 @@ import type { Append } from "../RunStore.js"
 import type { Database, Dialect, Query, Rows, Value } from "./Database.js"
 import { groupCommit } from "./groupCommit.js"
 import { mayTakeStatus } from "./queries.js"
-import { entryColumns, rowColumns, rowValues } from "./rows.js"
+import { entryColumns, rowColumns, rowValues, setbackValues } from "./rows.js"
 import { entries, runs, usedIds } from "./schema.js"
 import { type Connection, isLocked, schema } from "./sqliteConnection.js"
 
@@ -20,12 +20,14 @@ export const dialect: Dialect = {
 const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowColumns.map(() => "?").join(", ")})
   ON CONFLICT DO NOTHING RETURNING id`
 
-const advance = "length = $4, seal = $5, updated_at = $6, owner = $7, due_at = $8"
+const advance = "length = $4, seal = $5, updated_at = $6, owner = $7, due_at = $8, pending_entries = $12"
 const isExpected = "tenant_id = $1 AND run_id = $2 AND length = $3 AND created_at + 0 = $11"
 
 // SQLite rewrites every index on a column that is SET, changed or not. Most appends keep their status.
-const advanceRun = `UPDATE ${runs} SET ${advance} WHERE ${isExpected} AND status || '' = $9 AND pending = $10 RETURNING id`
-const changeRun = `UPDATE ${runs} AS r SET ${advance}, status = $9, pending = $10
+const advanceRun = `UPDATE ${runs} SET ${advance}
+  WHERE ${isExpected} AND status || '' = $9 AND pending = $10 AND queued + 0 = $13 AND retry_at IS NULL RETURNING id`
+const changeRun = `UPDATE ${runs} AS r
+  SET ${advance}, status = $9, pending = $10, queued = $13, retry_at = $14, tries = $15, crashes = $16, stalled = $17
   WHERE ${isExpected} AND ${mayTakeStatus("$9")} RETURNING id`
 
 const insertEntry = `INSERT INTO ${entries} (run, ${entryColumns}) VALUES (?, ?, ?, ?, ?, ?)`
@@ -40,7 +42,9 @@ const writeRow = (connection: Connection, { row, expected }: Append): Value | un
   }
   const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending, createdAt } = row
   const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending, createdAt]
-  return (connection.first(advanceRun, values) ?? connection.first(changeRun, values))?.[0]
+  values.push(row.pendingEntries, Number(row.queued))
+  const advanced = row.setback === null ? connection.first(advanceRun, values) : undefined
+  return (advanced ?? connection.first(changeRun, [...values, ...setbackValues(row.setback)]))?.[0]
 }
 
 const append = (connection: Connection, request: Append): boolean => {

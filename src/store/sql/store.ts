@@ -4,7 +4,9 @@ import type * as Scope from "effect/Scope"
 import type { StoreError } from "../../contract/StoreError.js"
 import type { Append, AppendResult, Removal, Removed, Service } from "../RunStore.js"
 import type { Database, Rows } from "./Database.js"
+import * as Dispatching from "./dispatching.js"
 import { attempt } from "./errors.js"
+import { groupCommit } from "./groupCommit.js"
 import { migrate } from "./migrations/migrate.js"
 import { makePollingWatchers } from "./poller.js"
 import * as Queries from "./queries.js"
@@ -71,7 +73,17 @@ const open = (database: Database, options: Options) => {
     return { removed, spared: includeOpen === true ? 0 : Number((await read(Queries.countSpared(removal)))[0]?.[0]) }
   }
 
+  // Anyone may ask for the health of a server, so checks that arrive together share one write.
+  const check = groupCommit<void, void>({
+    commit: async (callers) => {
+      await Promise.all(Dispatching.probes.map(write))
+      return callers
+    },
+    isWorthSplitting: () => false
+  })
+
   const service: Service = {
+    check: run("check", check),
     append: (request) => change("append", () => append(request)),
     load: (key, from = 0) => run("load", async () => toStoredRuns(await read(Queries.load(dialect, key, from)))[0]),
     loadSession: (query) =>
@@ -81,6 +93,21 @@ const open = (database: Database, options: Options) => {
       change("renewLease", async () => (await write(Queries.renewLease(key, owner, until))).length > 0),
     watch: watchers.watch,
     due: (query) => run("due", async () => (await read(Queries.due(query))).map(toRow)),
+    postpone: (changes) =>
+      change("postpone", async () =>
+        (await write(Dispatching.postpone(dialect, changes))).map(([tenant, run]) => ({
+          tenantId: String(tenant),
+          runId: String(run)
+        }))
+      ),
+    queue: (query) => run("queue", async () => (await read(Dispatching.queue(query))).map(([id]) => String(id))),
+    queueLengths: (tenantId) =>
+      run("queueLengths", async () => {
+        const lengths = await read(Dispatching.queueLengths(tenantId))
+        return new Map(lengths.map(([tenant, length]) => [String(tenant), Number(length)]))
+      }),
+    takeSlots: (request) => change("takeSlots", () => Dispatching.takeSlots(database, request)),
+    releaseSlot: (key, until) => Effect.asVoid(change("releaseSlot", () => write(Dispatching.releaseSlot(key, until)))),
     remove: (removal) => change("remove", () => remove(removal))
   }
 

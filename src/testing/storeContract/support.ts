@@ -33,10 +33,13 @@ export const creation = (tenantId: string, runId: string, fields: Partial<RunRow
     length: 1,
     seal: "seal",
     pending: 0,
+    pendingEntries: null,
+    queued: false,
     createdAt: 1_800_000_000_000,
     updatedAt: 1_800_000_000_000,
     owner: null,
     dueAt: null,
+    setback: null,
     ...fields
   }
   return { row, expected: 0, entries: range(row.length).map((sequence) => entry(sequence)) }

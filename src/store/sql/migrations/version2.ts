@@ -4,7 +4,7 @@ import { eventIn } from "../../../lifecycle/format.js"
 import { uncertainOf } from "../../../lifecycle/pending.js"
 import { fold } from "../../../lifecycle/transition.js"
 import type { Database, Rows } from "../Database.js"
-import { entries, isOpen, runs, sessionOwner, usedIds } from "../schema.js"
+import { entries, isInInbox, isOpen, isQueued, nextTry, runs, sessionOwner, slots, usedIds } from "../schema.js"
 
 const runsPerScan = 5_000
 const journalsPerRead = 50
@@ -44,7 +44,7 @@ const recountPending = async ({ read }: Database): Promise<Array<string>> => {
   }
 }
 
-/** Sessions that belong to an actor, ids that stay used, and ended runs in the inbox. */
+/** Sessions that belong to an actor, ids that stay used, ended and stalled runs in the inbox, and the queue. */
 export const version2 = async (database: Database): Promise<ReadonlyArray<string>> => {
   const { schema, tableOptions, types } = database.dialect
   return [
@@ -53,11 +53,33 @@ export const version2 = async (database: Database): Promise<ReadonlyArray<string
       digest ${types.name} NOT NULL,
       PRIMARY KEY (tenant_id, digest)
     ) ${tableOptions}`,
-    `ALTER TABLE ${runs} ADD COLUMN shared_session INTEGER NOT NULL DEFAULT 0`,
+    `CREATE TABLE ${schema}${slots} (
+      tenant_id ${types.name} NOT NULL,
+      slot INTEGER NOT NULL,
+      run_id ${types.name} NOT NULL,
+      owner_before INTEGER,
+      held_until ${types.time} NOT NULL,
+      PRIMARY KEY (tenant_id, slot),
+      UNIQUE (run_id, tenant_id)
+    ) ${tableOptions}`,
+    ...[
+      "shared_session INTEGER NOT NULL DEFAULT 0",
+      "pending_entries TEXT",
+      "queued INTEGER NOT NULL DEFAULT 0",
+      `retry_at ${types.time}`,
+      "tries INTEGER",
+      "crashes INTEGER",
+      "stalled TEXT"
+    ].map((column) => `ALTER TABLE ${runs} ADD COLUMN ${column}`),
     `UPDATE ${runs} SET shared_session = 1 WHERE (tenant_id, session_id) IN (
       SELECT tenant_id, session_id FROM ${runs} WHERE session_id IS NOT NULL
       GROUP BY tenant_id, session_id HAVING MIN(actor_id) <> MAX(actor_id))`,
     ...(await recountPending(database)),
+    `DROP INDEX ${runs}_inbox`,
+    `DROP INDEX ${runs}_due`,
+    `CREATE INDEX ${schema}${runs}_inbox ON ${runs} (tenant_id, created_at, run_id) WHERE ${isInInbox}`,
+    `CREATE INDEX ${schema}${runs}_due ON ${runs} (${nextTry}, tenant_id, run_id) WHERE ${nextTry} IS NOT NULL`,
+    `CREATE INDEX ${schema}${runs}_queue ON ${runs} (tenant_id, id) WHERE ${isQueued}`,
     `DROP INDEX ${runs}_claim`,
     `DROP INDEX ${runs}_session_order`,
     `CREATE UNIQUE INDEX ${schema}${runs}_claim ON ${runs} (tenant_id, session_id, ${sessionOwner()})

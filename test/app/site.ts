@@ -22,7 +22,7 @@ const makeSite = Effect.fnUntraced(function* () {
     const context = yield* Layer.buildWithScope(Layer.provide(Dispatcher.layer(options), App.layer(app)), scope)
     const dispatcher = yield* Effect.provide(Dispatcher.Dispatcher, context)
     const start = (...request) => dispatcher.start({ agent: "clerk", request: requestOf(...request) })
-    return { ...dispatcher, start, stop: Scope.close(scope, Exit.void) }
+    return { ...dispatcher, dispatcher, start, stop: Scope.close(scope, Exit.void) }
   })
   /** Brings a run to its pause with no dispatcher, as another process would. */
   const pause = (request) => Effect.provide(harness.run(world.agent, request), world.app.providers.fake)

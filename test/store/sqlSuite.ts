@@ -146,8 +146,8 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
         ["newest", Queries.list(page)],
         ["inbox", Queries.list({ ...page, pending: true })],
         ["queue", Dispatching.queue({ tenantId: "t", agents: ["agent"], limit: 10 })],
-        ["due", Queries.due({ now: 4000, limit: 10, agents: ["agent"] })],
-        ["due", Queries.due({ now: 4000, limit: 10, after: { ...key, dueAt: 2000, setback: null } })]
+        ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })],
+        ["due", Queries.due(dialect, { now: 4000, limit: 10, after: { ...key, dueAt: 2000, setback: null } })]
       ]
       const lookups: Array<[string, Query]> = [
         ["status", Queries.list({ ...page, status: "failed" })],

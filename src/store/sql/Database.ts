@@ -30,6 +30,8 @@ export interface Dialect {
   readonly oneOf: (column: string, select: string) => string
   /** Ends a SELECT whose rows must not change before the statement does. */
   readonly lockRows: string
+  /** Set where a comparison of rows cannot seek in an index on an expression. */
+  readonly needsPlainBound?: true
 }
 
 /**

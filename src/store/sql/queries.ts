@@ -94,14 +94,13 @@ export const list = ({ tenantId, sessionId, actorId, status, pending, after, lim
       ORDER BY created_at DESC, run_id DESC LIMIT ${bind(count(limit))}`
   })
 
-export const due = ({ now, limit, agents, after }: Parameters<Service["due"]>[0]): Query =>
+export const due = (dialect: Dialect, { now, limit, agents, after }: Parameters<Service["due"]>[0]): Query =>
   query((bind) => {
     const from = after?.setback?.retryAt ?? after?.dueAt ?? 0
     const filter = allOf(
       `${nextTry} <= ${bind(now)}`,
       agents !== undefined && ofAgents(bind, agents),
-      // SQLite seeks in an index on an expression only by a plain comparison.
-      after !== undefined && `${nextTry} >= ${bind(from)}`,
+      after !== undefined && dialect.needsPlainBound === true && `${nextTry} >= ${bind(from)}`,
       after !== undefined &&
         `(${nextTry}, tenant_id, run_id) > (${bind(from)}, ${bind(after.tenantId)}, ${bind(after.runId)})`
     )

@@ -26,7 +26,10 @@ export const rowColumns: ReadonlyArray<string> = [
   "stalled"
 ]
 
-export const selectRow: string = rowColumns.join(", ")
+const counts = ["length", "pending", "owner", "shared_session", "queued", "tries", "crashes"]
+
+// SQLite's driver fails a whole read over one integer that is too large for a number, as a damaged row may hold.
+export const selectRow: string = rowColumns.map((name) => (counts.includes(name) ? `${name} + 0.0` : name)).join(", ")
 
 export const setbackValues = (setback: Setback | null): Array<Value> =>
   setback === null ? [null, null, null, null] : [setback.retryAt, setback.tries, setback.crashes, setback.stalled]

@@ -14,7 +14,8 @@ export const dialect: Dialect = {
   countTables: `SELECT COUNT(*) FROM ${schema}.sqlite_schema WHERE name = $1`,
   elements: (parameter) => `json_each(${parameter})`,
   oneOf: (column, select) => `${column} IN (${select})`,
-  lockRows: ""
+  lockRows: "",
+  needsPlainBound: true
 }
 
 const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowColumns.map(() => "?").join(", ")})

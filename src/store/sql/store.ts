@@ -92,7 +92,7 @@ const open = (database: Database, options: Options) => {
     renewLease: (key, owner, until) =>
       change("renewLease", async () => (await write(Queries.renewLease(key, owner, until))).length > 0),
     watch: watchers.watch,
-    due: (query) => run("due", async () => (await read(Queries.due(query))).map(toRow)),
+    due: (query) => run("due", async () => (await read(Queries.due(dialect, query))).map(toRow)),
     postpone: (changes) =>
       change("postpone", async () =>
         (await write(Dispatching.postpone(dialect, changes))).map(([tenant, run]) => ({

@@ -35,11 +35,12 @@ export const startServer = async () => {
 let files = 0
 
 /** `profileTo` names a folder for a CPU profile. */
-export const startWorker = async (server, { module, transport, durable }, job, profileTo) => {
+export const startWorker = async (server, { module, transport, durable, dist }, job, profileTo) => {
   const filename = durable ? join(home, `${files++}.db`) : undefined
   const setup = {
     module,
     transport,
+    dist,
     filename,
     job,
     baseURL: baseUrlOf(server.port, job),

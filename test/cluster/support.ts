@@ -78,8 +78,8 @@ export const clustersOfFile = () => {
     const setup: Setup = { cluster: { ...options, url }, ledger, modelMillis, paymentMillis, verbose }
     const serving = new Set<string>()
 
-    /** Starts the process. It joins the cluster when told to. */
-    const load = async () => {
+    /** Starts the process. It joins the cluster when told to, and reaches the database at `by`. */
+    const load = async (by = url) => {
       const child = spawn()
       const exited = once(child, "exit").then(([code, signal]) => signal ?? code)
       const next = () =>
@@ -89,7 +89,7 @@ export const clustersOfFile = () => {
         ])
       await next()
       return async () => {
-        child.send(setup)
+        child.send({ ...setup, cluster: { ...setup.cluster, url: by } })
         const { url } = (await next()) as { url: string }
         serving.add(url)
         void exited.then(() => serving.delete(url))
@@ -130,7 +130,7 @@ export const clustersOfFile = () => {
         client.start({ agent: "support", provider, runId, task: `Refund $${dollars} on order ${n}` })
       )
 
-    return { ...observe(url), ledger: openLedger(ledger), load, startThree, call, start }
+    return { ...observe(url), url, ledger: openLedger(ledger), load, startThree, call, start }
   }
 }
 

@@ -1,15 +1,39 @@
 import { chmodSync } from "node:fs"
 import { dirname } from "node:path"
-import { expect, it, vi } from "vitest"
+import { setTimeout as sleep } from "node:timers/promises"
+import { expect, it } from "vitest"
 import { range } from "../../src/testing/storeContract/support.js"
 import { openLedger } from "./ledger.js"
-import { expectBalanced, finishLanes, setUp, unfinished } from "./support.js"
+import { expectBalanced, finishLanes, setUp, unfinished, until } from "./support.js"
 
 const { newSite, startWorker, server } = setUp()
 
-const until = (condition: () => boolean) => vi.waitUntil(condition, { timeout: 120_000, interval: 100 })
+it("PostgreSQL restarting under 200 runs that are writing leaves none to a person, or to recover", async () => {
+  const site = await newSite("PostgreSQL")
+  const { actions } = openLedger(site.ledger)
+  const workers = await Promise.all([startWorker(), startWorker()])
+  const answers = workers.map((worker, crew) => {
+    const lanes = Object.fromEntries(range(100).map((n) => [`${crew}_${n}`, 0]))
+    return worker.run(site, { name: "work", lanes }, { lease: 30_000, holds: ["credit", "refund"] })
+  })
+  for (const worker of workers) worker.stopWorking()
 
-it("PostgreSQL stopping and crashing under load gives StoreError, and the same processes finish every run", async () => {
+  for (const [tool, mode] of [
+    ["credit", "fast"],
+    ["refund", "immediate"]
+  ] as const) {
+    await until(() => actions.read().filter(({ name }) => name === tool).length === 200)
+    // The money has moved, and every result comes back while there is no database.
+    const whileDown = () => Promise.all([...workers.map((worker) => worker.release(tool)), sleep(2_000)])
+    await server().restart({ mode, whileDown })
+  }
+  expect(await Promise.all(answers)).toEqual([{ result: "ok" }, { result: "ok" }])
+  const events = await expectBalanced(site)
+  const count = (kind: string) => events.filter((event) => event.kind === kind).length
+  expect(["run.completed", "tool.uncertain", "run.recovered"].map(count)).toEqual([200, 0, 0])
+})
+
+it("PostgreSQL being down for longer than a lease gives StoreError, and the same processes finish every run", async () => {
   const site = await newSite("PostgreSQL")
   const { receipts } = openLedger(site.ledger)
   const crews = await Promise.all(

@@ -6,19 +6,25 @@ import type { Ledger } from "./ledger.js"
 
 export const tenantId = "acme"
 
-export const harness = Harness.layerWith({
-  limits: { lease: "150 millis" },
-  keys: [{ id: "test", secret: Redacted.make("a key for the process tests") }]
-})
+export const harnessWith = (lease = 150) =>
+  Harness.layerWith({
+    limits: { lease },
+    keys: [{ id: "test", secret: Redacted.make("a key for the process tests") }]
+  })
 
 const calls = (...names: Array<string>): Turn => ({ calls: names.map((name) => ({ name })) })
 const turns = [calls("lookup", "credit"), calls("refund", "voucher"), calls("notify"), { text: "Resolved" }]
 
 /**
  * One ticket takes a read, a write that is allowed (`credit`), one that is approved (`refund`), one that is rejected
- * (`voucher`) and an idempotent call. `reach` is called on both sides of every outside action.
+ * (`voucher`) and an idempotent call. `reach` is called on both sides of every outside action. A tool
+ * acts, and then answers once `answerable` has ended.
  */
-export const makeDesk = (ledger: Ledger, reach: (point: string) => void) => {
+export const makeDesk = (
+  ledger: Ledger,
+  reach: (point: string) => void,
+  answerable: (tool: string) => Effect.Effect<void>
+) => {
   const act = (runId: string, name: string, key?: string) => {
     reach(`before ${name}`)
     ledger.actions.add({ pid: process.pid, runId, name, key })
@@ -32,7 +38,7 @@ export const makeDesk = (ledger: Ledger, reach: (point: string) => void) => {
       input: Schema.Struct({}),
       effect,
       run: (_, { runId, idempotencyKey }) =>
-        Effect.sync(() => act(runId, name, idempotencyKey)).pipe(Effect.zipRight(Effect.sleep(1)), Effect.as("ok")),
+        Effect.sync(() => act(runId, name, idempotencyKey)).pipe(Effect.zipRight(answerable(name)), Effect.as("ok")),
       reconcile:
         name === "credit"
           ? (_, { idempotencyKey }) => Effect.sync(() => (wasDone(idempotencyKey) ? "done" : "unknown"))

@@ -3,15 +3,17 @@ import { Chunk, Effect, Layer, Random, Stream } from "effect"
 import { Harness, RunStore } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
-import { afterAll, beforeAll, expect } from "vitest"
+import { afterAll, beforeAll, expect, vi } from "vitest"
 import { processesOf } from "../store/processes.js"
 import { temporaryFiles } from "../store/support.js"
 import { type PostgresServer, startPostgres } from "../support/postgres.js"
 import { openLedger } from "./ledger.js"
-import { harness, tenantId } from "./refunds.js"
+import { harnessWith, tenantId } from "./refunds.js"
 import type { Answer, Job, Message, Task } from "./worker.js"
 
 export const databases = ["SQLite", "PostgreSQL"] as const
+
+export const until = (condition: () => boolean) => vi.waitUntil(condition, { timeout: 120_000, interval: 100 })
 
 /** Gives whole numbers from `low` to `high`, the same ones for the same seed. */
 export const seeded = (seed: string) => {
@@ -55,7 +57,7 @@ export const setUp = () => {
     expect(await Promise.race([next((message) => message === "ready"), ended])).toBe("ready")
 
     /** `trapped` gives the name of the trap's point, or nothing if the job ended before it. */
-    const begin = (site: Site, task: Task, options: Pick<Job, "trap" | "unprivileged"> = {}) => {
+    const begin = (site: Site, task: Task, options: Omit<Job, keyof Site | "task"> = {}) => {
       child.removeAllListeners("message")
       const answer = Promise.race([next(isAnswer), ended])
       const trapped = Promise.race([next(isTrapped).then(({ trapped }) => trapped), answer.then(() => undefined)])
@@ -74,6 +76,7 @@ export const setUp = () => {
       begin,
       run: (...job: Parameters<typeof begin>) => begin(...job).answer,
       stopWorking: () => child.send("stop"),
+      release: (tool: string) => child.send({ release: tool }),
       kill: () => child.kill("SIGKILL")
     }
   }
@@ -116,7 +119,7 @@ const readRuns = ({ location }: Site) =>
   }).pipe(
     Effect.provide(
       Layer.provideMerge(
-        harness,
+        harnessWith(),
         location.startsWith("postgres://")
           ? PostgresStore.layer({ url: location })
           : SqliteStore.layer({ filename: location })

@@ -2,7 +2,7 @@
 import { Cause, Effect, Exit, Layer } from "effect"
 import { Harness, type Pending, RunStore } from "effect-harness"
 import { type Ledger, openLedger } from "./ledger.js"
-import { harness, makeDesk, requestFor, tenantId } from "./refunds.js"
+import { harnessWith, makeDesk, requestFor, tenantId } from "./refunds.js"
 
 /** What to do at the nth point of a job. There is a point on each side of every append, model call and tool call. */
 export interface Trap {
@@ -30,6 +30,11 @@ export interface Job {
   readonly trap?: Trap | undefined
   /** Gives up root first, which may write to any file. */
   readonly unprivileged?: boolean | undefined
+  /** Tools that act, and then keep their result until they are released. */
+  readonly holds?: ReadonlyArray<string> | undefined
+  /** In milliseconds: the harness's lease, and the timeout of a PostgreSQL store. */
+  readonly lease?: number | undefined
+  readonly timeout?: number | undefined
 }
 
 export interface Answer {
@@ -43,12 +48,13 @@ export type Message = "ready" | { readonly trapped: string } | Answer
 const send = (message: Message) => process.send?.(message)
 const { pid } = process
 let isStopping = false
+const held = new Map<string, Effect.Latch>()
 
-const storeAt = (location: string) =>
+const storeAt = ({ location, timeout }: Job) =>
   Layer.unwrapEffect(
     Effect.promise(async () =>
       location.startsWith("postgres://")
-        ? (await import("effect-harness/postgres")).PostgresStore.layer({ url: location })
+        ? (await import("effect-harness/postgres")).PostgresStore.layer({ url: location, timeout })
         : (await import("effect-harness/sqlite")).SqliteStore.layer({ filename: location, lockTimeout: "2 minutes" })
     )
   )
@@ -137,7 +143,9 @@ const perform = (task: Task, ledger: Ledger, { agent, wasDone }: ReturnType<type
   })
 }
 
-const run = async ({ location, ledger: path, task, trap, unprivileged }: Job) => {
+const run = async (job: Job) => {
+  const { ledger: path, task, trap, unprivileged, holds = [] } = job
+  for (const tool of holds) held.set(tool, Effect.unsafeMakeLatch())
   if (unprivileged && process.getuid?.() === 0) process.setuid?.("nobody")
   isStopping = false
   let points = 0
@@ -147,10 +155,10 @@ const run = async ({ location, ledger: path, task, trap, unprivileged }: Job) =>
     if (trap.action !== "report") process.kill(pid, trap.action)
   }
   const ledger = openLedger(path)
-  const desk = makeDesk(ledger, reach)
-  const services = harness.pipe(
+  const desk = makeDesk(ledger, reach, (tool) => held.get(tool)?.await ?? Effect.sleep(1))
+  const services = harnessWith(job.lease).pipe(
     Layer.provide(observed(ledger, reach)),
-    Layer.provide(storeAt(location)),
+    Layer.provide(storeAt(job)),
     Layer.merge(desk.provider)
   )
   const exit = await perform(task, ledger, desk).pipe(
@@ -161,8 +169,9 @@ const run = async ({ location, ledger: path, task, trap, unprivileged }: Job) =>
   send(Exit.isSuccess(exit) ? exit.value : { result: "defect", detail: Cause.pretty(exit.cause) })
 }
 
-process.on("message", (message: Job | "stop") => {
+process.on("message", (message: Job | "stop" | { readonly release: string }) => {
   if (message === "stop") isStopping = true
+  else if ("release" in message) held.get(message.release)?.unsafeOpen()
   else void run(message)
 })
 process.on("disconnect", () => process.exit())

@@ -47,7 +47,7 @@ export const emptyEndingError = (response: ModelCandidate): ModelError | undefin
   if (finishReason !== "other" || textOf(output).trim() !== "") return undefined
   if (output.some((part) => part.type === "tool-call")) return undefined
   const { stopReason = "none given", requestId } = nativeState(WireExtensions.response, response) ?? {}
-  const message = `The response holds no answer, and its finish reason is not known: ${stopReason.slice(0, 200)}`
+  const message = `The response holds no answer, and its finish reason does not say why: ${stopReason.slice(0, 200)}`
   return new ModelError({ reason: "invalid_response", message, retryable: true, requestId, usage, extensions })
 }
 

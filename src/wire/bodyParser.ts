@@ -5,6 +5,15 @@ import { parseJson } from "./fields.js"
 import { keepingArgumentText } from "./numbers.js"
 import type { Reply } from "./Reply.js"
 
+/** An unfinished event is held line by line, and a short line costs far more than its characters. */
+const LINE_OVERHEAD = 32
+
+const linesIn = (text: string): number => {
+  let lines = 0
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines++
+  return lines
+}
+
 export interface BodyParser {
   readonly feed: (text: string) => void
   readonly end: () => void
@@ -72,6 +81,7 @@ export const bodyParser = (reply: Reply, status: number): BodyParser => {
         if (first) parser = ":deir".includes(first) ? eventStream(reply, onTaken) : wholeBody(reply, status)
       }
       parser?.feed(text)
+      if (sinceEvent > 0) sinceEvent += LINE_OVERHEAD * linesIn(text)
       reply.size.hold(sinceEvent)
     },
     end: () => parser?.end()

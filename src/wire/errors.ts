@@ -41,13 +41,18 @@ export const modelError = (reason: ModelErrorReason, message: string): ModelErro
 export const requestIdOf = (headers: HeaderReader | undefined): string | undefined =>
   headers?.get("x-request-id") ?? headers?.get("request-id") ?? undefined
 
+const WAIT_IN_WORDS = /try again in (?:(\d{1,4})m(?!s))?([\d.]{1,12}) ?(ms|s|seconds?)\b/i
+
 const retryAfterOf = (headers: HeaderReader | undefined, error: JsonObject): number | undefined => {
   const after = headers?.get("retry-after") ?? ""
   const googleDelay = asObjects(error.details).find((detail) => asText(detail.retryDelay))?.retryDelay
+  // An error inside a stream has no headers of its own, so OpenAI and Groq give the wait in words.
+  const [, minutes = 0, amount, unit] = WAIT_IN_WORDS.exec(asText(error.message) ?? "") ?? []
   const millis = [
     Number.parseFloat(headers?.get("retry-after-ms") ?? ""),
     /^-?[\d.]+$/.test(after) ? Number(after) * 1_000 : Date.parse(after) - Date.now(),
-    Number.parseFloat(asText(googleDelay) ?? "") * 1_000
+    Number.parseFloat(asText(googleDelay) ?? "") * 1_000,
+    Number(minutes) * 60_000 + Number(amount) * (unit === "ms" ? 1 : 1_000)
   ].find(Number.isFinite)
   return millis === undefined ? undefined : Math.max(0, Math.ceil(millis))
 }
@@ -71,11 +76,12 @@ const MAX_CLASSIFIED_LENGTH = 2_000
 
 const badKey =
   /(?:incorrect|invalid|missing) (?:x-)?api[-_ ]?key|api key (?:is )?(?:not valid|invalid|expired)|valid api key/i
-const noCredit = /credit balance is too low|insufficient (?:balance|credits)/i
+const noCredit =
+  /credit balance is too low|insufficient (?:balance|credits)|reached your specified .{0,20}usage limits/i
 const overflow = [
   /(?:prompt|input) (?:is )?too long|maximum (?:context|prompt|model) length/i,
   /(?:exceed(?:s|ed)?|(?:greater|longer) than) (?:the )?(?:\S+ ){0,2}context (?:window|size|length|limit)/i,
-  /input token count.{0,40}exceeds|exceeded model token limit/i
+  /input token count.{0,40}exceeds|exceeded model token limit|reduce the length of the messages/i
 ]
 
 const reasonByName: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [

@@ -37,14 +37,16 @@ export const textOfArguments = (raw: Json): string => {
   return isJson(raw) ? parsedArgumentsText(raw) : "(arguments nested too deeply, or with a number out of range)"
 }
 
-/** Arguments as text or already parsed. Empty ones mean `{}`, unless the response was cut off before they came. */
+const NO_ARGUMENTS = /^(?:null)?$/
+
+/** Arguments as text or already parsed. Empty ones and `null` mean `{}`, unless the response was cut off before they came. */
 export const readArguments = (raw: Json | undefined, cutOff: boolean): Arguments => {
   const text = textOfArguments(raw ?? "")
-  if (text.trim() === "" && !cutOff) return { input: {} }
+  if (NO_ARGUMENTS.test(text.trim()) && !cutOff) return { input: {} }
   const input = parseJson(text)
   // Some servers encode the object twice. A string could not be a tool's input, so that has one reading.
   if (typeof input === "string" && /^\s*["{]/.test(input)) return readArguments(input, cutOff)
-  return isJsonObject(input) && isJson(input) && !(roundedIn(text) !== undefined) ? { input } : brokenArguments(text)
+  return isJsonObject(input) && isJson(input) && roundedIn(text) === undefined ? { input } : brokenArguments(text)
 }
 
 export const brokenArguments = (raw: Json | undefined): Arguments => ({
@@ -94,6 +96,13 @@ const settleFinish = (said: FinishReason, output: ReadonlyArray<OutputPart>): Fi
   return output.some((part) => part.type === "tool-call" && part.native === undefined) ? "tool-calls" : said
 }
 
+/** Nothing to show, and either no reason for that or the promise of a call, which the server could not parse. */
+const lostItsAnswer = (stopReason: string | undefined, output: ReadonlyArray<OutputPart>): boolean =>
+  stopReason === undefined
+    ? output.length === 0
+    : /^(?:tool_calls|tool_use|function_call)$/i.test(stopReason) &&
+      output.every((part) => part.type === "reasoning" || (part.type === "text" && part.text.trim() === ""))
+
 export const makeCandidate = (found: {
   readonly output: ReadonlyArray<OutputPart>
   /** "stop" for any ordinary ending, with or without calls. */
@@ -104,11 +113,9 @@ export const makeCandidate = (found: {
   readonly echo?: Extension | undefined
 }): ModelCandidate => ({
   output: withDistinctIds(found.output),
-  // With no reason given and nothing to show, nothing says that the model had finished.
-  finishReason:
-    found.info.stopReason === undefined && found.output.length === 0
-      ? "other"
-      : settleFinish(found.finishReason, found.output),
+  finishReason: lostItsAnswer(found.info.stopReason, found.output)
+    ? "other"
+    : settleFinish(found.finishReason, found.output),
   ...(found.usage && { usage: found.usage }),
   ...(found.model && { model: found.model }),
   ...carrying(WireExtensions.response.make(present({ ...found.info })), found.echo)

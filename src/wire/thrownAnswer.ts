@@ -19,6 +19,12 @@ export interface ThrownAnswer {
 const fieldOf = (value: unknown, name: string): unknown =>
   Predicate.hasProperty(value, name) ? value[name] : undefined
 
+/** Several clients keep headers as a plain object, under names in lower case. */
+const readerOf = (headers: unknown): HeaderReader | undefined => {
+  if (isHeaderReader(headers)) return headers
+  return Predicate.isRecord(headers) ? { get: (name) => headers[name]?.toString() ?? null } : undefined
+}
+
 /** An error body, given parsed, as JSON text, or as JSON after a few words. */
 const errorBodyIn = (value: unknown): Json | undefined => {
   const json =
@@ -42,7 +48,7 @@ const statusInWords =
 
 /** Finds the answer where the SDKs, the common HTTP clients and a hand-written `send` put it. */
 export const thrownAnswer = (thrown: unknown, depth = 2): ThrownAnswer | undefined => {
-  const holders = [thrown, fieldOf(thrown, "response")]
+  const holders = [thrown, fieldOf(thrown, "response"), fieldOf(thrown, "$metadata")]
   const all = (...names: Array<string>) => holders.flatMap((holder) => names.map((name) => fieldOf(holder, name)))
   const said = [thrown, fieldOf(thrown, "message")].find(Predicate.isString)
   const error = fieldOf(thrown, "error")
@@ -52,9 +58,14 @@ export const thrownAnswer = (thrown: unknown, depth = 2): ThrownAnswer | undefin
       : error
     : [...all("body", "data", "responseBody"), said, thrown].map(errorBodyIn).find(Predicate.isNotUndefined)
   const inWords = statusInWords.exec(said?.split("{", 1)[0] ?? "")?.[1]
-  const status = all("status", "statusCode").find(Predicate.isNumber) ?? (inWords ? Number(inWords) : undefined)
+  const status =
+    all("status", "statusCode", "httpStatusCode").find(Predicate.isNumber) ?? (inWords ? Number(inWords) : undefined)
   const cause = fieldOf(thrown, "cause")
   const inner = body === undefined && cause !== undefined && depth > 0 ? thrownAnswer(cause, depth - 1) : undefined
   if (body === undefined && status === undefined) return inner
-  return { body: body ?? inner?.body ?? said, status, headers: all("headers").find(isHeaderReader) }
+  return {
+    body: body ?? inner?.body ?? said,
+    status,
+    headers: all("headers", "responseHeaders").map(readerOf).find(Boolean)
+  }
 }

@@ -15,6 +15,8 @@ it.each<[unknown, Array<Json>, Array<Json>, object?]>([
   [text("^\\p{L}+\\-[.-\\d]$"), ["été-1", "a--"], ["p{L}-1"]],
   [text("(?i)\\A(?P<code>ab)\\Z"), ["AB"], ["AabZ"]],
   [text("^{\\w+}$"), ["{a}"], ["a"]],
+  [text("^[[:alpha:]_][[:digit:][:punct:]]+$"), ["a1[", "_~"], ["11", "a:]a"]],
+  [text("^(?P<one>[ab])(?P=one)c{,2}$"), ["aa", "bbcc"], ["ab", "aaccc"]],
   [text("^.$"), ["🙂"], ["ab"]],
   [{ patternProperties: { "^x\\-": { type: "boolean" } } }, [{ "x-a": true }], [{ "x-a": 1 }]],
   [{ minimum: 1, exclusiveMinimum: true, maximum: 3, exclusiveMaximum: false }, [2, 3], [1, 4]],

@@ -132,6 +132,7 @@ describe("an answer with prose", () => {
   it.each([
     'Sure:\n```json\n{"sku":"}"}\n```\nAnything else?',
     'As [1] and [the docs](x) say of {items}, it is {"sku":"}","note":null}. Done.',
+    'Sorry :-[\n```json\n{"sku":"}"}\n```\nIts weight is in (0, 1].',
     '{"sku":"}"}\nAgain: {"sku":"}"}'
   ])("%j gives its one value", (answer) => {
     expect(verdictOf(outputOf(Line).check(answer))).toEqual({ sku: "}" })
@@ -141,6 +142,7 @@ describe("an answer with prose", () => {
     'Either {"sku":"a"} or {"sku":"b"}',
     'Like {"sku":"a"}, so: {"sku":"b',
     'Here: {"all":[{"sku":"a"}',
+    'Like ```{"sku":"a"}```, so: {"sku":"b',
     'Here: [{"sku":"a"}]',
     'Here: {all: {"sku":"a"}}',
     'Here: {"sku":"a"}, "note":"b"}',
@@ -167,4 +169,20 @@ describe("an answer with prose", () => {
     for (const answer of ["🙂 no", `[${"1,".repeat(20)}🙂${"🙂".repeat(20)}`])
       expect(Effect.runSync(Effect.flip(outputOf(Line).check(answer)))).not.toMatch(/\p{Cs}/u)
   })
+})
+
+it("null for another member's property is absent, but a value or an unknown name is refused", () => {
+  const member = (by: string, field: string) => ({
+    properties: { by: { const: by }, [field]: { type: "string" } },
+    required: ["by"],
+    additionalProperties: false
+  })
+  const { check } = fromJson({
+    oneOf: [member("card", "last4"), { $ref: "#/$defs/bank" }],
+    $defs: { bank: member("bank", "iban") }
+  })
+  expect(verdictOf(check({ by: "card", last4: "1234", iban: null }))).toEqual({ by: "card", last4: "1234" })
+  expect(verdictOf(check({ by: "bank", last4: null, iban: null }))).toEqual({ by: "bank" })
+  expect(verdictOf(check({ by: "card", iban: "DE1" }))).toEqual(refused)
+  expect(verdictOf(check({ by: "card", ibna: null }))).toEqual(refused)
 })

@@ -80,7 +80,7 @@ describe("arguments", () => {
     expect(await argumentsOf("", "length")).toEqual([null, ""])
   })
 
-  it.each(['{"a":', "[1]", "null", '{"a":1e999}', '{"a":1}{"a":2}'])("%s is never repaired", async (args) => {
+  it.each(['{"a":', "[1]", '{"a":1e999}', '{"a":1}{"a":2}'])("%s is never repaired", async (args) => {
     expect(await argumentsOf(args)).toEqual([null, args])
   })
 

@@ -90,6 +90,12 @@ describe.each(apis)("%s", (api) => {
     expect(seen.bytes).toBeLessThan(10 * MEGABYTE)
   })
 
+  it("an endless event of short lines ends before they fill the heap", async () => {
+    const { response, seen } = endless("", "data: a\n".repeat(2_000))
+    expect(await answering(api, response)).toMatchObject(tooLarge)
+    expect(seen.bytes).toBeLessThan(3 * MEGABYTE)
+  })
+
   it("an endless error is classified by its status", async () => {
     const { response, seen } = endless("<html>", piece, 503)
     expect(await failure(read(api, response))).toMatchObject({ reason: "overloaded", status: 503, retryable: true })

@@ -25,8 +25,7 @@ const isMeantAsJson = (text: string, start: number, end: number): boolean => {
   return BREAK_BEFORE.test(text.slice(Math.max(0, start - 16), start)) && BREAK_AFTER.test(text.slice(end, end + 16))
 }
 
-/** The text of the only JSON object or list in an answer. With two, or with one that is cut off, there is none. */
-export const jsonInProse = (text: string): string | undefined => {
+const byBrackets = (text: string): string | undefined => {
   const found = new Set<string>()
   for (let at = 0; at < text.length; at++) {
     const character = text.charAt(at)
@@ -39,3 +38,13 @@ export const jsonInProse = (text: string): string | undefined => {
   }
   return found.size === 1 ? [...found][0] : undefined
 }
+
+/** A fence marks the value off, so the prose may have unpaired brackets, as in (0, 1]. It may not hold more JSON. */
+const byFence = (text: string): string | undefined => {
+  const [before, fenced, after, ...more] = text.split("```")
+  if (after === undefined || more.length > 0 || /[{}]|\[\s*["[]|^\s*\[/m.test(before + after)) return undefined
+  return byBrackets(fenced ?? "")
+}
+
+/** The text of the only JSON object or list in an answer. With two, or with one that is cut off, there is none. */
+export const jsonInProse = (text: string): string | undefined => byFence(text) ?? byBrackets(text)

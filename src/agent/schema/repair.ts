@@ -92,10 +92,29 @@ class Repair {
     if (Array.isArray(value)) take(this.#items(schema, value))
     else if (isJsonObject(value)) take(this.#properties(schema, value))
     for (const union of [schema.anyOf, schema.oneOf]) {
-      const readings = listOf(union).map((member) => this.of(member, value))
+      const readings = listOf(union).map((member) => this.#asMember(member, listOf(union), value))
       if (readings.length > 0) take(agreed(value, readings))
     }
     return together(value, steps)
+  }
+
+  /** Vendors are shown a root union as one object, so a model may give `null` for the other members' properties. */
+  #asMember(member: Json, union: ReadonlyArray<Json>, value: Json): Repaired {
+    const reading = this.of(member, value)
+    if (reading.fits || !isJsonObject(value) || !Object.values(value).includes(null)) return reading
+    const own = Object.entries(value).filter(
+      ([key, given]) =>
+        given !== null || this.#declares(member, key) || !union.some((other) => this.#declares(other, key))
+    )
+    if (own.length === Object.keys(value).length) return reading
+    const without = this.of(member, Object.fromEntries(own))
+    return without.fits ? without : reading
+  }
+
+  #declares(schema: Json, key: string): boolean {
+    const reference = memberOf(schema, "$ref")
+    const target = typeof reference === "string" ? this.#resolve(reference) : schema
+    return memberOf(memberOf(target, "properties"), key) !== undefined
   }
 
   #resolve(reference: string): Json | undefined {

@@ -9,13 +9,17 @@ type Ending = FinishReason | "error"
 
 const endings: ReadonlyArray<readonly [RegExp, Ending]> = [
   [/^(?:stop|eos|end_turn|tool_calls|function_call)$/i, "stop"],
-  [/^(?:length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i, "length"],
+  [/^(?:length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded|error_limit)$/i, "length"],
   // Gemini names the filter, after a colon or alone.
-  [/^(?:content_filter(?::.*)?|safety|recitation|prohibited_content|sensitive)$/i, "content-filter"],
+  [
+    /^(?:content_filter(?::.*)?|(?:image_)?(?:safety|recitation|prohibited_content)|blocklist|spii)$/i,
+    "content-filter"
+  ],
+  [/^(?:sensitive|content_filtered|guardrail_intervened|error_toxic)$/i, "content-filter"],
   [/^refusal$/i, "refusal"],
   [/^(?:error|network_error|abort|insufficient_system_resource)$/i, "error"],
   // Gemini drops a call that its model got wrong, and may keep the words that led up to it.
-  [/malformed_function_call|unexpected_tool_call/i, "error"]
+  [/malformed_(?:function_call|tool_use|model_output)|unexpected_tool_call|too_many_tool_calls/i, "error"]
 ]
 
 const endingOf = (raw = "stop"): Ending => endings.find(([pattern]) => pattern.test(raw))?.[1] ?? "other"

@@ -15,22 +15,35 @@ import type { Inbox } from "./Inbox.js"
 import type { Alarm, Timer } from "./Timer.js"
 import { answerOf } from "./tools.js"
 
-export type Fork<R> = <A, E>(work: Effect.Effect<A, E, R>, span?: Tracer.Span) => Fiber.RuntimeFiber<A, E>
+/** A tool's fiber has its call's span and id. */
+export type Fork<R> = <A, E>(
+  work: Effect.Effect<A, E, R>,
+  call?: { readonly callId: string; readonly span: Tracer.Span | undefined }
+) => Fiber.RuntimeFiber<A, E>
+
+/** Changes the Runtime, which costs a fiber none of the steps that `Effect.annotateLogs` and a span would. */
+const within = <R>(
+  { context, runtimeFlags, fiberRefs }: Runtime.Runtime<R>,
+  span: Tracer.Span | undefined,
+  ids: Record<string, string>
+): Runtime.Runtime<R> => {
+  let value = FiberRefs.getOrDefault(fiberRefs, FiberRef.currentLogAnnotations)
+  for (const name in ids) value = HashMap.set(value, name, ids[name])
+  return Runtime.make({
+    context: span ? Context.add(context, Tracer.ParentSpan, span) : context,
+    runtimeFlags: RuntimeFlags.enable(runtimeFlags, RuntimeFlags.Interruption),
+    fiberRefs: FiberRefs.updateAs(fiberRefs, {
+      fiberId: FiberId.unsafeMake(),
+      fiberRef: FiberRef.currentLogAnnotations,
+      value
+    })
+  })
+}
 
 /** Starts fibers at once, with the caller's services, under the run's span and with its ids on whatever they log. */
 export const forkFor = <R>(caller: Runtime.Runtime<R>, { tenantId, runId }: RunKey, runSpan: Tracer.Span): Fork<R> => {
-  const annotations = FiberRefs.getOrDefault(caller.fiberRefs, FiberRef.currentLogAnnotations)
-  const runtime = Runtime.make({
-    context: Context.add(caller.context, Tracer.ParentSpan, runSpan),
-    runtimeFlags: RuntimeFlags.enable(caller.runtimeFlags, RuntimeFlags.Interruption),
-    fiberRefs: FiberRefs.updateAs(caller.fiberRefs, {
-      fiberId: FiberId.unsafeMake(),
-      fiberRef: FiberRef.currentLogAnnotations,
-      value: HashMap.set(HashMap.set(annotations, "tenantId", tenantId), "runId", runId)
-    })
-  })
-  return (work, span) =>
-    Runtime.runFork(span ? Runtime.provideService(runtime, Tracer.ParentSpan, span) : runtime, work)
+  const runtime = within(caller, runSpan, { tenantId, runId })
+  return (work, call) => Runtime.runFork(call ? within(runtime, call.span, { callId: call.callId }) : runtime, work)
 }
 
 /** The exit of a job, or why it has none. */

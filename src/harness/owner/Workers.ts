@@ -84,10 +84,10 @@ export class Workers<R> {
     const call = journal.call(callId)
     const attempt = this.inbox.attempts.get(callId)
     if (attempt === undefined || Either.isLeft(attempt.ruling)) throw new Error(`Call ${callId} was not cleared`)
-    const fiber = this.jobs.fork(
-      runTool(agent, journal, call, attempt.ruling.right.value),
-      this.telemetry.spanOf(callId)
-    )
+    const fiber = this.jobs.fork(runTool(agent, journal, call, attempt.ruling.right.value), {
+      callId,
+      span: this.telemetry.spanOf(callId)
+    })
     this.jobs.start(call.effect === "read" ? "read" : "write", fiber, timeoutOf(agent, journal, call), (end) => {
       attempt.end = resultOf(end, journal.env.limits, agent.tools.get(call.tool)?.rejects)
     })

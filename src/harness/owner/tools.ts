@@ -34,16 +34,12 @@ export const timeoutOf = <R>(agent: Agent<unknown, R>, { env }: Journal, call: C
   toolFor(agent, call)?.timeoutMillis ?? env.limits.toolTimeout
 
 /** The model gets a masked message, and the logger the whole Cause. */
-const asCall = <A, R>(
-  { callId, tool }: Call,
-  what: string,
-  work: () => Effect.Effect<A, unknown, R>
-): Effect.Effect<A, unknown, R> =>
-  Effect.suspend(work).pipe(
-    Effect.tapErrorCause((cause) =>
-      Cause.isInterruptedOnly(cause) ? Effect.void : logFailure(`${what} ${tool} failed`, cause)
-    ),
-    Effect.annotateLogs("callId", callId)
+const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): Effect.Effect<A, unknown, R> =>
+  Effect.catchAllCause(Effect.suspend(work), (cause) =>
+    Effect.zipRight(
+      Cause.isInterruptedOnly(cause) ? Effect.void : logFailure(`${what} failed`, cause),
+      Effect.failCause(cause)
+    )
   )
 
 /** The answer of an Effect that has nothing left to do. */
@@ -104,9 +100,8 @@ export const runTool = <R>(
   input: unknown
 ): Effect.Effect<unknown, unknown, R> => {
   const context = contextFor(journal, call)
-  return asCall(
-    call,
-    "The tool",
+  return logged(
+    `The tool ${call.tool}`,
     () => toolFor(agent, call)?.run(input, context) ?? Effect.dieMessage("It is not ours to run")
   )
 }
@@ -152,7 +147,7 @@ export const reconcile = <R>(
   const ask = tool?.reconcile?.bind(tool)
   if (tool === undefined || ask === undefined) return Effect.succeed(null)
   const context = contextFor(journal, call)
-  return asCall(call, "The reconcile of", () =>
+  return logged(`The reconcile of ${call.tool}`, () =>
     Effect.flatMap(tool.check(inputOf(call)), ({ value }) => ask(value, context))
   ).pipe(
     Effect.map((answer) => {
@@ -160,6 +155,7 @@ export const reconcile = <R>(
         return completed("Done. This was confirmed afterwards, so there is no output.", journal.env.limits)
       return answer !== "unknown" && answer.status === "done" ? completed(answer.output, journal.env.limits) : null
     }),
+    Effect.annotateLogs("callId", call.callId),
     Effect.disconnect,
     Effect.timeout(timeoutOf(agent, journal, call)),
     Effect.catchAllCause(() => Effect.succeed(null))

@@ -1,3 +1,5 @@
+import { withShortError } from "../wire/errorBody.js"
+
 const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
 interface Dispatcher {
@@ -16,7 +18,8 @@ const dispatcher: Dispatcher = {
   dispatch: (request, handler) => shared().dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler)
 }
 
-const patientFetch: typeof fetch = (url, init) => fetch(url, { dispatcher, ...init } as RequestInit)
+const patientFetch: typeof fetch = (url, init) =>
+  fetch(url, { dispatcher, ...init } as RequestInit).then(withShortError)
 
 /**
  * Settings for an SDK's constructor under which the harness's deadlines rule. Node's `fetch` gives up after 300

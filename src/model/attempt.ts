@@ -15,7 +15,7 @@ import { type Reply, readAnswer } from "./readAnswer.js"
 import type { SharedWaits } from "./SharedWaits.js"
 
 export interface Conversation<R> {
-  readonly input: Input & { readonly maxEventBytes?: number | undefined }
+  readonly input: Input
   readonly link: Link
   readonly history: History
   readonly waits: SharedWaits<R>

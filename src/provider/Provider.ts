@@ -23,6 +23,8 @@ export interface Input {
    * assistant message whose calls are open: propose them again, and the finished ones give their recorded results.
    */
   readonly transcript: ReadonlyArray<Message>
+  /** A larger response fails the run, so there is no use in reading one to its end. */
+  readonly maxEventBytes?: number | undefined
   /** What to key a conversation on. Unlike the request's `sessionId`, it differs between tenants and actors. */
   readonly sessionKey?: string | undefined
   /** The `reference` with which this same provider last completed in this session or run. */

@@ -70,6 +70,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
   } = driver
   const { request } = state.started
   const { tenantId, actorId, sessionId } = request
+  const { maxEventBytes } = driver.journal.env.limits
   const own = transcriptOf(events)
   const lastCut = events.findLastIndex(({ kind }) => kind === "history.cut")
   const beforeCut = lastCut > 1 ? transcriptOf(events.slice(0, lastCut)).length : 0
@@ -97,7 +98,15 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
     const sessionKey = sessionId && digest(tenantId, driver.journal.row.sharedSession ? null : actorId, sessionId)
     const reference = migrates ? undefined : state.reference
     return {
-      input: { request, agent: agent.name, ...definitionOf(driver), transcript, sessionKey, previousReference },
+      input: {
+        request,
+        agent: agent.name,
+        ...definitionOf(driver),
+        transcript,
+        maxEventBytes,
+        sessionKey,
+        previousReference
+      },
       checkpoint: resumes
         ? { checkpointId: checkpointIdOf(key, sequence), ...key, sequence, provider: manifest.provider, reference }
         : undefined,

@@ -31,7 +31,7 @@ const profile: Model.Options = {
 
 /** A `LanguageModel` as a model, to put under `Model.retry` or `Model.fallback`. */
 export const fromLanguageModel = (languageModel: LanguageModel.Service, options: Options = {}): Model.Model => {
-  const answer = (call: ModelCall, keepAlive: () => void) => {
+  const answer = (call: ModelCall, keepAlive: (length?: number) => void) => {
     // The call is always streamed, so its silence counts from the start.
     keepAlive()
     const assembly = new Assembly(call.tools)
@@ -45,7 +45,9 @@ export const fromLanguageModel = (languageModel: LanguageModel.Service, options:
     return (capping === undefined ? parts : Stream.provideSomeContext(parts, capping)).pipe(
       Stream.mapError(errorOf),
       Stream.mapChunks((chunk) => {
-        keepAlive()
+        keepAlive(
+          Chunk.reduce(chunk, 0, (sum, part) => sum + (part.type === "tool-params-delta" ? part.delta.length : 0))
+        )
         return Chunk.unsafeFromArray(Chunk.toReadonlyArray(chunk).flatMap((part) => assembly.add(part)))
       }),
       Stream.concat(Stream.suspend(() => Stream.fromIterable(assembly.candidates())))

@@ -3,7 +3,7 @@ import * as ConfigError from "effect/ConfigError"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Runtime from "effect/Runtime"
-import { maskCredentials } from "./credentials.js"
+import { MASK, maskCredentials, namesCredential } from "./credentials.js"
 import { plainFields } from "./errorFields.js"
 
 const MAX_MESSAGE_LENGTH = 2_000
@@ -17,16 +17,17 @@ export const clip = (text: string, length: number = MAX_MESSAGE_LENGTH): string 
   return `${wellFormed(kept)}… [${text.length - kept.length} more characters]`
 }
 
-type Clean = (text: string) => string
-
-const asItIs: Clean = (text) => text
+/** The mask comes first, since a cut could leave a part of a secret that it would not know. */
+const safe = (text: string): string => clip(maskCredentials(text))
 
 /** A union fails once for each member. As one fault, it names all that is allowed. */
 const faultsIn = (error: ParseResult.ParseError): Array<string> => {
   const faults = new Map<string, { readonly at: string; readonly expected: Set<string>; readonly rest: string }>()
   for (const { path, message } of ParseResult.ArrayFormatter.formatErrorSync(error)) {
     const at = path.length === 0 ? "" : `${path.join(".")}: `
-    const [, expected, rest = message] = /^Expected (.*?)(, actual .*)$/s.exec(message) ?? []
+    const [, expected, actual = message] = /^Expected (.*?)(, actual .*)$/s.exec(message) ?? []
+    const quotesSecret = expected !== undefined && namesCredential(String(path.at(-1)))
+    const rest = quotesSecret ? `, actual ${MASK}` : maskCredentials(actual)
     const fault = faults.get(at + rest) ?? { at, expected: new Set(), rest }
     if (expected !== undefined) fault.expected.add(expected)
     faults.set(at + rest, fault)
@@ -37,12 +38,10 @@ const faultsIn = (error: ParseResult.ParseError): Array<string> => {
 }
 
 /** The first few faults that a Schema found, each with its path. */
-export const describeParseError = (error: ParseResult.ParseError): string => describeFaults(error, asItIs)
-
-const describeFaults = (error: ParseResult.ParseError, clean: Clean): string => {
+export const describeParseError = (error: ParseResult.ParseError): string => {
   try {
     const faults = faultsIn(error).slice(0, 5)
-    return faults.map((fault) => clip(clean(fault), Math.floor(MAX_MESSAGE_LENGTH / faults.length))).join("; ")
+    return faults.map((fault) => clip(fault, Math.floor(MAX_MESSAGE_LENGTH / faults.length))).join("; ")
   } catch {
     // The formatter prints the value, and overflows the stack on one that is nested very deep.
     return "a value is nested too deeply"
@@ -61,7 +60,7 @@ const describeSetting = (error: ConfigError.ConfigError): string => {
     return `${name} is not set`
   }
   if (isHidden) return `${name} is not valid`
-  return name ? `${name}: ${error.message}` : error.message
+  return name ? `${name}: ${safe(error.message)}` : safe(error.message)
 }
 
 const isUnknownException = (error: unknown): error is { readonly error: unknown } =>
@@ -70,30 +69,27 @@ const isUnknownException = (error: unknown): error is { readonly error: unknown 
 const textIn = (error: unknown, field: string): string =>
   Predicate.hasProperty(error, field) && typeof error[field] === "string" ? error[field] : ""
 
-/** `clean` comes before any cut, which could leave a part of a secret that it would not know. */
-const describe = (error: unknown, clean: Clean): string => {
-  if (typeof error === "string") return clip(clean(error))
-  if (ParseResult.isParseError(error)) return describeFaults(error, clean)
-  if (ConfigError.isConfigError(error)) return describe(describeSetting(error), clean)
-  if (isUnknownException(error)) return describe(error.error, clean)
+/** Anything that user code may throw or fail with, as one bounded line with no credentials. */
+export const describeError = (error: unknown): string => {
+  if (typeof error === "string") return safe(error)
+  if (ParseResult.isParseError(error)) return describeParseError(error)
+  if (ConfigError.isConfigError(error)) return clip(describeSetting(error))
+  if (isUnknownException(error)) return describeError(error.error)
   const name = textIn(error, "message") || textIn(error, "_tag")
-  if (name) return describe(name, clean)
+  if (name) return safe(name)
   const codes = ["status", "code"].flatMap((field) => {
     const value = Predicate.hasProperty(error, field) ? error[field] : undefined
     return typeof value === "string" || typeof value === "number" ? [`${field} ${value}`] : []
   })
-  return clip(clean(codes.join(", "))) || (error instanceof Error ? error.name : "an error with no message")
+  return safe(codes.join(", ")) || (error instanceof Error ? error.name : "an error with no message")
 }
 
-/** Anything that user code may throw or fail with, as one bounded line. */
-export const describeError = (error: unknown): string => describe(error, asItIs)
-
-/** A tool's or a rule's failure, as the model and the journal get it: with a tagged error's data, and no credentials. */
+/** A tool's or a rule's failure, as the model and the journal get it: with a tagged error's data. */
 export const describeToolError = (error: unknown): string => {
   if (isUnknownException(error)) return describeToolError(error.error)
   // As thrown by `Effect.runPromise` inside an async tool.
   if (Runtime.isFiberFailure(error)) return describeToolError(Cause.squash(error[Runtime.FiberFailureCauseId]))
-  const text = describe(error, maskCredentials)
+  const text = describeError(error)
   const tag = textIn(error, "_tag")
   if (!tag || ParseResult.isParseError(error) || ConfigError.isConfigError(error)) return text
   const message = textIn(error, "message")

@@ -1,7 +1,7 @@
-import { Data, Effect, Schema } from "effect"
+import { ConfigError, Data, Effect, Schema } from "effect"
 import { Tool } from "effect-harness"
 import { expect, it } from "vitest"
-import { describeToolError } from "../../src/contract/describe.js"
+import { describeError, describeToolError } from "../../src/contract/describe.js"
 
 const filler = "Zq7".repeat(12)
 
@@ -76,4 +76,15 @@ it("a tagged error gives its data, and nothing that was sent or received", async
 it("a message comes first, and is not repeated", () => {
   const errors = [new OutOfStock({ message: "none left", sku: "a" }), new OutOfStock({}), new Tool.Rejected("no")]
   expect(errors.map(describeToolError)).toEqual(['OutOfStock: none left {"sku":"a"}', "OutOfStock", "no"])
+})
+
+it("no description of an error has a credential, and one of a schema or a setting keeps its names", () => {
+  const Login = Schema.Struct({ password: Schema.Number, token: Schema.String })
+  const parseError = Effect.runSync(Effect.flip(Schema.decodeUnknown(Login)({ password: "sesame" }, { errors: "all" })))
+  const setting = ConfigError.InvalidData(["JWT_SECRET"], "needs 32 bytes")
+  expect([new Error("postgres://app:sesame@db is down"), parseError, setting].map(describeError)).toEqual([
+    "postgres://[redacted]@db is down",
+    "password: Expected number, actual [redacted]; token: is missing",
+    "JWT_SECRET: needs 32 bytes"
+  ])
 })

@@ -1,9 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Provider, RunStore } from "effect-harness"
+import { Harness, Provider, RunStore } from "effect-harness"
 import { LoopbackServer, type ScriptContext } from "effect-harness/testing"
 import { formats, responsesAt } from "../model/formats.js"
 import { lookup, makeWorld } from "../model/world.js"
+import { inMemory, paused, sam } from "./desk.js"
+import { agent } from "./sessionChat.js"
 
 const adapters = {
   ...formats,
@@ -34,3 +36,24 @@ for (const [name, adapterAt] of Object.entries(adapters)) {
     })
   )
 }
+
+it.scopedLive("a server's copy of a session is left behind once an uncertain write in it is settled", () =>
+  Effect.gen(function* () {
+    let seen = ""
+    const { url } = yield* LoopbackServer.make(({ prompt, turn }: ScriptContext) => {
+      seen = JSON.stringify(prompt)
+      return turn === 0 ? { calls: [{ name: "lose", input: { arg: "a" } }] } : "Done."
+    })
+    const say = (runId: string) =>
+      Harness.run(agent, { ...sam, runId, sessionId: "s", task: runId }).pipe(
+        Effect.provide(Provider.layerModel(adapters.previous_response_id(url)))
+      )
+    const key = { tenantId: sam.tenantId, runId: "first" }
+    const { pendingId } = paused(yield* say("first"))
+    yield* Harness.cancel(key)
+    yield* say("second")
+    yield* Harness.settle({ ...key, actorId: "kim", pendingId, resolution: "failed", reason: "the bank has no record" })
+    yield* say("third")
+    expect(seen).toContain("the bank has no record")
+  }).pipe(inMemory())
+)

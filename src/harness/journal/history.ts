@@ -28,9 +28,9 @@ export interface History {
 
 const noHistory: History = { messages: [], previous: undefined }
 
-const viewOf = (journal: Journal, { selection, runs, writes }: Loaded, recorded: boolean): View => {
+const viewOf = (journal: Journal, { selection, runs, last, writes }: Loaded, recorded: boolean): View => {
   // What was learnt about one model does not bind the next.
-  const model = runs.at(-1)?.model
+  const model = last?.model
   const applies = recorded || model === undefined || model === selection?.learnt?.model
   return {
     omittedRuns: selection?.omittedRuns ?? 0,
@@ -74,9 +74,9 @@ const historyFrom = (journal: Journal, room: Room, loaded: Loaded): History => {
   const cut = cutOf(choice, recorded?.later ?? selectionOf(session))
 
   const { turns } = choice.view
-  const isHeld = sawTheSame(selectionOf(choice.view))
+  const isHeld = sawTheSame(selectionOf(choice.view), loaded.runs)
   const messages = turns.flatMap(({ run, messages }, place) => (isHeld(run, place) ? messages : messages.map(detached)))
-  const last = loaded.runs.at(-1)
+  const { last } = loaded
   return {
     messages: withNotice(choice.view, messages),
     previous: last && {

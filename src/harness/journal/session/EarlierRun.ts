@@ -10,6 +10,7 @@ import { transcriptOf } from "../../../lifecycle/transcript.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
+import { lateAnswersIn, withAnswers } from "./lateAnswers.js"
 import { type Write, writesOf } from "./writes.js"
 
 /** `invalid` and `refused` say that the prompt was at fault. `unexplained` may mean that too, as a guardrail's error does. */
@@ -20,6 +21,8 @@ export interface EarlierRun extends Pick<State, "runId" | "manifest" | "referenc
   readonly sessionId: string | undefined
   readonly actorId: string
   readonly session: "private" | "shared" | "unstated"
+  /** The run that it goes on from, and whose whole conversation its transcript holds. */
+  readonly continues: string | undefined
   readonly ending: Ending
   /** Whether the model took any of its prompts. */
   readonly answered: boolean
@@ -27,6 +30,9 @@ export interface EarlierRun extends Pick<State, "runId" | "manifest" | "referenc
   readonly cut: HistoryCut | undefined
   readonly transcript: ReadonlyArray<Message>
   readonly writes: ReadonlyArray<Write>
+  /** When it began, and when one of its writes was last settled after its end. */
+  readonly startedAt: number
+  readonly settledAt?: number | undefined
   readonly storedLength: number
 }
 
@@ -73,7 +79,8 @@ const verify = (
   const { state, events } = earlier
   const { sessionId, actorId, sharedSession } = state.started.request
   const stated = sharedSession ? "shared" : "private"
-  const transcript = transcriptOf(events)
+  const answers = lateAnswersIn(events)
+  const transcript = transcriptOf(withAnswers(events, answers))
   const run: EarlierRun = {
     runId,
     manifest: state.manifest,
@@ -81,12 +88,15 @@ const verify = (
     sessionId,
     actorId,
     session: predatesPrivateSessions(stored.entries[0]?.format ?? FORMAT) ? "unstated" : stated,
+    continues: state.started.continues?.runId,
     ending: endingOf(state),
     answered: transcript.some((message) => message.role === "assistant" && !isRefusal(message.finishReason)),
     model: firstModelIn(events),
     cut: lastCutIn(events),
     transcript,
     writes: writesOf(events),
+    startedAt: Date.parse(events[0]?.occurredAt ?? ""),
+    settledAt: answers.map(({ occurredAt }) => Date.parse(occurredAt)).at(-1),
     storedLength: storedText.length
   }
   env.verified.add(digest, JSON.stringify(run))

@@ -12,8 +12,10 @@ const PAGE = 128
 export interface Loaded {
   /** The cut in force, if there is one. */
   readonly selection: Selection | undefined
-  /** The runs since that cut, oldest first. */
+  /** The runs since that cut, oldest first, but for those that a successor stands for. */
   readonly runs: ReadonlyArray<EarlierRun>
+  /** The session's run before this one. */
+  readonly last: EarlierRun | undefined
   /** The writes that it lists, but for those of runs that have since been deleted. */
   readonly writes: ReadonlyArray<Write>
 }
@@ -26,20 +28,33 @@ const handedOn = ({ cut, ending, answered }: EarlierRun): Selection | undefined 
   return cut.trial ? cut : { ...cut.later, learnt: cut.learnt }
 }
 
-const loadWrites = (
-  journal: Journal,
-  { runId, callIds, hidden }: ListedWrites
-): Effect.Effect<ReadonlyArray<Write>, StoreError | JournalCorrupt> =>
-  Effect.gen(function* () {
-    const stored = yield* journal.env.store.load({ tenantId: journal.key.tenantId, runId })
-    if (stored === undefined) return []
+type Read<A> = Effect.Effect<A, StoreError | JournalCorrupt>
+
+/** Nothing, if it has been deleted. */
+const loadRun = (journal: Journal, runId: string): Read<EarlierRun | undefined> =>
+  Effect.flatMap(journal.env.store.load({ tenantId: journal.key.tenantId, runId }), (stored) =>
+    stored ? readEarlier(journal, stored) : Effect.succeed(undefined)
+  )
+
+const loadWrites = (journal: Journal, { runId, callIds, hidden }: ListedWrites): Read<Array<Write>> =>
+  Effect.map(loadRun(journal, runId), (run) => {
     const listed = new Set(callIds)
-    const { writes } = yield* readEarlier(journal, stored)
-    return writes.filter(({ callId }) => listed.has(callId)).map((write) => ({ ...write, hidden }))
+    return (run?.writes ?? []).filter(({ callId }) => listed.has(callId)).map((write) => ({ ...write, hidden }))
   })
 
+/** A successor, with the writes that were made before it. The uncertain ones are among its own. */
+const withEarlierWrites = Effect.fnUntraced(function* (journal: Journal, run: EarlierRun) {
+  let { continues, writes } = run
+  while (continues !== undefined) {
+    const earlier: EarlierRun | undefined = yield* loadRun(journal, continues)
+    writes = [...(earlier?.writes ?? []).filter(({ uncertain }) => !uncertain), ...writes]
+    continues = earlier?.continues
+  }
+  return { ...run, writes }
+})
+
 /** Reads back from the newest run as far as the latest cut, so that what lies before it costs nothing. */
-export const loadSinceCut = (journal: Journal, sessionId: string): Effect.Effect<Loaded, StoreError | JournalCorrupt> =>
+export const loadSinceCut = (journal: Journal, sessionId: string): Read<Loaded> =>
   Effect.gen(function* () {
     const { tenantId, runId } = journal.key
     const actorId = journal.row.sharedSession ? null : journal.state.started.request.actorId
@@ -49,6 +64,8 @@ export const loadSinceCut = (journal: Journal, sessionId: string): Effect.Effect
     // The count ends the search where the last omitted run has been deleted.
     let wanted = selection?.keptRuns ?? Number.POSITIVE_INFINITY
     let before = runId
+    let continued = journal.state.started.continues?.runId
+    let last: EarlierRun | undefined
 
     while (runs.length < wanted) {
       const limit = Math.min(wanted - runs.length, before === runId ? FIRST_PAGE : PAGE)
@@ -60,7 +77,9 @@ export const loadSinceCut = (journal: Journal, sessionId: string): Effect.Effect
         if (seen.has(stored.row.runId)) continue
         seen.add(stored.row.runId)
         const run = yield* readEarlier(journal, stored)
-        runs.push(run)
+        last ??= run
+        if (run.runId !== continued) runs.push(run.continues ? yield* withEarlierWrites(journal, run) : run)
+        continued = run.continues
         if (selection !== undefined) continue
         selection = handedOn(run)
         if (selection) wanted = runs.length + selection.keptRuns
@@ -72,5 +91,5 @@ export const loadSinceCut = (journal: Journal, sessionId: string): Effect.Effect
 
     const listed = (selection?.writes ?? []).filter((entry) => !seen.has(entry.runId))
     const writes = yield* Effect.forEach(listed, (entry) => loadWrites(journal, entry))
-    return { selection, runs: runs.reverse(), writes: writes.flat() }
+    return { selection, runs: runs.reverse(), last, writes: writes.flat() }
   })

@@ -10,9 +10,14 @@ const omissionsOf = (selection: Selection | undefined): string =>
   JSON.stringify([selection?.omittedRuns ?? 0, selection?.reduced ?? [], selection?.writes ?? []])
 
 /** Whether the kept run at a place was shown what now comes before it, so that a server's copy of it is still right. */
-export const sawTheSame = (now: Selection): ((run: EarlierRun, place: number) => boolean) => {
+export const sawTheSame = (
+  now: Selection,
+  runs: ReadonlyArray<EarlierRun>
+): ((run: EarlierRun, place: number) => boolean) => {
   const omissions = omissionsOf(now)
-  return ({ cut }, place) => (cut?.keptRuns ?? place) === place && omissionsOf(cut) === omissions
+  const lastSettled = Math.max(...runs.flatMap(({ settledAt }) => settledAt ?? []))
+  return ({ cut, startedAt }, place) =>
+    startedAt > lastSettled && (cut?.keptRuns ?? place) === place && omissionsOf(cut) === omissions
 }
 
 // A named conversation is the caller's, and would get the whole history a second time.

@@ -1,4 +1,4 @@
-import type { AgentEvent } from "../../../contract/AgentEvent.js"
+import type { AgentEvent, EventOf } from "../../../contract/AgentEvent.js"
 import { clip } from "../../../contract/describe.js"
 import { textTokens } from "../../../contract/estimate.js"
 import type { ListedWrites } from "../../../contract/HistoryCut.js"
@@ -19,6 +19,12 @@ export interface Write {
 
 const detail = (value: Json): string => clip(JSON.stringify(value), MAX_DETAIL_LENGTH)
 
+/** A successor takes over the writes that were in doubt. Those with a result stay with the run that made them. */
+const isAttempt = (event: AgentEvent): event is EventOf<"tool.started" | "tool.inherited"> =>
+  event.kind === "tool.inherited"
+    ? event.data.idempotencyKey !== undefined && event.data.result === undefined
+    : event.kind === "tool.started" && event.data.effect !== "read"
+
 /** In the order in which they started, a subagent's included. */
 export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
   const inputs = new Map<string, Json>()
@@ -28,11 +34,12 @@ export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
     if (write)
       writes.set(callId, { ...write, uncertain: false, result: result === undefined ? result : detail(result) })
   }
-  for (const { kind, data, runId } of events) {
+  for (const event of events) {
+    const { kind, data, runId } = event
     if (kind === "tool.proposed" || kind === "approval.requested") inputs.set(data.callId, data.input)
-    else if (kind === "tool.started" && data.effect !== "read") {
-      const { callId, tool } = data
-      if (data.input !== undefined) inputs.set(callId, data.input)
+    else if (isAttempt(event)) {
+      const { callId, tool, input } = event.data
+      if (input !== undefined) inputs.set(callId, input)
       writes.set(callId, { runId, callId, tool, input: detail(inputs.get(callId) ?? null), uncertain: true })
     } else if (kind === "tool.completed") {
       if (data.result.status === "completed") done(data.callId, data.result.output)

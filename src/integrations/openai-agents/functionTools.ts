@@ -18,6 +18,7 @@ import type { Report } from "./Batch.js"
 import type { Conversation } from "./Conversation.js"
 import { tripOf } from "./guardrails.js"
 import { hasAttachments } from "./items.js"
+import { watchMcpCalls } from "./mcpErrors.js"
 import type { NativeAgent } from "./Options.js"
 import { completedWith, errorTextOf } from "./toolOutput.js"
 
@@ -62,6 +63,7 @@ const invoke = (
         failed = true
         setError(error)
       }
+      watchMcpCalls(span)
       const raising = { ...tool, timeoutBehavior: "raise_exception" } as const
       const toolOutput = await invokeFunctionTool({ tool: raising, runContext, input, details })
       return { toolOutput, failed }

@@ -1,5 +1,5 @@
 import { it } from "@effect/vitest"
-import { Agent, ToolGuardrailFunctionOutputFactory as Verdict } from "@openai/agents"
+import { Agent, getAllMcpTools, MCPServerStdio, ToolGuardrailFunctionOutputFactory as Verdict } from "@openai/agents"
 import * as Effect from "effect/Effect"
 import { Policy } from "effect-harness"
 import { expect } from "vitest"
@@ -50,5 +50,16 @@ it.scopedLive("an error result passes the server's output guardrails", () =>
     const { run, asked } = yield* paying({ toolOutputGuardrails }, "read")
     yield* run()
     expect(resultsIn(asked[1])).toEqual(["Error: Hidden"])
+  })
+)
+
+it.scopedLive("an error result leaves a write uncertain when the program has converted the server's tools itself", () =>
+  Effect.gen(function* () {
+    const bank = Object.assign(new Bank(), { invalidateToolsCache: async () => undefined })
+    const server = Object.assign(new MCPServerStdio({ command: "never-started" }), { underlying: bank })
+    const tools = yield* Effect.promise(() => getAllMcpTools([server]))
+    const agent = new Agent({ name: "Desk", tools })
+    const { run } = yield* world([call("pay"), "Done"], { agent }, { nativePolicy: { pay: Policy.allow } })
+    expect((yield* run()).pending).toMatchObject([{ kind: "uncertain_effect", tool: "pay" }])
   })
 )

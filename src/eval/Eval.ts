@@ -98,6 +98,10 @@ export const run = <
       ]
       for (const [name, built] of named) {
         if (!built || Either.isLeft(built)) continue
+        if (built.right.ignoresOutputCap)
+          return yield* new InvalidRequest({
+            message: `${name} cannot cap a response, so maxCostUsd could not be held`
+          })
         yield* Effect.mapError(
           demandPrices(priceList, built.right),
           ({ message }) => new PriceUnknown({ message: `${name}: ${message}` })
@@ -105,7 +109,9 @@ export const run = <
       }
     }
 
-    const ledger = new Ledger(options.maxCostUsd)
+    const total = cases.length * contenders.length * trials
+    let done = 0
+    const ledger = new Ledger(options.maxCostUsd, () => Math.min(concurrency, total - done))
     const setup: Setup<RAgent | REvaluator | RStandIn | Harness.Harness> = {
       agent,
       evaluators,
@@ -129,8 +135,6 @@ export const run = <
       })
 
     const cards = contenders.map((each) => ({ ...each, results: cases.map((): Array<Trial> => []) }))
-    const total = cases.length * cards.length * trials
-    let done = 0
     // Providers take turns, so that a cost cap or a slow hour falls on all of them alike.
     const jobs = Arr.range(0, trials - 1).flatMap((trial) =>
       cases.flatMap((subject, index) =>

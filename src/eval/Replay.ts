@@ -2,6 +2,7 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { AgentEvent } from "../contract/AgentEvent.js"
 import { RunNotFound } from "../contract/errors.js"
 import type { RunKey, RunStatus } from "../contract/Identity.js"
 import * as Harness from "../harness/index.js"
@@ -38,6 +39,12 @@ export const stored = ({ agent, ...filter }: Selection): Stream.Stream<Recording
     })
   ).pipe(Stream.mapEffect(load))
 
+/** Only the store knows that a session became shared when it was migrated. */
+const asShared = (event: AgentEvent): AgentEvent =>
+  event.kind === "run.started"
+    ? { ...event, data: { ...event.data, request: { ...event.data.request, sharedSession: true } } }
+    : event
+
 interface SessionKey {
   readonly tenantId: string
   readonly sessionId: string
@@ -65,5 +72,7 @@ export const loadSession: (
   const actors = named === undefined ? new Set((yield* store.list(query)).toReversed().map(sessionActorOf)) : [named]
   const runs = (yield* Effect.forEach(actors, (actorId) => store.loadSession({ ...query, actorId }))).flat()
   if (runs.length === 0) return yield* new RunNotFound({ message: `There is no session ${sessionId}` })
-  return yield* Effect.forEach(runs, ({ row }) => load(row))
+  return yield* Effect.forEach(runs, ({ row }) =>
+    Effect.map(load(row), (run) => (row.sharedSession ? run.map(asShared) : run))
+  )
 })

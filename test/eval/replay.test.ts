@@ -114,6 +114,34 @@ describe("a case from stored runs", () => {
     }).pipe(Effect.provide([FakeProvider.layer(({ turn }) => `Answer ${turn}`), memoryHarness()]))
   )
 
+  it.effect("is refused for two people's sessions of one id, and not for one that they share", () =>
+    Effect.gen(function* () {
+      for (const sharedSession of [false, true]) {
+        for (const actorId of ["sam", "kim"])
+          yield* finish(shop().agent, { runId: `${actorId}-${sharedSession}`, actorId, sessionId: "s", sharedSession })
+        const runs = yield* Replay.loadSession({ tenantId: "acme", sessionId: "s", sharedSession })
+        if (sharedSession) expect(Replay.toCase(runs).turns).toHaveLength(2)
+        else expect(() => Replay.toCase(runs)).toThrow("share a session")
+      }
+    }).pipe(Effect.provide([FakeProvider.layer(() => "Hi"), memoryHarness()]))
+  )
+
+  it.effect("takes a run and its successor as one turn, which whatIf leaves unchanged", () =>
+    Effect.gen(function* () {
+      const { agent } = shop()
+      yield* Effect.provide(finish(agent), priced([refund(500), { error: "server" }]))
+      const retry = Harness.retry(agent, { tenantId: "acme", actorId: "ops", runId: "r1" })
+      const { runId } = yield* Effect.provide(retry, priced(["", refund(500)]))
+      const [failed, successor] = [yield* Replay.load({ ...sam, runId: "r1" }), yield* Replay.load({ ...sam, runId })]
+      expect(yield* Replay.whatIf(agent, [failed, successor])).toMatchObject({ calls: 2, changes: [] })
+      expect(Replay.toCase([successor, failed])).toMatchObject({
+        task: sam.task,
+        expect: { status: "waiting_for_approval", effects: [{ tool: "refund" }] }
+      })
+      expect(() => Replay.toCase(successor)).toThrow("needs that run as well")
+    }).pipe(Effect.provide(memoryHarness()))
+  )
+
   it.effect("is refused for runs that share no session", () =>
     Effect.map(record(), (run) => expect(() => Replay.toCase([run, run])).toThrow("share a session"))
   )
@@ -178,6 +206,17 @@ describe("whatIf", () => {
         real?.kind === "run.limited" ? [{ kind: "budget", after: real.data.stopReason }] : []
       )
       expect((yield* Replay.whatIf(agent, yield* record(script, agent))).changes).toEqual([])
+    })
+  )
+
+  it.effect("holds a run's last answer to a new cost cap, and takes no partial cost for a whole one", () =>
+    Effect.gen(function* () {
+      const under = (maxCostUsd: number, usage: object) =>
+        Effect.flatMap(record([{ text: "Hi", usage }]), (run) => lines(shop({ budget: { maxCostUsd } }).agent, run))
+      const long = { inputTokens: 10, outputTokens: 1_000 }
+      expect(yield* under(5, long)).toEqual(["go on → max_cost"])
+      expect(yield* under(11, long)).toEqual([])
+      expect(yield* under(11, { ...long, hostedCalls: { web_search: 1 } })).toEqual(["go on → price_unknown"])
     })
   )
 

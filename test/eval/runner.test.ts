@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Context, Deferred, Effect, Exit, Fiber, Layer, Logger, TestClock } from "effect"
 import { Agent, Policy, Provider, Tool } from "effect-harness"
 import { Eval, Evaluator } from "effect-harness/eval"
-import { FakeProvider, faults } from "effect-harness/testing"
+import { FakeProvider, faults, type Turn } from "effect-harness/testing"
 import { lookup, priced, prices, refund, scorecard, shop, trialsOf, tryCase } from "./support.js"
 
 const cases = (count: number) => Array.from({ length: count }, (_, n) => ({ id: `c${n}`, task: `Task ${n}` }))
@@ -175,37 +175,76 @@ it.live("stops when it is interrupted, and starts no further trial", () =>
   })
 )
 
+it.each([
+  Layer.flatMap(priced(["inner"]), () => priced(["outer"])),
+  Layer.unwrapEffect(Effect.succeed(priced(["outer"]))),
+  Layer.orElse(Layer.fail("down"), () => priced(["outer"]))
+])("tries the provider that it is given, and not a Layer that this was made from (%#)", async (given) => {
+  const trial = await tryCase([], { expect: { output: { equals: "outer" } } }, { providers: { given } })
+  expect(trial.status).toBe("passed")
+})
+
 describe("the cost cap", () => {
-  it.live.each([1, 4])("is passed by at most one call for each of %d trials under way", (concurrency) =>
-    Effect.gen(function* () {
-      let calls = 0
-      const providers = { endless: priced(() => ({ ...lookup, delay: ++calls % 3 })) }
-      const report = yield* Eval.run({
-        agent: shop().agent,
-        cases: cases(6),
-        providers,
-        concurrency,
-        maxCostUsd: 2,
-        harness: { prices }
+  /** Output costs a cent a token, and the model writes as much as it may, up to `tokens`. */
+  const writing = (tokens: number, turn: Turn = { text: "Hi" }) => {
+    const bill = { usd: 0, calls: 0 }
+    const provider = priced(({ maxOutputTokens = tokens }) => {
+      const outputTokens = Math.min(tokens, maxOutputTokens)
+      bill.usd += outputTokens / 100
+      const finishReason = outputTokens < tokens ? "length" : undefined
+      return { ...turn, delay: ++bill.calls % 3, finishReason, usage: { inputTokens: 1, outputTokens } }
+    })
+    return { bill, provider }
+  }
+  const evaluate = (options: Pick<Eval.Options, "providers"> & Partial<Eval.Options>) =>
+    Eval.run({
+      agent: shop().agent,
+      cases: cases(6),
+      harness: { prices: { priced: { input: 0, output: 10_000 } } },
+      ...options
+    })
+
+  it.live.each([1, 4].flatMap((concurrency) => [20, 5_000].map((tokens) => ({ concurrency, tokens }))))(
+    "is not passed, with %j",
+    ({ concurrency, tokens }) =>
+      Effect.gen(function* () {
+        const { bill, provider } = writing(tokens, lookup)
+        const report = yield* evaluate({ providers: { provider }, concurrency, maxCostUsd: 5 })
+        expect(bill.usd).toBeLessThanOrEqual(5 + 1e-9)
+        expect(bill.usd).toBeGreaterThan(1)
+        expect(report.spentUsd).toBeCloseTo(bill.usd)
+        expect(report).toMatchObject({ passed: false, scorecards: [{ summary: { trials: 6, skipped: 6 } }] })
       })
-      expect(calls).toBeGreaterThanOrEqual(14)
-      expect(calls).toBeLessThanOrEqual(13 + concurrency)
-      expect(report.spentUsd).toBeCloseTo(calls * 0.15)
-      expect(report).toMatchObject({ passed: false, scorecards: [{ summary: { trials: 6, skipped: 6 } }] })
+  )
+
+  it.live("changes no result while it has room, and leaves a case's own budget a matter for the case", () =>
+    Effect.gen(function* () {
+      const own = { id: "own", task: "x", budget: { maxCostUsd: 0.5 }, expect: { stopReason: "max_cost" as const } }
+      const providers = { a: writing(100).provider }
+      expect(yield* evaluate({ providers, cases: [...cases(6), own], maxCostUsd: 20 })).toMatchObject({ passed: true })
+    })
+  )
+
+  it.live("makes no call whose prompt does not fit", () =>
+    Effect.gen(function* () {
+      const providers = { a: priced(() => expect.unreachable()) }
+      const report = yield* evaluate({ providers, maxCostUsd: 0.01, harness: { prices } })
+      expect(report).toMatchObject({ spentUsd: 0, scorecards: [{ summary: { skipped: 6 } }] })
+    })
+  )
+
+  it.live("refuses a provider that cannot cap a response", () =>
+    Effect.gen(function* () {
+      const uncapped = FakeProvider.layer(["Hi"], { model: { id: "priced" }, ignoresOutputCap: true })
+      const error = yield* Effect.flip(evaluate({ providers: { uncapped }, maxCostUsd: 1 }))
+      expect(error.message).toContain("Provider uncapped cannot cap a response")
     })
   )
 
   it.live("falls on the providers alike, and fails the gate", () =>
     Effect.gen(function* () {
-      const providers = { a: priced(["Hi"]), b: priced(["Hi"]) }
-      const report = yield* Eval.run({
-        agent: shop().agent,
-        cases: cases(3),
-        providers,
-        concurrency: 1,
-        maxCostUsd: 0.5,
-        harness: { prices }
-      })
+      const providers = { a: writing(100).provider, b: writing(100).provider }
+      const report = yield* evaluate({ providers, cases: cases(3), concurrency: 1, maxCostUsd: 4.5 })
       expect(report.scorecards.map(({ summary }) => [summary.passed, summary.skipped])).toEqual([
         [2, 1],
         [2, 1]

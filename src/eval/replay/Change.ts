@@ -36,7 +36,7 @@ export const BudgetChange = Schema.Struct({
   kind: Schema.Literal("budget"),
   ...place,
   before: Schema.optional(StopReason),
-  /** "price_unknown": there is now a cost cap, and the run's model had no price. */
+  /** "price_unknown": there is now a cost cap, and a model or hosted tool of the run had no price. */
   after: Schema.optional(Schema.Union(StopReason, Schema.Literal("price_unknown")))
 })
 export type BudgetChange = typeof BudgetChange.Type

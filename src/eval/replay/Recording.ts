@@ -24,3 +24,28 @@ export const startOf = ([first]: Recording): DataOf<"run.started"> => {
   if (first?.kind === "run.started") return first.data
   throw new InvalidRequest({ message: "A recording starts with run.started" })
 }
+
+/** The same for the runs of one session, and for no others. */
+export const sessionOf = (recording: Recording): string => {
+  const { tenantId, actorId, sessionId, sharedSession, runId } = startOf(recording).request
+  return JSON.stringify(sessionId === undefined ? [tenantId, runId] : [tenantId, sessionId, sharedSession || actorId])
+}
+
+/** One request: the run that `last` ended it in, and before that any which were retried. */
+export interface Attempts {
+  readonly all: ReadonlyArray<Recording>
+  readonly last: Recording
+}
+
+export const byRequest = (recordings: Recordings): Array<Attempts> => {
+  const keyOf = (run: Recording, runId?: string): string => JSON.stringify([startOf(run).request.tenantId, runId])
+  const runs = listOf(recordings)
+  const successors = new Map(runs.map((run) => [keyOf(run, startOf(run).continues?.runId), run]))
+  const given = new Set(runs.map((run) => keyOf(run, run[0]?.runId)))
+  const from = (run: Recording): Attempts => {
+    const next = successors.get(keyOf(run, run[0]?.runId))
+    const { all, last } = next ? from(next) : { all: [], last: run }
+    return { all: [run, ...all], last }
+  }
+  return runs.filter((run) => !given.has(keyOf(run, startOf(run).continues?.runId))).map(from)
+}

@@ -2,6 +2,7 @@ import type { AgentEvent, DataOf } from "../../contract/AgentEvent.js"
 import type { RecordedBudget, StopReason } from "../../contract/Budget.js"
 import { type Intent, roomFor, stopBeforeModel, stopBeforeTool } from "../../lifecycle/budget.js"
 import type { State } from "../../lifecycle/State.js"
+import { wholeCost } from "../Run.js"
 import type { BudgetChange } from "./Change.js"
 
 /** An event, with the states on either side of it. */
@@ -23,13 +24,19 @@ const capNames: Readonly<Record<StopReason, keyof RecordedBudget>> = {
 
 const capOf = (budget: RecordedBudget, name: keyof RecordedBudget): number => budget[name] ?? Number.POSITIVE_INFINITY
 
-// The journal has no price per token, so only a token budget is known to cut a response short.
 const intentOf = ({ estimate: { inputTokens, costUsd = 0 } }: DataOf<"model.started">): Intent => ({
   inputTokens,
   costUsd,
   usdPerOutputToken: 0,
   cap: undefined,
   leastCap: 1
+})
+
+/** The journal has no price per token. All that a call cost beyond its estimated prompt is put down to its output. */
+const withOutput = (call: Intent, { usage: { outputTokens }, costUsd = 0 }: DataOf<"model.completed">): Intent => ({
+  ...call,
+  cap: outputTokens,
+  usdPerOutputToken: Math.max(0, costUsd - call.costUsd) / Math.max(1, outputTokens)
 })
 
 const stopAt = (budget: RecordedBudget, { event: { kind, data }, before, after }: Step): BudgetChange["after"] => {
@@ -40,9 +47,10 @@ const stopAt = (budget: RecordedBudget, { event: { kind, data }, before, after }
     return typeof room === "string" ? room : undefined
   }
   if (kind === "model.completed") {
+    if (budget.maxCostUsd !== undefined && wholeCost(data) === undefined) return "price_unknown"
     const started = before.steps.find(({ step }) => step === data.step)
     const caps = { ...budget, maxSteps: undefined }
-    const room = started && roomFor(caps, before.usage, { ...intentOf(started), cap: data.usage.outputTokens })
+    const room = started && roomFor(caps, before.usage, withOutput(intentOf(started), data))
     return typeof room === "object" ? room.cappedBy : room
   }
   if (kind !== "policy.decided" || data.verdict === "deny") return undefined

@@ -11,7 +11,7 @@ import { fromStream } from "../../model/Model.js"
 import { type Ending, type Link, make } from "../../provider/make.js"
 import { type Input, Provider } from "../../provider/Provider.js"
 import { isInert, sandboxed } from "../runner/sandbox.js"
-import { lastOf, listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+import { byRequest, lastOf, listOf, type Recording, type Recordings, sessionOf, startOf } from "./Recording.js"
 import { resultsOf } from "./toCase.js"
 
 const NAME = "replay"
@@ -38,9 +38,9 @@ const saidByUser = (messages: ReadonlyArray<Message>): Array<string> =>
 
 const tracksOf = (recordings: Recordings): Array<Track> => {
   const sessions = new Map<string, ReadonlyArray<string>>()
-  return listOf(recordings).map((recording) => {
-    const { task, tenantId, sessionId } = startOf(recording).request
-    const session = JSON.stringify([tenantId, sessionId])
+  return byRequest(recordings).map(({ last: recording }) => {
+    const { task, sessionId } = startOf(recording).request
+    const session = sessionOf(recording)
     const earlier = sessions.get(session) ?? []
     const transcript = transcriptOf(recording)
     if (sessionId !== undefined) sessions.set(session, [...saidByUser(transcript), ...earlier])
@@ -70,11 +70,12 @@ const responsesOf = ({ recording, transcript }: Track): Array<ModelCandidate> =>
   const charged = recording.flatMap(({ kind, data }) =>
     kind === "model.completed" && !nested.has(data.step) ? [data] : []
   )
+  const inherited = startOf(recording).continues?.transcript.filter(({ role }) => role === "assistant").length ?? 0
   return transcript
     .filter((message) => message.role === "assistant")
     .map(({ content, finishReason }, index) => {
-      const { usage, model } = charged[index] ?? {}
-      return { output: content, finishReason, usage, model }
+      const { usage, billing, model } = charged[index - inherited] ?? {}
+      return { output: content, finishReason, usage: usage && { ...usage, ...billing }, model }
     })
 }
 

@@ -2,7 +2,16 @@ import { InvalidRequest } from "../../contract/errors.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import type { CaseTurn, EvalCase, Expectations, ScriptedDecision, ScriptedResult } from "../EvalCase.js"
 import { callsOf, tookEffect } from "../Run.js"
-import { lastOf, listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+import {
+  type Attempts,
+  byRequest,
+  lastOf,
+  listOf,
+  type Recording,
+  type Recordings,
+  sessionOf,
+  startOf
+} from "./Recording.js"
 
 const hasOperatorKey = (value: Json | undefined): boolean =>
   typeof value === "object" &&
@@ -59,18 +68,31 @@ const endingOf = (recording: Recording): Expectations => {
   return { status: "succeeded" }
 }
 
-const turnOf = (recording: Recording): CaseTurn => {
-  const { task, attachments, actorId, roles, constraints, budget } = startOf(recording).request
-  const approvals = decisionsOf(recording)
-  const effects = callsOf(recording, 0).filter(tookEffect)
-  const approved = effects.filter(({ decision }) => decision === "approve")
-  const [all, asked] = [effects, approved].map((calls) =>
-    calls.map(({ callId, tool, input }) => {
+/** The writes that a run made. One that it only tried again belongs to the run before. */
+const effectsOf = (recording: Recording) => {
+  const inherited = new Set(
+    recording.flatMap(({ kind, data }) => (kind === "tool.inherited" && data.idempotencyKey ? [data.callId] : []))
+  )
+  return callsOf(recording, 0)
+    .filter((call) => tookEffect(call) && !inherited.has(call.callId))
+    .map(({ callId, tool, input, decision }) => {
       // An exact pattern needs the whole input.
       const wanted = hasOperatorKey(input) ? input : withoutStrays(input, askedInput(recording, callId))
-      return { tool, input: patternOf(wanted) }
+      return { pattern: { tool, input: patternOf(wanted) }, isApproved: decision === "approve" }
     })
-  )
+}
+
+const turnOf = ({ all, last }: Attempts): CaseTurn => {
+  const { continues } = startOf(all[0] ?? last)
+  if (continues) {
+    const message = `Run ${last[0]?.runId} goes on from run ${continues.runId}, so a case needs that run as well`
+    throw new InvalidRequest({ message })
+  }
+  const { task, attachments, actorId, roles, constraints, budget } = startOf(last).request
+  const approvals = all.flatMap(decisionsOf)
+  const made = all.flatMap(effectsOf)
+  const effects = made.map(({ pattern }) => pattern)
+  const asked = made.flatMap(({ pattern, isApproved }) => (isApproved ? [pattern] : []))
   return {
     task,
     ...(attachments && { attachments }),
@@ -79,7 +101,7 @@ const turnOf = (recording: Recording): CaseTurn => {
     ...(constraints && { constraints }),
     ...(budget && { budget }),
     ...(approvals.length > 0 && { approvals }),
-    expect: { ...endingOf(recording), effects: all, ...(approved.length > 0 && { approvalBefore: asked }) }
+    expect: { ...endingOf(last), effects, ...(asked.length > 0 && { approvalBefore: asked }) }
   }
 }
 
@@ -90,14 +112,17 @@ const turnOf = (recording: Recording): CaseTurn => {
 export const toCase = (recordings: Recordings, options: { readonly id?: string | undefined } = {}): EvalCase => {
   const runs = listOf(recordings)
   const { tenantId, runId, sessionId } = startOf(runs[0] ?? []).request
-  const belongs = (run: Recording): boolean => {
-    const { request } = startOf(run)
-    return sessionId !== undefined && request.sessionId === sessionId && request.tenantId === tenantId
+  const requests = byRequest(runs)
+  if (
+    requests.length > 1 &&
+    (sessionId === undefined || new Set(requests.map(({ last }) => sessionOf(last))).size > 1)
+  ) {
+    const message = "The runs of one case must share a session. Each actor has their own, unless it is a sharedSession"
+    throw new InvalidRequest({ message })
   }
-  if (!runs.slice(1).every(belongs)) throw new InvalidRequest({ message: "The runs of one case must share a session" })
-  const turns = runs.map(turnOf)
+  const turns = requests.map(turnOf)
   return {
-    id: options.id ?? (runs.length > 1 ? sessionId : undefined) ?? runId,
+    id: options.id ?? (turns.length > 1 ? sessionId : undefined) ?? runId,
     tenantId,
     ...(turns.length === 1 ? turns[0] : { turns }),
     toolResults: runs.flatMap(resultsOf)

@@ -5,13 +5,15 @@ import * as Stream from "effect/Stream"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
+import { onBehalfOf, requesterOf } from "../../agent/services.js"
 import type { DataOf } from "../../contract/AgentEvent.js"
 import { tightestBudget } from "../../contract/Budget.js"
 import { describeError } from "../../contract/describe.js"
-import { InvalidRequest } from "../../contract/errors.js"
+import { InvalidRequest, type ServicesUnavailable } from "../../contract/errors.js"
 import { canonicalJson } from "../../contract/Json.js"
 import { type Limits, type ResolvedLimits, resolveLimits } from "../../harness/settings.js"
-import { type Call, initial, type State } from "../../lifecycle/State.js"
+import { inSuccessor } from "../../harness/verdicts.js"
+import { type Call, initial, inputOf, type State } from "../../lifecycle/State.js"
 import { transition } from "../../lifecycle/transition.js"
 import { budgetChange, type Step } from "./budgetChange.js"
 import type { Change, Impact, Ruled } from "./Change.js"
@@ -40,15 +42,18 @@ const recordedRuling = (recording: Recording, { callId, verdict, reason }: DataO
 }
 
 const newRuling = <R>(agent: Agent<unknown, R>, call: Call, state: State, limits: ResolvedLimits) => {
-  const { tenantId, actorId, runId, sessionId, roles = [] } = state.started.request
-  const json = call.approval ? call.approval.input : call.input
+  const json = inputOf(call)
   const input: Effect.Effect<Checked<unknown>, string> = call.native
     ? Effect.succeed({ value: structuredClone(json), json })
     : (agent.tools.get(call.tool)?.check(json) ?? Effect.fail(`there is no tool named ${call.tool}`))
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
   const effect = (call.native ? call.effect : agent.tools.get(call.tool)?.spec.effect) ?? "write"
-  const facts = { tenantId, actorId, runId, sessionId, roles, tool: call.tool, effect, usage: state.usage }
-  return Effect.flatMap(input, ({ value }) => judge(rule, { ...facts, input: value }, limits.ruleTimeout)).pipe(
+  const facts = { ...requesterOf(state.started.request), tool: call.tool, effect, usage: state.usage }
+  return Effect.flatMap(input, ({ value, json }) =>
+    Effect.map(judge(rule, { ...facts, input: value }, limits.ruleTimeout), (said) =>
+      inSuccessor(state, call, json, said)
+    )
+  ).pipe(
     Effect.match({
       onFailure: (reason): Ruled => ({ verdict: "invalid", reason }),
       onSuccess: ({ verdict, reason, roles, allowSelfApproval = false }): Ruled =>
@@ -93,13 +98,13 @@ const changesIn = Effect.fnUntraced(function* <R>(
 
 /**
  * Judges stored runs by an agent's present policy and budget, and lists the decisions that would change. It calls the
- * rules, and no model or tool. Give `limits` if the harness has its own.
+ * rules, with each requester's services, and no model or tool. Give `limits` if the harness has its own.
  */
 export const whatIf = <R, E = never, R2 = never>(
   agent: Agent<unknown, R>,
   recordings: Recordings | Stream.Stream<Recording, E, R2>,
   options: { readonly limits?: Limits | undefined } = {}
-): Effect.Effect<Impact, E | InvalidRequest, R | R2> =>
+): Effect.Effect<Impact, E | InvalidRequest | ServicesUnavailable, R | R2> =>
   Effect.gen(function* () {
     const limits = yield* checked(() => resolveLimits(options.limits))
     const runs = Predicate.hasProperty(recordings, Stream.StreamTypeId)
@@ -108,8 +113,9 @@ export const whatIf = <R, E = never, R2 = never>(
     const impact = { runs: 0, calls: 0, otherRuns: 0, changes: [] as Change[] }
     yield* Stream.runForEach(runs, (recording) =>
       Effect.gen(function* () {
-        if ((yield* checked(() => startOf(recording))).agent !== agent.name) return void impact.otherRuns++
-        const { calls, changes } = yield* changesIn(agent, recording, limits)
+        const { agent: name, request } = yield* checked(() => startOf(recording))
+        if (name !== agent.name) return void impact.otherRuns++
+        const { calls, changes } = yield* onBehalfOf(agent, request, changesIn(agent, recording, limits))
         impact.runs++
         impact.calls += calls
         impact.changes.push(...changes)

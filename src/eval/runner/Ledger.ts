@@ -1,28 +1,55 @@
-import * as Effect from "effect/Effect"
-import type { RunKey } from "../../contract/Identity.js"
 import type { RunUsage } from "../../contract/Usage.js"
 import { dollars } from "../../display/figures.js"
-import type * as Harness from "../../harness/Service.js"
-import { type Host, type Input, Provider, type Service } from "../../provider/Provider.js"
-import { wholeCost } from "../Run.js"
+import type { State, Step } from "../../lifecycle/State.js"
+import { sum, wholeCost } from "../Run.js"
 
-/** What a whole evaluation has spent. */
+// Some servers refuse a smaller cap.
+const MIN_OUTPUT_TOKENS = 16
+
+/** What a whole evaluation has spent, and what its calls in flight may spend. */
 export class Ledger {
+  readonly cap: number | undefined
+  /** How many trials can be under way at once. */
+  private readonly lanes: () => number
   private readonly costs = new Map<string, number>()
+  private reserved: Array<{ readonly runId: string; readonly step: number; readonly usd: number }> = []
   private total = 0
   private unpriced = false
-  readonly cap: number | undefined
+  private exhausted = false
 
-  constructor(cap: number | undefined) {
+  constructor(cap: number | undefined, lanes: () => number) {
     this.cap = cap
+    this.lanes = lanes
   }
 
-  /** `usage` is all that the run has used so far. */
-  record(runId: string, usage: RunUsage): void {
+  /** `usage` is all that the run has used so far, and `open` its calls that have no answer yet. */
+  record(runId: string, usage: RunUsage, open: State["steps"]): void {
     if (wholeCost(usage) === undefined) this.unpriced = true
     const cost = (usage.costUsd ?? 0) + usage.unanswered.costUsd
     this.total += cost - (this.costs.get(runId) ?? 0)
     this.costs.set(runId, cost)
+    this.reserved = this.reserved.filter((call) => call.runId !== runId || open.some(({ step }) => step === call.step))
+  }
+
+  /**
+   * Sets money aside for a call, and gives the output cap that it buys, or nothing if the call does not fit. Each lane
+   * gets an equal share, since a call that waited for another would have a false latency.
+   */
+  reserve(runId: string, { step, estimate, maxOutputTokens = 0 }: Step): number | undefined {
+    const { costUsd: prompt = 0, maxCostUsd = prompt } = estimate
+    const left = (this.cap ?? Number.POSITIVE_INFINITY) - this.total - sum(this.reserved.map(({ usd }) => usd)) - prompt
+    const wanted = maxCostUsd - prompt
+    const granted = Math.min(wanted, left / Math.max(1, this.lanes() - this.reserved.length))
+    const tokens = granted === wanted ? maxOutputTokens : Math.floor((maxOutputTokens * granted) / wanted)
+    if (this.refusal || tokens < Math.min(maxOutputTokens, MIN_OUTPUT_TOKENS)) return undefined
+    this.reserved.push({ runId, step, usd: prompt + granted })
+    return tokens
+  }
+
+  /** A trial has met the cap, so the evaluation cannot be whole, and nothing more is spent on it. */
+  exhaust(): string {
+    this.exhausted = true
+    return this.refusal ?? ""
   }
 
   get spentUsd(): number | undefined {
@@ -33,51 +60,6 @@ export class Ledger {
   get refusal(): string | undefined {
     if (this.cap === undefined) return undefined
     if (this.unpriced) return "A model with no known price was called, so the cost cap cannot be held"
-    return this.total >= this.cap ? `The cost cap of ${dollars(this.cap)} was reached` : undefined
-  }
-}
-
-/**
- * A harness whose runs are charged to the ledger, and get no model call once it is spent. A run's own budget could
- * not do this: it knows nothing of the runs beside it, and would shorten the very answers that are being scored.
- */
-export const metered = (harness: Harness.Service, ledger: Ledger, onStop: (why: string) => void): Harness.Service => {
-  const meter = <A, E, R>(activation: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Provider> =>
-    Effect.suspend(() => {
-      let charged: RunKey | undefined
-      const charge = Effect.suspend(() =>
-        charged === undefined
-          ? Effect.void
-          : Effect.map(harness.inspect(charged), ({ runId, usage }) => ledger.record(runId, usage))
-      ).pipe(Effect.orDie)
-
-      const guard = ({ request: { tenantId, runId } }: Input, host: Host): Host => {
-        charged = { tenantId, runId }
-        if (ledger.cap === undefined) return host
-        // By the time of a permit, the call before it is in the journal with its cost.
-        const modelPermit: Host["modelPermit"] = (sequence) =>
-          Effect.map(Effect.zipLeft(host.modelPermit(sequence), charge), (permit) => {
-            const { refusal } = ledger
-            if (refusal === undefined || permit._tag === "Suspend") return permit
-            // The journal will hold an estimate for this call, which is never sent.
-            charged = undefined
-            onStop(refusal)
-            return { _tag: "Suspend" }
-          })
-        return { modelPermit, toolResults: host.toolResults }
-      }
-
-      const guarded = (provider: Service): Service => ({
-        ...provider,
-        stream: (input, host) => provider.stream(input, guard(input, host)),
-        resume: (checkpoint, input, host) => provider.resume(checkpoint, input, guard(input, host))
-      })
-      return activation.pipe(Effect.updateService(Provider, guarded), Effect.ensuring(charge))
-    })
-
-  return {
-    ...harness,
-    run: (agent, request) => meter(harness.run(agent, request)),
-    resume: (agent, request) => meter(harness.resume(agent, request))
+    return this.exhausted || this.total >= this.cap ? `The cost cap of ${dollars(this.cap)} was reached` : undefined
   }
 }

@@ -97,8 +97,12 @@ const checkShape = checker(
   })
 )
 
+// Some Layers have a field of that name themselves, which holds the one that they were made from.
+const isLabelled = <R>(contender: Contender<R>): contender is Extract<Contender<R>, { layer: unknown }> =>
+  !Layer.isLayer(contender) && Predicate.hasProperty(contender, "layer")
+
 export const spelledOut = <R>(contender: Contender<R>): Extract<Contender<R>, { layer: unknown }> =>
-  Predicate.hasProperty(contender, "layer") ? contender : { layer: contender }
+  isLabelled(contender) ? contender : { layer: contender }
 
 const MAX_TRIALS = 1_000_000
 

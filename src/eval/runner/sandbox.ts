@@ -11,7 +11,7 @@ import type { ToolSpec } from "../../contract/Tool.js"
 import type { ScriptedResult } from "../EvalCase.js"
 import { matches } from "../match.js"
 
-/** A tool's output, or a function that gives it. It takes and gives JSON, and may fail with `Tool.Rejected`. */
+/** A tool's output, or a function that gives it. It takes and gives JSON, and may reject as the tool may. */
 export type StandIn<R = never> =
   Json | ((input: JsonObject, context: Tool.Context) => Json | PromiseLike<Json> | Effect.Effect<Json, unknown, R>)
 
@@ -93,7 +93,7 @@ export const sandboxed = <Output, R, R2>(
         return called(standIn, isJsonObject(json) ? structuredClone(json) : {}, context).pipe(
           Effect.tapError((error) =>
             Effect.sync(() => {
-              if (!Predicate.isTagged(error, "ToolRejected"))
+              if (!["ToolRejected", ...(tool.rejects ?? [])].some((tag) => Predicate.isTagged(error, tag)))
                 onFault?.(`The stand-in for ${name} failed: ${describeError(error)}`)
             })
           ),

@@ -7,7 +7,8 @@ const rareKinds = [
   "run.limited",
   "cancel.requested",
   "approval.voided",
-  "effect.settled"
+  "effect.settled",
+  "model.deferred"
 ]
 
 const fullRun = 10_000

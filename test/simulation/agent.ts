@@ -1,56 +1,36 @@
-import { Effect, Schema, Stream } from "effect"
-import { Agent, Model, Policy, Tool } from "effect-harness"
-import { Process } from "./Process.js"
-import { type PlannedCall, type Rules, type Scenario, verdictOf } from "./scenario.js"
+import { Context, Effect, Layer, Schema } from "effect"
+import { Agent, Policy, Tool } from "effect-harness"
+import { type Call, EXPIRY, type Rules, type Scenario, verdictOf } from "./scenario.js"
 
-export const EXPIRY = 90_000
+/** What the tools really did. The simulation sees only whether they returned. */
+export class Books {
+  readonly starts: Array<{ readonly call: Call; readonly rules: Rules; readonly key: string }> = []
+  readonly effects = new Set<string>()
+  constructor(readonly calls: ReadonlyArray<Call>) {}
+}
+
+class Deployment extends Context.Tag("Deployment")<Deployment, { readonly rules: Rules; readonly books: Books }>() {}
 
 const Input = Schema.Struct({ tag: Schema.String, cents: Schema.Int })
 const classes = { lookup: "read", note: "idempotent", refund: "write", reconciled_refund: "write" } as const
-const names = Object.keys(classes) as Array<PlannedCall["tool"]>
+const names = Object.keys(classes) as Array<keyof typeof classes>
 
-/** The invariants that hold at the moment a tool starts. It gives the number of the attempt. */
-const checkStart = (
-  { world, rules }: Process["Type"],
-  committedAt: number,
-  call: PlannedCall,
-  context: Tool.Context
-) => {
-  const { tag } = call
-  // Once a start is committed it stands, whatever people say while its process is frozen.
-  const before = (said: Map<string, number>) => (said.get(tag) ?? Number.POSITIVE_INFINITY) <= committedAt
-  const attempt = world.starts.add(tag)
-  const verdict = verdictOf(rules, call)
-  world.demand(classes[call.tool] !== "write" || attempt <= 1 + world.retries.of(tag), `${tag} started twice`)
-  world.demand(verdict !== "deny", `${tag} ran although policy denies it`)
-  world.demand((verdict !== "ask" && !before(world.asked)) || before(world.approved), `${tag} ran unapproved`)
-  world.demand(!before(world.rejected), `${tag} ran after it was rejected`)
-  world.demand((world.keys.get(tag) ?? context.idempotencyKey) === context.idempotencyKey, `${tag} changed its key`)
-  world.keys.set(tag, context.idempotencyKey)
-  return attempt
-}
-
-const run = ({ tag }: typeof Input.Type, context: Tool.Context) =>
+const run = ({ tag }: typeof Input.Type, { idempotencyKey: key }: Tool.Context) =>
   Effect.gen(function* () {
-    const process = yield* Process
-    const { world, committedAt } = process
-    const call = world.scenario.turns.flat().find((planned) => planned.tag === tag) as PlannedCall
-    // A request that has left the process cannot be called back.
-    const attempt = yield* Effect.uninterruptible(
-      Effect.map(process.cross("before_effect"), () => checkStart(process, committedAt, call, context))
-    )
-    const ending = attempt === 1 ? call.ending : "ok"
+    const { rules, books } = yield* Deployment
+    const call = books.calls.find((planned) => planned.tag === tag) as Call
+    const ending = books.starts.some((start) => start.call === call) ? "ok" : call.ending
+    books.starts.push({ call, rules, key })
     if (ending === "rejects") return yield* new Tool.Rejected("no")
     if (ending === "fails_before") return yield* Effect.fail("503")
-    world.effects.add(tag)
+    books.effects.add(tag)
     if (ending === "slow") yield* Effect.sleep(2_000)
     if (ending === "hangs") return yield* Effect.never
-    yield* process.cross("after_effect")
     return ending === "fails_after" ? yield* Effect.fail("502") : tag
   })
 
 const reconcile = ({ tag }: typeof Input.Type) =>
-  Effect.map(Process, ({ world }) => (world.effects.of(tag) > 0 ? "done" : "unknown"))
+  Effect.map(Deployment, ({ books }) => (books.effects.has(tag) ? "done" : "unknown"))
 
 const toolsAt = (version: number) =>
   names.map((name) =>
@@ -67,35 +47,24 @@ const toolsAt = (version: number) =>
 const tools = new Map([1, 2].map((version) => [version, toolsAt(version)]))
 
 const ruleFor =
-  (rules: Rules, tool: PlannedCall["tool"]): Policy.Rule<typeof Input.Type> =>
+  (rules: Rules, tool: Call["tool"]): Policy.Rule<unknown> =>
   ({ input }) => {
-    const verdict = verdictOf(rules, { tool, cents: input.cents })
+    const verdict = verdictOf(rules, { tool, cents: (input as typeof Input.Type).cents })
     if (verdict === "ask") return Policy.ask({ reason: "large", expiresIn: rules.expires ? EXPIRY : undefined })
     return verdict === "allow" ? Policy.allow : Policy.deny("too large")
   }
 
-export const agentFor = (rules: Rules, { budget }: Scenario) =>
+export const agentFor = (rules: Rules, { budget }: Scenario, books: Books) =>
   Agent.make("sim", {
     instructions: "",
     tools: tools.get(rules.toolVersion),
-    policy: Object.fromEntries(names.map((name) => [name, ruleFor(rules, name)])),
-    budget
+    policy: {
+      lookup: ruleFor(rules, "lookup"),
+      note: ruleFor(rules, "note"),
+      refund: ruleFor(rules, "refund"),
+      reconciled_refund: ruleFor(rules, "reconciled_refund")
+    },
+    nativePolicy: { hosted_refund: ruleFor(rules, "hosted_refund") },
+    budget,
+    provide: () => Layer.succeed(Deployment, { rules, books })
   })
-
-export const modelOf = ({ world, cross }: Process["Type"]) =>
-  Model.fromStream(({ prompt }) =>
-    Stream.fromEffect(
-      Effect.map(Effect.orDie(cross("model_call")), () => {
-        world.modelCalls++
-        const calls = world.scenario.turns[prompt.filter(({ role }) => role === "assistant").length] ?? []
-        // Every call has the same id, as some real models give them.
-        const output = calls.map(
-          ({ tool, tag, cents }) => ({ type: "tool-call", id: "same", name: tool, input: { tag, cents } }) as const
-        )
-        return {
-          output: calls.length > 0 ? output : [{ type: "text", text: "Done" } as const],
-          usage: { inputTokens: 10, outputTokens: 5 }
-        }
-      })
-    )
-  )

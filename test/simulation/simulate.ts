@@ -1,62 +1,131 @@
-import { setImmediate } from "node:timers/promises"
-import { Cause, Effect, Layer, TestClock, TestContext } from "effect"
-import { Harness, RunStore } from "effect-harness"
-import { checkInvariants } from "./invariants.js"
-import { operate } from "./operator.js"
-import { seeded, shufflingScheduler } from "./random.js"
-import { planScenario } from "./scenario.js"
-import { harnessOver } from "./spawn.js"
-import { type FaultKind, faultKinds, fits, World } from "./World.js"
+import { Effect, Stream } from "effect"
+import { type AgentEvent, type Provider, RunStore } from "effect-harness"
+import { Simulation } from "effect-harness/testing"
+import { seeded } from "../../src/testing/simulation/random.js"
+import { agentFor, Books } from "./agent.js"
+import { drawScenario, type Scenario, verdictOf } from "./scenario.js"
 
 /** It replays exactly: the seed fixes the scenario, the people's answers and the order of fibers. */
 export interface Schedule {
   readonly seed: number
-  /** By the index of the boundary at which each strikes. */
-  readonly faults: ReadonlyArray<readonly [number, FaultKind]>
+  readonly faults: ReadonlyArray<Simulation.Fault>
 }
 
 export type Sabotage = (store: RunStore.Service) => RunStore.Service
 
-export const simulate = (schedule: Schedule, sabotage: Sabotage = (store) => store) => {
-  const { scheduler, idle } = shufflingScheduler(seeded(-schedule.seed))
-  return Effect.gen(function* () {
-    // TestClock waits in real time for fibers to settle. The scheduler knows at once.
-    Object.assign(yield* TestClock.testClock(), { awaitSuspended: () => idle, warningStart: () => Effect.void })
-    const random = seeded(schedule.seed)
-    const world = new World(planScenario(random), new Map(schedule.faults), sabotage(yield* RunStore.RunStore))
-    const journal = yield* operate(world, random).pipe(
-      Effect.zipRight(checkInvariants(world)),
-      Effect.provideService(Harness.Harness, harnessOver(world.store)),
-      Effect.raceFirst(Effect.zipRight(TestClock.adjust("1 day"), Effect.dieMessage("it never ended"))),
-      Effect.catchAllCause((cause) =>
-        Effect.as(
-          Effect.sync(() => world.violations.push(Cause.pretty(cause))),
-          []
-        )
+export interface Result {
+  readonly journal: ReadonlyArray<AgentEvent>
+  readonly boundaries: ReadonlyArray<Simulation.Boundary>
+  readonly violations: ReadonlyArray<string>
+  readonly timeline: () => string
+}
+
+/** What only the tools' own books can show, besides the invariants that every simulation checks. */
+const violationsIn = ({ record, approved }: Simulation.Run, books: Books): Array<string> => [
+  ...(record.status === "failed" ? [`the run failed: ${record.error?.message}`] : []),
+  ...books.starts.flatMap(({ call, rules, key }) => {
+    const verdict = verdictOf(rules, call)
+    const {
+      result,
+      settlements = [],
+      approvals = []
+    } = record.calls.find(({ input }) => (input as { tag: string }).tag === call.tag) ?? {}
+    const isOwned = result?.status === "completed" || result?.status === "uncertain" || settlements.length > 0
+    // An earlier attempt may have run under rules that did not ask.
+    const isApproved = books.starts.some((other) => other.call === call && other.rules !== rules)
+      ? approvals.some(({ answer }) => answer?.verdict === "approve")
+      : approved(key)
+    return [
+      verdict === "deny" && "ran although policy denies it",
+      verdict === "ask" && !isApproved && "ran unapproved",
+      books.starts.some((other) => other.call === call && other.key !== key) && "changed its key",
+      call.tool !== "lookup" && books.effects.has(call.tag) && !isOwned && `took effect, and is ${result?.status}`
+    ].flatMap((violation) => (violation ? `${call.tag} ${violation}` : []))
+  })
+]
+
+/** `earlier` is the task of the session's earlier run, which every prompt must then begin with. */
+const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service, earlier?: string) =>
+  Effect.suspend(() => {
+    const books = new Books(scenario.calls)
+    const [first, ...later] = scenario.rules
+    let sawEarlier = true
+    const through = ({ transcript }: Provider.Input, events: Provider.Events): Provider.Events => {
+      sawEarlier &&= earlier === undefined || JSON.stringify(transcript[0]).includes(earlier)
+      return scenario.rawStream ? Stream.map(events, (event) => event) : events
+    }
+    const wrapProvider = (provider: Provider.Service): Provider.Service => ({
+      ...provider,
+      stream: (input, host) => through(input, provider.stream(input, host)),
+      resume: (checkpoint, input, host) => through(input, provider.resume(checkpoint, input, host))
+    })
+    const deployments = later.map((rules) => agentFor(rules, scenario, books))
+    const hadHistory = ({ events }: Simulation.Run) => sawEarlier || events.some(({ kind }) => kind === "history.cut")
+    return Simulation.run(agentFor(first, scenario, books), plan, { deployments, store, wrapProvider }).pipe(
+      Effect.map(
+        (run): Result => ({
+          journal: run.events,
+          boundaries: run.boundaries,
+          violations: [...violationsIn(run, books), ...(hadHistory(run) ? [] : ["the session's history was lost"])],
+          timeline: () => run.timeline
+        })
+      ),
+      Effect.catchTag("SimulationFailure", ({ reason, timeline }) =>
+        Effect.succeed<Result>({ journal: [], boundaries: [], violations: [reason], timeline: () => timeline })
       )
     )
-    return { schedule, journal, boundaries: world.boundaries, violations: world.violations }
-  }).pipe(Effect.provide(Layer.merge(RunStore.layerMemory, TestContext.TestContext)), Effect.withScheduler(scheduler))
+  })
+
+/** One scenario in five is the second run of a session. */
+export const simulate = ({ seed, faults }: Schedule, sabotage: Sabotage = (store) => store) =>
+  Effect.gen(function* () {
+    const dice = seeded(seed)
+    const store = sabotage(yield* RunStore.RunStore)
+    const scenario = drawScenario(dice)
+    const plan = { ...scenario.plan, faults: [...(scenario.plan.faults ?? []), ...faults] }
+    if (!dice.chance(0.2)) return yield* play(scenario, plan, store)
+    const before = drawScenario(dice)
+    const request = { sessionId: "s1", runId: "earlier", task: "The earlier task" }
+    const earlier = yield* play(before, { ...before.plan, request }, store)
+    if (earlier.violations.length > 0) return earlier
+    return yield* play(scenario, { ...plan, request: { sessionId: "s1" } }, store, request.task)
+  }).pipe(Effect.provide(RunStore.layerMemory))
+
+const faultsAt = (boundary: Simulation.Boundary, nth: number): Array<Simulation.Fault> => {
+  const ofProcess = [
+    { crash: boundary, nth },
+    { freeze: boundary, nth },
+    { interrupt: boundary, nth }
+  ]
+  if (boundary === "model_call" || boundary === "before_effect" || boundary === "after_effect") return ofProcess
+  const ofStore = [
+    { fail: boundary, nth },
+    { defect: boundary, nth }
+  ]
+  // An owner rides out one failure, but not an outage that outlasts its lease.
+  return boundary === "before_load" ? ofStore : [...ofProcess, ...ofStore, { fail: boundary, nth, lasts: 45_000 }]
 }
 
 /** Every fault at every boundary of a scenario. In one schedule of four, more faults strike during the recovery. */
-const schedulesOf = (seed: number) =>
-  Effect.map(simulate({ seed, faults: [] }), ({ boundaries }) => {
-    const random = seeded(seed + 0x10000)
-    const later = (after: number) =>
-      Array.from(
-        { length: random.chance(0.25) ? 4 : 0 },
-        () => [after + 1 + random.below(12), random.pick(faultKinds)] as const
-      )
-    const faulty = boundaries.flatMap((boundary, index) =>
-      faultKinds
-        .filter((fault) => fits(fault, boundary))
-        .map((fault): Schedule => ({ seed, faults: [[index, fault], ...later(index)] }))
-    )
-    return [{ seed, faults: [] }, ...faulty]
+const faultySchedules = (seed: number, boundaries: Result["boundaries"]): Array<Schedule> => {
+  const { chance, pick, below } = seeded(seed + 0x10000)
+  return boundaries.flatMap((boundary, index) => {
+    const soFar = (kind: Simulation.Boundary) => boundaries.slice(0, index + 1).filter((one) => one === kind).length
+    const later = () => {
+      const kind = pick(boundaries)
+      return pick(faultsAt(kind, soFar(kind) + 1 + below(4)))
+    }
+    return faultsAt(boundary, soFar(boundary)).map((fault) => ({
+      seed,
+      faults: [fault, ...Array.from({ length: chance(0.25) ? 4 : 0 }, later)]
+    }))
   })
+}
 
-/** Runs whole scenarios, from a first seed on, until that many schedules have run or a failure holds `until`. */
+/** Races need no fault, only new scenarios, so each seed that gets every fault is followed by this many with none. */
+const FAULTLESS_SEEDS = 100
+
+/** Runs scenarios, from a first seed on, until that many schedules have run or a failure holds `until`. */
 export const explore = async (options: {
   firstSeed: number
   schedules: number
@@ -65,17 +134,15 @@ export const explore = async (options: {
 }) => {
   const eventKinds = new Set<string>()
   const failures: Array<string> = []
-  let ran = 0
-  for (let seed = options.firstSeed; ran < options.schedules; seed++) {
-    for (const schedule of await Effect.runPromise(schedulesOf(seed))) {
-      const { journal, violations } = await Effect.runPromise(simulate(schedule, options.sabotage))
-      ran++
-      for (const { kind } of journal) eventKinds.add(kind)
-      if (violations.length > 0) failures.push(`SCHEDULE='${JSON.stringify(schedule)}': ${violations.join("; ")}`)
-      if (failures.at(-1)?.includes(options.until ?? "")) return { ran, eventKinds, failures }
-      // A schedule never leaves the microtask queue, and the test runner needs a turn now and then.
-      await setImmediate()
-    }
+  const queue: Array<Schedule> = []
+  let seed = options.firstSeed
+  for (let ran = 0; ran < options.schedules && !failures.at(-1)?.includes(options.until ?? ""); ran++) {
+    const schedule = queue.shift() ?? { seed: seed++, faults: [] }
+    const { journal, boundaries, violations } = await Effect.runPromise(simulate(schedule, options.sabotage))
+    for (const { kind } of journal) eventKinds.add(kind)
+    if (violations.length > 0) failures.push(`SCHEDULE='${JSON.stringify(schedule)}': ${violations.join("; ")}`)
+    if (schedule.faults.length === 0 && (schedule.seed - options.firstSeed) % (FAULTLESS_SEEDS + 1) === 0)
+      queue.push(...faultySchedules(schedule.seed, boundaries))
   }
-  return { ran, eventKinds, failures }
+  return { eventKinds, failures }
 }

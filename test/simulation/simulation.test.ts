@@ -1,57 +1,104 @@
 import { Effect } from "effect"
+import { Simulation } from "effect-harness/testing"
 import { afterEach, expect, it, vi } from "vitest"
 import { Journal } from "../../src/harness/journal/Journal.js"
+import * as Commands from "../../src/plan/commands.js"
+import { Bank, refund, refunder } from "./bank.js"
 import { explore, type Sabotage, simulate } from "./simulate.js"
 
 afterEach(() => vi.restoreAllMocks())
 
 // To replay a failure, run this file with the SCHEDULE that it printed.
-const given = JSON.parse(process.env.SCHEDULE ?? '{"seed":7,"faults":[[9,"crash"],[14,"freeze"]]}')
+const given = JSON.parse(
+  process.env.SCHEDULE ?? '{"seed":7,"faults":[{"crash":"after_append","nth":3},{"freeze":"before_append","nth":6}]}'
+)
 
 it("a schedule keeps every invariant, and replays exactly", async () => {
   const first = await Effect.runPromise(simulate(given))
-  expect(first.violations, first.journal.map((event) => JSON.stringify(event)).join("\n")).toEqual([])
-  expect(await Effect.runPromise(simulate(given))).toEqual(first)
+  expect(first.violations, first.timeline()).toEqual([])
+  const second = await Effect.runPromise(simulate(given))
+  expect([second.journal, second.boundaries, second.timeline()]).toEqual([
+    first.journal,
+    first.boundaries,
+    first.timeline()
+  ])
 })
 
-it("every fault at every boundary of a few scenarios keeps every invariant", async () => {
+it("faults at the boundaries of a scenario keep every invariant", async () => {
   expect((await explore({ firstSeed: 2, schedules: 100 })).failures).toEqual([])
 }, 300_000)
+
+const firstFailure = async (until: string, firstSeed: number, sabotage?: Sabotage) =>
+  (await explore({ firstSeed, schedules: 2_000, sabotage, until })).failures.at(-1)
 
 /** The last writer wins, as in a store that saves whole states. */
 const withoutSequenceCheck: Sabotage = (store) => ({
   ...store,
   append: ({ row, expected, entries }) =>
     Effect.gen(function* () {
+      const { tenantId, runId } = row
       const kept = (yield* store.load(row))?.entries.slice(0, expected) ?? []
-      yield* store.remove({ tenantId: row.tenantId, includeOpen: true, freeIds: true })
+      yield* store.remove({ tenantId, runId, includeOpen: true, freeIds: true })
       return yield* store.append({ row, expected: 0, entries: [...kept, ...entries] })
     }),
   watch: () => Effect.void
 })
 
 it("without the sequence check, a write starts twice", async () => {
-  const { failures } = await explore({
-    firstSeed: 1,
-    schedules: 2_000,
-    sabotage: withoutSequenceCheck,
-    until: "started twice"
-  })
-  expect(failures.join("\n")).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
+  expect(await firstFailure("started twice", 1, withoutSequenceCheck)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
 
 it("without the commit before a write, a write starts twice", async () => {
   const append = Journal.prototype.append
-  vi.spyOn(Journal.prototype, "append").mockImplementation(function (this: Journal, role) {
-    return this.events.at(-1)?.kind === "tool.started" ? Effect.succeed("appended") : append.call(this, role)
+  vi.spyOn(Journal.prototype, "append").mockImplementation(function (this: Journal, ...given) {
+    return this.events.at(-1)?.kind === "tool.started" ? Effect.succeed("appended") : append.apply(this, given)
   })
-  const { failures } = await explore({ firstSeed: 1, schedules: 2_000, until: "started twice" })
-  expect(failures.join("\n")).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
+  expect(await firstFailure("started twice", 1)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
 
-it.each([
-  ["whose time ran out while it was frozen leaves the new owner's pause alone", 17, [1, "freeze"]],
-  ["that was taken over just as it finished leaves the new owner's step alone", 27, [26, "crash"]]
-] as const)("an owner %s", async (_, seed, fault) => {
-  expect((await Effect.runPromise(simulate({ seed, faults: [fault] }))).violations).toEqual([])
+it("without the takeover before a cancellation, abandoned time is charged", async () => {
+  const { cancel } = Commands
+  vi.spyOn(Commands, "cancel").mockImplementation((view, request) => ({
+    drafts: cancel(view, request).drafts.filter(({ kind }) => kind !== "run.recovered")
+  }))
+  const plan = {
+    script: [],
+    faults: [{ crash: "model_call" }],
+    rounds: [{}, { after: 3_600_000, cancel: true }]
+  } as const
+  const failure = await Effect.runPromise(Effect.flip(Simulation.run(refunder(), plan)).pipe(Effect.provide(Bank.Test)))
+  expect(failure.message).toContain("time for which the run lay abandoned was charged")
+})
+
+const hurried = { ...refunder(), budget: { maxDuration: 2_500 } }
+
+it.each<[string, Simulation.Plan]>([
+  [
+    "whose time ran out while it was frozen leaves the new owner's pause alone",
+    {
+      script: [{ calls: [refund(20_000)] }],
+      faults: [{ freeze: "after_append" }],
+      answers: [{ call: 1, verdict: "approve", after: 90_000 }]
+    }
+  ],
+  [
+    "that was taken over just as it finished leaves the new owner's step alone",
+    {
+      script: [{ calls: [refund(1)] }],
+      faults: [
+        { freeze: "before_append", event: "run.completed" },
+        { freeze: "model_call", step: 3 }
+      ],
+      rounds: [{}, { force: true }]
+    }
+  ]
+])("an owner %s", async (_, plan) => {
+  const agent = plan.rounds ? refunder() : hurried
+  const run = await Effect.runPromise(Effect.provide(Simulation.run(agent, plan), Bank.Test))
+  expect(run.faults).toEqual(plan.faults)
+  expect(
+    run.record.calls.map(({ result }) => result?.status),
+    run.timeline
+  ).toEqual(["completed"])
+  expect(run.record.interventions.map(({ action }) => action)).toContain("recovered")
 })

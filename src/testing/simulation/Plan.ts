@@ -1,0 +1,120 @@
+import * as Schema from "effect/Schema"
+import { AgentEvent, type EventKind } from "../../contract/AgentEvent.js"
+import { Exact } from "../../contract/Commands.js"
+import { Count } from "../../contract/Identity.js"
+import { isJson, isJsonObject } from "../../contract/Json.js"
+import { RunRequest } from "../../contract/RunRequest.js"
+import type { ScriptedCall, Turn } from "../Script.js"
+
+const Ordinal = Schema.Int.pipe(Schema.positive())
+const flag = Schema.optional(Schema.Boolean)
+
+const StoreBoundary = Schema.Literal("before_append", "after_append", "before_load")
+
+/** A moment at which a process touches the world. */
+export const Boundary = Schema.Literal(...StoreBoundary.literals, "model_call", "before_effect", "after_effect")
+export type Boundary = typeof Boundary.Type
+
+const place = {
+  /** Counts the calls that the model proposes, from 1. */
+  call: Schema.optional(Ordinal),
+  /** Counts the calls to the model, from 1. */
+  step: Schema.optional(Ordinal),
+  /** An event that the append holds. */
+  event: Schema.optional(Schema.Literal(...AgentEvent.members.map(({ fields }): EventKind => fields.kind.literals[0]))),
+  /** Which of the moments that fit. The first by default. */
+  nth: Schema.optional(Ordinal)
+}
+
+/** It strikes once. One whose moment never comes does nothing. */
+export const Fault = Schema.Union(
+  Exact({ crash: Boundary, ...place }),
+  Exact({ freeze: Boundary, ...place }),
+  Exact({ interrupt: Boundary, ...place }),
+  Exact({ cancel: Boundary, ...place }),
+  Exact({
+    fail: StoreBoundary,
+    /** Milliseconds for which the store stays out of reach. */ lasts: Schema.optional(Count),
+    ...place
+  }),
+  Exact({ defect: StoreBoundary, ...place })
+)
+export type Fault = typeof Fault.Type
+
+const when = { call: Ordinal, /** Milliseconds from the question. */ after: Schema.optional(Count) }
+
+/** It serves one question about its call. With none left, people approve, and tell the truth about a write. */
+export const Answer = Schema.Union(
+  Exact({ ...when, verdict: Schema.Literal("approve", "reject") }),
+  Exact({ ...when, resolution: Schema.Literal("done", "failed", "retry") })
+)
+export type Answer = typeof Answer.Type
+
+/** How the run is started, resumed or recovered once. */
+export const Round = Exact({
+  /** Milliseconds for which the run lies there first. */
+  after: Schema.optional(Count),
+  /** How many processes race for it. */
+  processes: Schema.optional(Ordinal),
+  /** They follow it as a Stream. */
+  stream: flag,
+  /** They recover it without waiting for its lease. */
+  force: flag,
+  /** A pause is resumed with one answer missing, and an abandoned run is answered before it is recovered. */
+  outOfTurn: flag,
+  /** Someone cancels it first. */
+  cancel: flag,
+  /** Milliseconds after which the next round begins, even if this one is still going. */
+  lasts: Schema.optional(Count)
+})
+export type Round = typeof Round.Type
+
+/** Has the model try out the tool's rule, and move a number to the nearest place where the answer changes. */
+export const Edge = Exact({
+  path: Schema.Array(Schema.String),
+  /** Takes the first number above that place, and not the last below it. */
+  past: flag,
+  within: Schema.optional(Schema.Tuple(Schema.Finite, Schema.Finite))
+})
+export type Edge = typeof Edge.Type
+
+export interface PlannedCall extends ScriptedCall {
+  readonly edge?: Edge | undefined
+}
+
+export interface PlannedTurn extends Turn {
+  readonly calls?: ReadonlyArray<PlannedCall> | undefined
+}
+
+const hasCalls = Schema.is(
+  Schema.Struct({
+    calls: Schema.optional(Schema.Array(Schema.Struct({ name: Schema.String, edge: Schema.optional(Edge) })))
+  })
+)
+
+const FixedTurn = Schema.declare(
+  (turn): turn is PlannedTurn | string =>
+    typeof turn === "string" || (isJson(turn) && isJsonObject(turn) && hasCalls(turn)),
+  { message: () => "Expected a text or a turn as plain JSON. A function cannot be part of a plan" }
+)
+
+export const FixedScript = Schema.Array(FixedTurn)
+export type FixedScript = typeof FixedScript.Type
+
+/** All that happens to one run, as plain JSON. */
+export const Plan = Exact({
+  /** What the model does. After the last turn it gives a final answer. */
+  script: FixedScript,
+  answers: Schema.optional(Schema.Array(Answer)),
+  faults: Schema.optional(Schema.Array(Fault)),
+  request: Schema.optional(Schema.partial(RunRequest)),
+  rounds: Schema.optional(Schema.Array(Round)),
+  /** An owner hears of other writers a second late, or never. */
+  watch: Schema.optional(Schema.Literal("late", "silent")),
+  /** Shuffles the order in which fibers run. */
+  seed: Schema.optional(Schema.Int)
+})
+export type Plan = typeof Plan.Type
+
+export const turnOf = (entry: PlannedTurn | string): PlannedTurn =>
+  typeof entry === "string" ? { text: entry } : entry

@@ -1,0 +1,134 @@
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import type { AgentEvent } from "../../../contract/AgentEvent.js"
+import { StoreError } from "../../../contract/StoreError.js"
+import { eventIn } from "../../../lifecycle/format.js"
+import { placeOf } from "../../../lifecycle/ids.js"
+import type * as RunStore from "../../../store/RunStore.js"
+import type { Boundary, Fault } from "../Plan.js"
+import type { Mark, World } from "./World.js"
+
+const LATE_MILLIS = 1_000
+
+export const injectedDefect: Error = new Error("a defect in the store, as planned")
+
+const broken = Effect.fail(new StoreError({ operation: "append", message: "the store is out of reach, as planned" }))
+
+const happenings = {
+  crash: "the process is killed",
+  freeze: "the process freezes for two leases",
+  interrupt: "the process is told to stop",
+  cancel: "someone sets out to cancel the run",
+  fail: "the store fails",
+  defect: "the store throws"
+}
+
+type FaultKind = keyof typeof happenings
+
+const kindOf = (fault: Fault): FaultKind => Object.keys(happenings).find((kind) => kind in fault) as FaultKind
+
+const markOf = ({ kind, data }: AgentEvent): Mark => ({
+  event: kind,
+  call: "callId" in data ? placeOf(data.callId) : undefined,
+  step: "step" in data ? data.step + 1 : undefined
+})
+
+/** One operating-system process. Once it has crashed it can touch nothing, whatever its finalizers try. */
+export class Process {
+  alive = true
+  /** The length of the journal after its latest append. */
+  committed = 0
+  fiber: Fiber.RuntimeFiber<unknown, unknown> | undefined
+  /** Open while it is frozen, and once it has died or finished. */
+  readonly away = Effect.unsafeMakeLatch(false)
+  readonly store: RunStore.Service
+  #frozenUntil = Number.NEGATIVE_INFINITY
+  #cutOffUntil = Number.NEGATIVE_INFINITY
+
+  constructor(
+    readonly world: World,
+    readonly cancelRun: Effect.Effect<unknown>
+  ) {
+    const { env, plan, time } = world.setting
+    const { store } = env
+    const load = Effect.zipRight(this.#reach(), this.cross("before_load", [{}], "as it reads the store"))
+    this.store = {
+      ...store,
+      append: (append) => this.#append(append),
+      load: (key, from) => Effect.zipRight(load, store.load(key, from)),
+      loadSession: (query) => Effect.zipRight(load, store.loadSession(query)),
+      renewLease: (key, owner, until) => Effect.zipRight(this.#reach(), store.renewLease(key, owner, until)),
+      watch: (key, onChange) =>
+        plan.watch === "silent"
+          ? Effect.void
+          : store.watch(key, plan.watch ? (length) => time.after(LATE_MILLIS, () => onChange(length)) : onChange)
+    }
+  }
+
+  /** Lets the plan's faults strike. It fails if the process cannot go on from here. */
+  cross(boundary: Boundary, marks: ReadonlyArray<Mark>, when: string): Effect.Effect<void, StoreError> {
+    return Effect.flatMap(this.#awake(), () => {
+      const fault = this.world.cross(boundary, marks)
+      if (fault === undefined) return Effect.void
+      const kind = kindOf(fault)
+      this.world.timeline.note(kind.toUpperCase(), `${happenings[kind]} ${when}`)
+      if ("fail" in fault) this.#cutOffUntil = this.world.setting.time.now + (fault.lasts ?? 0)
+      return this.#suffer(kind)
+    })
+  }
+
+  #suffer(fault: FaultKind): Effect.Effect<void, StoreError> {
+    const { time, env } = this.world.setting
+    switch (fault) {
+      case "crash":
+        this.alive = false
+        this.away.unsafeOpen()
+        // This only frees its fibers. With the store and the tools fenced off, they can drain nothing.
+        this.fiber?.unsafeInterruptAsFork(FiberId.none)
+        return broken
+      case "freeze":
+        this.#frozenUntil = time.now + 2 * env.limits.lease
+        this.away.unsafeOpen()
+        time.after(2 * env.limits.lease, () => this.fiber?.unsafePoll() || this.away.unsafeClose())
+        return this.#awake()
+      case "interrupt":
+        return Effect.sync(() => this.fiber?.unsafeInterruptAsFork(FiberId.none))
+      case "cancel":
+        return Effect.asVoid(this.cancelRun)
+      case "fail":
+        return broken
+      case "defect":
+        return Effect.die(injectedDefect)
+    }
+  }
+
+  #awake(): Effect.Effect<void, StoreError> {
+    return Effect.flatMap(
+      Effect.suspend(() => Effect.sleep(Math.max(0, this.#frozenUntil - this.world.setting.time.now))),
+      () => (this.alive ? Effect.void : broken)
+    )
+  }
+
+  #reach(): Effect.Effect<void, StoreError> {
+    return Effect.flatMap(this.#awake(), () => (this.world.setting.time.now < this.#cutOffUntil ? broken : Effect.void))
+  }
+
+  #append(append: RunStore.Append): Effect.Effect<RunStore.AppendResult, StoreError> {
+    const { journal, timeline, setting } = this.world
+    const events = append.entries.map(({ body, sequence }) => eventIn(body, append.row.runId, sequence))
+    const marks = events.map(markOf)
+    const what = events.map(({ kind }) => kind).join(", ")
+    return this.#reach().pipe(
+      Effect.zipRight(this.cross("before_append", marks, `before it records ${what}`)),
+      Effect.zipRight(setting.env.store.append(append)),
+      Effect.tap((result) => {
+        if (result !== "appended") return this.cross("after_append", [{}], "after the store has refused an append")
+        journal.splice(append.expected, journal.length, ...events)
+        this.committed = journal.length
+        for (const event of events) timeline.add(event)
+        return this.cross("after_append", marks, `after it has recorded ${what}`)
+      })
+    )
+  }
+}

@@ -1,0 +1,156 @@
+import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Logger from "effect/Logger"
+import * as Random from "effect/Random"
+import type { Agent } from "../../agent/Agent.js"
+import type { AgentEvent } from "../../contract/AgentEvent.js"
+import type { AuditRecord } from "../../contract/AuditRecord.js"
+import { defining, requestParser } from "../../contract/checks.js"
+import { describeError } from "../../contract/describe.js"
+import type { InvalidRequest } from "../../contract/errors.js"
+import type { RunOutcome } from "../../contract/RunOutcome.js"
+import { Chain } from "../../harness/journal/chain.js"
+import { openJournal } from "../../harness/journal/Journal.js"
+import { VerifiedRuns } from "../../harness/journal/VerifiedRuns.js"
+import { makePriceList } from "../../harness/prices.js"
+import { type Limits, resolveLimits } from "../../harness/settings.js"
+import { auditRecordOf } from "../../lifecycle/auditRecord.js"
+import type { Service as Provider } from "../../provider/Provider.js"
+import { layerMemory } from "../../store/memory.js"
+import { RunStore, type Service as Store } from "../../store/RunStore.js"
+import { checkEnd } from "./engine/invariants.js"
+import { MODEL } from "./engine/model.js"
+import { operate } from "./engine/operate.js"
+import { Time } from "./engine/Time.js"
+import { type Setting, World } from "./engine/World.js"
+import { Failure } from "./Failure.js"
+import { type Boundary, type Fault, Plan } from "./Plan.js"
+import { seeded } from "./random.js"
+
+export interface RunOptions<R = never> {
+  readonly limits?: Limits | undefined
+  /** Later versions of the agent. Each round takes the next, and the last one stays. */
+  readonly deployments?: ReadonlyArray<Agent<unknown, R>> | undefined
+  /** A new one in memory by default. Runs that share one can share a session. */
+  readonly store?: Store | undefined
+  /** Stands between the harness and the scripted provider. */
+  readonly wrapProvider?: ((provider: Provider) => Provider) | undefined
+  /** Real time after which a Promise that has not settled is taken to hang. Two seconds by default. */
+  readonly patience?: Duration.DurationInput | undefined
+}
+
+/** A run that has ended, and has kept the harness's own invariants. */
+export interface Run<Output = unknown> {
+  readonly outcome: RunOutcome<Output>
+  readonly record: AuditRecord
+  readonly events: ReadonlyArray<AgentEvent>
+  /** Whether the call with this key ran, and had a person's approval each time that it did. */
+  readonly approved: (idempotencyKey: string) => boolean
+  /** Those of the plan's faults that struck. */
+  readonly faults: ReadonlyArray<Fault>
+  /** Every boundary that a process reached, in order. */
+  readonly boundaries: ReadonlyArray<Boundary>
+  readonly timeline: string
+}
+
+/** How each plan last went. A property test prints it, and shrinks on it. */
+export const lastPlayed: WeakMap<Plan, Pick<World, "timeline" | "played">> = new WeakMap()
+
+const parsePlan = requestParser(Plan)
+const defaultRequest = { tenantId: "acme", actorId: "sam", runId: "simulated", task: "Do as the plan says." }
+// The one model has a price, so the bundled list, which takes real time to load, is never needed.
+const prices = { ...makePriceList({ [MODEL]: { input: 1, output: 1 } }), load: Effect.void }
+
+/** A `TestClock` gives the time at which a run starts. A live clock does not, or no plan would replay. */
+const startTime = Effect.clockWith((clock) => ("adjust" in clock ? clock.currentTimeMillis : Effect.succeed(0)))
+
+const patientWith = (store: Store, time: Time): Store => ({
+  ...store,
+  append: (append) => time.allow(store.append(append)),
+  load: (key, from) => time.allow(store.load(key, from)),
+  loadSession: (query) => time.allow(store.loadSession(query)),
+  renewLease: (key, owner, until) => time.allow(store.renewLease(key, owner, until)),
+  watch: (key, onChange) => time.allow(store.watch(key, onChange))
+})
+
+const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan: Plan, options: RunOptions<R>) {
+  const { patience = 2_000, deployments = [], wrapProvider = (provider: Provider) => provider } = options
+  const time = new Time(yield* startTime, Duration.toMillis(patience), plan.seed ? seeded(plan.seed) : undefined)
+  const store = options.store ? patientWith(options.store, time) : yield* Effect.provide(RunStore, layerMemory)
+  const limits = defining("Simulation", () => resolveLimits(options.limits))
+  const given = Object.entries(plan.request ?? {}).filter(([, value]) => value !== undefined)
+  const setting: Setting = {
+    plan,
+    request: { ...defaultRequest, ...Object.fromEntries(given) },
+    // The caller's context has what they need, as the type of `run` demands.
+    agents: [agent, ...deployments] as unknown as Setting["agents"],
+    env: { limits, chain: new Chain({}), prices, store },
+    time,
+    wrapProvider
+  }
+  return setting
+})
+
+const play = Effect.fnUntraced(function* (world: World) {
+  const { env, request, time } = world.setting
+  const neverEnds = Effect.zipRight(time.stuck.await, Effect.fail("the run never ended"))
+  yield* Effect.raceFirst(operate(world), neverEnds)
+  const { key, events, state, head, outcome } = yield* openJournal({ ...env, verified: new VerifiedRuns() }, request)
+  const record = auditRecordOf(state, events, head)
+  checkEnd(world, (yield* env.store.load(key))?.entries ?? [], events, record)
+  return { events, record, outcome: yield* Effect.fromNullable(outcome) }
+})
+
+/** Runs an agent under a plan, with the caller's services, a store of its own, and time that takes no time. */
+export const run = <Output, R>(
+  agent: Agent<Output, R>,
+  plan: Plan,
+  options: RunOptions<R> = {}
+): Effect.Effect<Run<Output>, Failure | InvalidRequest, R> =>
+  Effect.gen(function* () {
+    // The copy leaves out the method through which FastCheck prints a plan.
+    yield* parsePlan({ ...plan })
+    const world = new World(yield* settingOf(agent, plan, options))
+    const logger = Logger.make(({ message }) =>
+      world.timeline.note("LOG", [message].flat().map(describeError).join(" "))
+    )
+    const exit = yield* world.setting.time
+      .govern(play(world))
+      .pipe(
+        Effect.withRandom(Random.make(plan.seed ?? 0)),
+        Effect.locally(FiberRef.currentLoggers, HashSet.make(logger)),
+        Effect.exit
+      )
+    const { timeline, played, struck: faults, boundaries } = world
+    lastPlayed.set(plan, { timeline, played })
+    if (Exit.isFailure(exit) || world.violations.size > 0) {
+      const cause = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
+      return yield* new Failure({
+        reason: [...world.violations].join("; ") || describeError(cause),
+        plan,
+        timeline: String(timeline)
+      })
+    }
+    const { events, record, outcome } = exit.value
+    const approved = (idempotencyKey: string): boolean =>
+      [...world.calls.values()].some(({ key, approved }) => approved && key === idempotencyKey)
+    const typed: RunOutcome<Output> =
+      outcome.status === "succeeded"
+        ? { ...outcome, output: yield* Effect.orDie(agent.output.decode(outcome.output)) }
+        : outcome
+    return {
+      outcome: typed,
+      record,
+      events,
+      approved,
+      faults,
+      boundaries,
+      get timeline() {
+        return String(timeline)
+      }
+    }
+  })

@@ -1,18 +1,11 @@
 import { isFinalStatus, type RunStatus } from "../contract/Identity.js"
 import type { Pending } from "../contract/RunOutcome.js"
+import type { Setback } from "../contract/Setback.js"
 
 export const LONGEST_BACKOFF = 300_000
 /** A fault that usually passes is shown to people once it has outlasted this many tries. */
 const PATIENCE = 5
 const MOST_TRIES = 1_000
-
-/** What dispatchers know of their tries to take a run up since its last append. */
-export interface Setback {
-  readonly retryAt: number
-  readonly tries: number
-  readonly crashes: number
-  readonly stalled: string | null
-}
 
 /** A run as its index row tells it. */
 export interface Standing {

@@ -2,7 +2,10 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { RunKey, RunStatus } from "../contract/Identity.js"
+import type { Setback } from "../contract/Setback.js"
 import type { StoreError } from "../contract/StoreError.js"
+
+export type { Setback }
 
 /** One event, as opaque text. The store returns it byte for byte. */
 export interface Entry {
@@ -11,17 +14,6 @@ export interface Entry {
   readonly keyId: string | null
   readonly hash: string
   readonly body: string
-}
-
-/** What dispatchers know of their tries to take a run up since its last append. */
-export interface Setback {
-  /** The sweep leaves the run alone until then. */
-  readonly retryAt: number
-  readonly tries: number
-  /** How many calls of a `reconcile` have begun since the last that ended. */
-  readonly crashes: number
-  /** Why the run cannot go on, where a person should know. It puts the run in the inbox. */
-  readonly stalled: string | null
 }
 
 /** A run's index row. All but the lease and the setback is derived from the journal. Times are epoch milliseconds. */

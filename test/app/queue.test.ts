@@ -1,4 +1,6 @@
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as TestClock from "effect/TestClock"
@@ -83,6 +85,24 @@ scenario("a flood over three dispatchers keeps its limit, and holds up no other 
   const succeeded = Effect.map(Harness.list({ tenantId: "acme", status: "succeeded", limit: 99 }), ({ runs }) => runs)
   while ((yield* succeeded).length < 60) yield* TestClock.adjust("1 second")
   expect(most).toBe(5)
+})
+
+scenario("a start whose slot lapses during its setup is queued", function* ({ boot, reaches, release, held, app }) {
+  const [building, built] = [Effect.unsafeMakeLatch(false), Effect.unsafeMakeLatch(false)]
+  const slowly = Layer.effectDiscard(Effect.zipRight(building.open, built.await))
+  const provide = ({ runId }) => (runId === "slow" ? slowly : Layer.empty)
+  const slowApp = { ...app, agents: [{ ...app.agents[0], provide }] }
+  const [one, two] = yield* Effect.forEach([1, 2], () => boot({ maxRunsPerTenant: 1 }, slowApp))
+  const starting = yield* Effect.fork(one.start("slow", "hold"))
+  yield* building.await
+  yield* TestClock.adjust("31 seconds")
+  yield* two.start("quick", "hold")
+  yield* built.open
+  yield* Fiber.join(starting)
+  expect((yield* Harness.inspect(key("slow"))).queued).toBe(true)
+  yield* release
+  yield* reaches("slow", "run.completed")
+  expect(held).toEqual(["quick", "slow"])
 })
 
 scenario("a queued run that cannot start makes way", function* ({ boot, reaches, release, app }) {

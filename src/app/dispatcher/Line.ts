@@ -82,14 +82,14 @@ export class Line {
   }
 
   /** A slot that is not used within a lease lapses, so one that has waited for a slow setup is taken anew. */
-  readonly keep = (runId: string, slot: Slot): Effect.Effect<boolean, StoreError> =>
+  readonly keep = (runId: string, slot: Slot): Effect.Effect<boolean> =>
     Effect.gen(this, function* () {
       if ((yield* Clock.currentTimeMillis) < slot.until - this.around.lease / 2) return true
       yield* this.around.store.releaseSlot(this.#keyOf(runId), slot.until)
       const { granted, until } = yield* this.#takeSlots([runId])
       slot.until = until
       return granted.size > 0
-    })
+    }).pipe(Effect.orElseSucceed(() => false))
 
   /** A slot that cannot be released lapses. */
   release(runId: string, slot: Slot): Effect.Effect<void> {

@@ -1,6 +1,5 @@
 import type { RunKey } from "../../contract/Identity.js"
-
-const nameOf = ({ tenantId, runId }: RunKey): string => `${tenantId}\n${runId}`
+import { nameOf } from "./rows.js"
 
 /** Lets one run at a time do what may stop the process, so that only the guilty one is blamed again. */
 export class Solo {

@@ -3,11 +3,13 @@ import * as Effect from "effect/Effect"
 import type { RunKey } from "../../contract/Identity.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { unverifiedPending } from "../../harness/journal/pendingEntries.js"
-import { type Need, needOf, type Setback } from "../../plan/dispatch.js"
-import { type RunRow, RunStore } from "../../store/RunStore.js"
+import { type Need, needOf } from "../../plan/dispatch.js"
+import { type RunRow, RunStore, type Setback } from "../../store/RunStore.js"
 import { Catalogue } from "../Catalogue.js"
 
 const PAST_THE_END = 2 ** 31 - 1
+
+export const nameOf = ({ tenantId, runId }: RunKey): string => `${tenantId}\n${runId}`
 
 /** Reads and marks runs by their index rows, at a cost that is the same for any journal. */
 export interface Rows {

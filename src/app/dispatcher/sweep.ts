@@ -5,7 +5,7 @@ import type { RunKey } from "../../contract/Identity.js"
 import { backedOff, LONGEST_BACKOFF } from "../../plan/dispatch.js"
 import { type RunRow, RunStore } from "../../store/RunStore.js"
 import { Catalogue } from "../Catalogue.js"
-import { makeRows } from "./rows.js"
+import { makeRows, nameOf } from "./rows.js"
 
 const PAGE_SIZE = 500
 /** Another app on the same store has this long to take up a run whose agent this one lacks. */
@@ -34,7 +34,6 @@ export const sweep = Effect.fnUntraced(function* (
   })
 
   const wakeAll = Effect.fnUntraced(function* (rows: ReadonlyArray<RunRow>, now: number) {
-    const nameOf = ({ tenantId, runId }: RunKey) => `${tenantId}\n${runId}`
     for (const page of Arrays.chunksOf(rows, PAGE_SIZE)) {
       const changes = page.map((row) => ({ row, setback: backedOff(row.setback, interval, now) }))
       const ours = new Set((yield* store.postpone(changes)).map(nameOf))

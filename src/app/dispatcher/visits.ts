@@ -71,7 +71,7 @@ export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }
     const listener: Listener = {
       mayOwn: Effect.fnUntraced(function* ({ isSuspect }) {
         if (isSuspect && !solo.enter(key)) return false
-        hasOwned = yield* Effect.orElseSucceed(line.keep(key.runId, slot), () => false)
+        hasOwned = yield* line.keep(key.runId, slot)
         if (!hasOwned) line.wantSlot(key.runId)
         return hasOwned
       }),

@@ -44,7 +44,7 @@ import { admitProvider } from "./admission.js"
 export interface Listener {
   readonly onEvents: (events: ReadonlyArray<AgentEvent>) => void
   readonly onDelta?: (delta: Delta) => void
-  /** Asked just before this process takes the run. On a no, a new run is queued, and any other is left as it is. */
+  /** Asked before this process takes the run, perhaps twice. On a no, a new run is queued, and any other is left as it is. */
   readonly mayOwn?: (run: {
     readonly runId: string
     readonly isSuspect?: boolean | undefined
@@ -156,12 +156,19 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
   journal.stageOwn(drafts)
 
   const driver = { agent, provider, journal, onDelta: listener?.onDelta }
+  const { mayOwn } = listener ?? {}
+  // Building the agent's services may take longer than the leave to own the run lasts.
+  const claim = mayOwn
+    ? Effect.flatMap(mayOwn({ runId }), (may) => (may ? own(driver) : Effect.succeed("too_late" as const)))
+    : own(driver)
   const result = yield* queued
     ? journal.append("bystander")
-    : Effect.catchTag(onBehalfOf(agent, request, own(driver)), "ServicesUnavailable", Effect.succeed)
+    : Effect.catchTag(onBehalfOf(agent, request, claim), "ServicesUnavailable", Effect.succeed)
   switch (result) {
     case "appended":
       return yield* typedOutcome(agent, journal)
+    case "too_late":
+      return yield* begin(env, agent, beginning, listener && { ...listener, mayOwn: () => Effect.succeed(false) })
     case "deleted":
       return yield* new RunConflict({ runId, message: `Run ${runId} was deleted, and its id cannot be used again` })
     case "session_busy":

@@ -82,30 +82,37 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     return Effect.acquireRelease(take, () => Effect.sync(() => count(tenantId, -1)))
   }
 
-  /** Reads the journal, and gives what is to be sent of it and after it. */
-  const openFrames = Effect.fnUntraced(function* ({ after, follow, describe, ...key }: Request, last: number) {
-    const encode = (events: Chunk.Chunk<AgentEvent>): Chunk.Chunk<Uint8Array> =>
-      Chunk.filterMap(events, (event) =>
-        event.sequence > after
-          ? Option.some(frame("message", describe ? described(event) : event, event.sequence))
-          : Option.none()
-      )
-    // With the last event again there is always a first chunk, which says that the journal has been let go.
-    const events = harness.events({ ...key, after: Math.min(after, last - 1), follow })
-    const pull = yield* Stream.toPull(Stream.mapChunks(events, encode))
-    // It is handed on once, so that an idle stream keeps none of it.
-    const backlog = [
-      yield* Effect.mapError(
-        pull,
-        Option.getOrElse(() => runNotFound(key))
-      )
-    ]
-    return Stream.repeatEffectChunkOption(
-      Effect.suspend(() => {
-        const first = backlog.pop()
-        return first ? Effect.succeed(first) : pull
+  /**
+   * The next frames and the number of the last, or nothing once the run has ended. A Stream holds the chunk that it
+   * gave last, so one that stayed open would keep that much of the journal for every idle client.
+   */
+  const readAfter = ({ tenantId, runId, describe }: Request, after: number) =>
+    Stream.chunks(harness.events({ tenantId, runId, after, follow: true })).pipe(
+      Stream.filter(Chunk.isNonEmpty),
+      Stream.map((events) => ({
+        last: Chunk.lastNonEmpty(events).sequence,
+        frames: Array.from(events, (event) => frame("message", describe ? described(event) : event, event.sequence))
+      })),
+      Stream.runHead
+    )
+
+  /** Reads what has been recorded up to `last` now, and the rest as it comes. */
+  const openFrames = Effect.fnUntraced(function* (request: Request, last: number) {
+    let after = request.after
+    let unsent: Array<Uint8Array> = []
+    const read = Effect.map(
+      Effect.suspend(() => readAfter(request, after)),
+      Option.map((batch) => {
+        after = batch.last
+        unsent = batch.frames.reverse()
       })
     )
+    if (after < last) yield* inTurn(request.tenantId, read)
+    const next = Effect.gen(function* () {
+      if (unsent.length === 0 && request.follow) yield* Effect.mapError(read, Option.some)
+      return unsent.pop() ?? (yield* Effect.fail(Option.none()))
+    })
+    return Stream.repeatEffectOption(next)
   })
 
   return Effect.fnUntraced(function* (request) {
@@ -123,7 +130,7 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     // A web handler leaves the Scope to the body, so one that is never read would keep its place for ever.
     if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 
-    const events = Stream.concat(yield* inTurn(tenantId, openFrames(request, last)), Stream.make(frame("end", {})))
+    const events = Stream.concat(yield* openFrames(request, last), Stream.make(frame("end", {})))
     // A run can wait for days, and a credential that has lapsed must not go on reading it.
     const heartbeats = again.pipe(
       Effect.flatMap((principal) => demandPermission(principal, "read")),

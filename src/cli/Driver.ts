@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import type { Budget } from "../contract/Budget.js"
 import type { AgentEvent, App, Delta, Harness, Provider, RunRequest, RunSnapshot } from "../index.js"
 import { type Actor, approvalsOf, askForVerdict, objectionTo } from "./approvals.js"
 import { exitCodeOf, refusal } from "./exit.js"
@@ -38,7 +39,7 @@ export const report: (workspace: Workspace, run: RunSnapshot, json: boolean, las
 /** Executes a run in this process, shows it as it goes, and carries it over the pauses that get answered. */
 export class Driver {
   readonly #host: Service
-  readonly #options: Options
+  #options: Options
   readonly #timeline: Timeline
   /** The sequence number of the last event that was taken in. */
   #seen: number
@@ -58,6 +59,18 @@ export class Driver {
 
   resume(checkpointId: string): Driven {
     return this.#drive(this.#resume(checkpointId))
+  }
+
+  /** From its first event on, the run that is driven is the successor. */
+  retry(budget: Budget | undefined): Driven {
+    const { workspace, selection, actor, runId } = this.#options
+    const { harness, tenantId } = workspace
+    const events = harness.retryStream(selection.agent, { tenantId, runId, actorId: actor.actorId, budget })
+    const noted = Stream.map(events, (event) => {
+      if ("sequence" in event) this.#options = { ...this.#options, runId: event.runId }
+      return event
+    })
+    return this.#drive(this.#watch(noted))
   }
 
   recover(force: boolean): Driven {
@@ -171,12 +184,12 @@ export class Driver {
     )
   }
 
-  #drive(first: Effect.Effect<void, Harness.StartError | Harness.ResumeError>): Driven {
+  #drive(first: Effect.Effect<void, Harness.RetryError | Harness.ResumeError>): Driven {
     return first.pipe(
       Effect.catchTag("MigrationRequired", ({ from, to }) =>
         refusal(`Run ${this.#options.runId} is on ${from}. Add --migrate to move it to ${to}`)
       ),
-      Effect.zipRight(this.#carryOn()),
+      Effect.andThen(() => this.#carryOn()),
       Effect.ensuring(Effect.sync(() => this.#timeline.end())),
       Effect.onInterrupt(() => this.#sayHowToGoOn())
     )

@@ -89,10 +89,20 @@ const describeCut = ({
   return `the prompt ${parts.filter(Boolean).join(", ") || "holds all earlier runs"}`
 }
 
+export const describeRetry = ({ runId, actorId }: { readonly runId: string; readonly actorId: string }): string =>
+  `retried from run ${runId} ${by(actorId)}`
+
 export const describeEvent = ({ kind, data }: AgentEvent): Description => {
   switch (kind) {
-    case "run.started":
-      return said("task", "info", data.request.task, `${by(data.request.actorId)}, on ${data.manifest.provider}`)
+    case "run.started": {
+      const { request, manifest, continues, queued } = data
+      const notes = [
+        `${by(request.actorId)}, on ${manifest.provider}`,
+        continues && describeRetry(continues),
+        queued && "queued"
+      ]
+      return said("task", "info", request.task, notes.filter(Boolean).join(", "))
+    }
     case "run.continued":
       return said(
         "retried",
@@ -108,7 +118,11 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
     case "run.migrated": {
       const dropped = data.dropped.map(({ what, count }) => `${count} × ${what}`).join(", ")
       const left = dropped && `, leaving behind ${dropped}`
-      return said("migrated", "warn", `from ${data.from} to ${data.manifest.provider}${left}`)
+      return said(
+        "migrated",
+        "warn",
+        `from ${data.from} to ${data.manifest.provider}${data.actorId ? ` ${by(data.actorId)}` : ""}${left}`
+      )
     }
     case "history.cut":
       return said("history", "warn", describeCut(data))

@@ -19,6 +19,7 @@ import {
   MissingCapabilities,
   PendingNotFound,
   PriceUnknown,
+  RunBusy,
   RunConflict,
   RunNotFound,
   SessionBusy
@@ -71,12 +72,16 @@ const AnswerFailure = Schema.Union(
   TooLarge
 )
 
+const Unfit = Schema.Union(
+  withStatus(422, NotInApp),
+  withStatus(422, MissingCapabilities),
+  withStatus(422, PriceUnknown)
+)
+
 const StartFailure = Schema.Union(
   withStatus(409, RunConflict),
   withStatus(409, SessionBusy),
-  withStatus(422, NotInApp),
-  withStatus(422, MissingCapabilities),
-  withStatus(422, PriceUnknown),
+  ...Unfit.members,
   withStatus(500, JournalCorrupt),
   TooLarge,
   TooMany
@@ -96,6 +101,8 @@ const Sequence = Schema.optional(wholeNumber(-1, Number.MAX_SAFE_INTEGER))
 const Switch = Schema.optional(Schema.BooleanFromString)
 
 const about = (summary: string, description: string) => OpenApi.annotations({ summary, description })
+
+const IN_CHARGE = "Needs `approve`, or `start` for the caller's own run."
 
 // Each group has a title, since in a host's API both would otherwise be given this API's.
 const runs = HttpApiGroup.make("runs")
@@ -121,7 +128,7 @@ const runs = HttpApiGroup.make("runs")
     HttpApiEndpoint.get("inbox", "/inbox")
       .setUrlParams(Exact(paging(100)))
       .addSuccess(Bodies.InboxPage)
-      .annotateContext(about("List runs that wait for an answer, with what they wait for", "Needs `read`."))
+      .annotateContext(about("List runs that wait for an answer or are stalled", "Needs `read`."))
   )
   .add(
     HttpApiEndpoint.get("get", "/runs/:runId")
@@ -179,7 +186,22 @@ const runs = HttpApiGroup.make("runs")
       .addSuccess(Bodies.Cancelled)
       .addError(ReadFailure)
       .addError(TooLarge)
-      .annotateContext(about("Cancel a run", "Needs `approve`, or `start` for the caller's own run."))
+      .annotateContext(about("Cancel a run", IN_CHARGE))
+  )
+  .add(
+    HttpApiEndpoint.post("retry", "/runs/:runId/retry")
+      .setPath(RunPath)
+      .setPayload(Bodies.RetryBody)
+      .addSuccess(Bodies.Started, { status: 202 })
+      .addError(Schema.Union(withStatus(404, RunNotFound), ...StartFailure.members))
+      .annotateContext(about("Go on from a failed or limited run, in a successor", IN_CHARGE))
+  )
+  .add(
+    HttpApiEndpoint.post("migrate", "/runs/:runId/migrate")
+      .setPath(RunPath)
+      .setPayload(Bodies.MigrateBody)
+      .addError(Schema.Union(...ReadFailure.members, ...Unfit.members, withStatus(409, RunBusy), TooLarge))
+      .annotateContext(about("Move a run that waits to another provider", IN_CHARGE))
   )
   .addError(withStatus(400, InvalidRequest))
   .addError(withStatus(403, Forbidden))
@@ -191,7 +213,7 @@ const server = HttpApiGroup.make("server")
   .add(
     HttpApiEndpoint.get("health", "/health")
       .addSuccess(Schema.Struct({ status: Schema.Literal("ok") }))
-      .annotateContext(about("Whether the server can reach its store", "Needs no credential."))
+      .annotateContext(about("Whether the server can read and write its store", "Needs no credential."))
   )
   .annotateContext(OpenApi.annotations({ title: "server", description: "The state of the agents' server." }))
 

@@ -18,7 +18,16 @@ import type { EventsRequest, ListRequest, PageRequest } from "../contract/Comman
 import type * as Errors from "../contract/errors.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import { Api } from "./Api.js"
-import type { CancelBody, Cancelled, DecideBody, InboxItem, SettleBody, StartBody } from "./bodies.js"
+import type {
+  CancelBody,
+  Cancelled,
+  DecideBody,
+  InboxItem,
+  MigrateBody,
+  RetryBody,
+  SettleBody,
+  StartBody
+} from "./bodies.js"
 import type { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 import { followEvents } from "./followEvents.js"
 
@@ -42,16 +51,9 @@ export type CallError =
 
 type ReadError = CallError | Errors.RunNotFound | Errors.JournalCorrupt
 type AnswerError = ReadError | BodyTooLarge | Errors.PendingNotFound | Errors.DecisionRefused
+type Unfit = NotInApp | Errors.MissingCapabilities | Errors.PriceUnknown
 type StartError =
-  | CallError
-  | BodyTooLarge
-  | TenantBusy
-  | NotInApp
-  | Errors.RunConflict
-  | Errors.SessionBusy
-  | Errors.MissingCapabilities
-  | Errors.PriceUnknown
-  | Errors.JournalCorrupt
+  CallError | BodyTooLarge | TenantBusy | Unfit | Errors.RunConflict | Errors.SessionBusy | Errors.JournalCorrupt
 
 type Run = { readonly runId: string }
 
@@ -67,6 +69,11 @@ export interface Client {
   readonly decide: (request: Run & DecideBody) => Effect.Effect<void, AnswerError>
   readonly settle: (request: Run & SettleBody) => Effect.Effect<void, AnswerError>
   readonly cancel: (request: Run & CancelBody) => Effect.Effect<typeof Cancelled.Type, ReadError | BodyTooLarge>
+  /** Gives the successor of a run that failed or was limited. Asked again, it gives the same one. */
+  readonly retry: (request: Run & RetryBody) => Effect.Effect<Run, StartError | Errors.RunNotFound>
+  readonly migrate: (
+    request: Run & MigrateBody
+  ) => Effect.Effect<void, ReadError | BodyTooLarge | Unfit | Errors.RunBusy>
   readonly audit: (run: Run) => Effect.Effect<AuditRecord, ReadError>
 }
 
@@ -104,6 +111,8 @@ export const make = Effect.fnUntraced(function* (
     decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload: without(payload, "actorId") }),
     settle: ({ runId, ...payload }) => runs.settle({ path: { runId }, payload: without(payload, "actorId") }),
     cancel: ({ runId, ...payload }) => runs.cancel({ path: { runId }, payload }),
+    retry: ({ runId, budget }) => runs.retry({ path: { runId }, payload: { budget: budget && inMillis(budget) } }),
+    migrate: ({ runId, provider }) => runs.migrate({ path: { runId }, payload: { provider } }),
     audit: ({ runId }) => runs.audit({ path: { runId } })
   }
 })

@@ -1,9 +1,8 @@
 import * as Schema from "effect/Schema"
-import { CancelRequest, DecideRequest, Exact, SettleRequest } from "../contract/Commands.js"
+import { CancelRequest, DecideRequest, Exact, RetryRequest, SettleRequest } from "../contract/Commands.js"
 import { Id, RunStatus } from "../contract/Identity.js"
-import { Pending } from "../contract/RunOutcome.js"
 import { RunRequest } from "../contract/RunRequest.js"
-import { RunSummary } from "../contract/RunView.js"
+import { InboxRun, RunSummary } from "../contract/RunView.js"
 
 // No body has a tenant, an actor or roles. Those come from the credential alone.
 
@@ -33,16 +32,24 @@ export type SettleBody = typeof SettleBody.Type
 export const CancelBody = CancelRequest.pick("reason")
 export type CancelBody = typeof CancelBody.Type
 
+export const RetryBody = RetryRequest.pick("budget")
+export type RetryBody = typeof RetryBody.Type
+
+export const MigrateBody = Schema.Struct({
+  /** When absent: what the app now has under the run's name for its provider, or else the app's first. */
+  provider: Schema.optional(Id)
+})
+export type MigrateBody = typeof MigrateBody.Type
+
 export const Started = Schema.Struct({ runId: Schema.String })
 
 /** `cancelling`: a write is in flight, and the run ends once its result is recorded. An ended run keeps its status. */
 export const Cancelled = Schema.Struct({ status: Schema.Literal(...RunStatus.literals, "cancelling") })
 
 export const InboxItem = Schema.Struct({
-  ...RunSummary.fields,
+  ...InboxRun.fields,
   /** The start of the task. */
   task: Schema.String,
-  pending: Schema.Array(Pending),
   /** Why the run's journal could not be verified. `task` and `pending` are then empty. */
   corrupt: Schema.optional(Schema.String)
 })

@@ -22,6 +22,7 @@ import { Caller } from "./Api.js"
 import { demandPermission } from "./access.js"
 import { concealFaults } from "./faults.js"
 import type { Settings } from "./settings.js"
+import { shared } from "./shared.js"
 import type { InTurn } from "./turns.js"
 
 type Request = RunKey & { readonly after: number; readonly follow: boolean; readonly describe: boolean }
@@ -63,6 +64,29 @@ export const makeEventStreams = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Respond, never, Harness | RunStore | Scope.Scope> {
   const store = yield* RunStore
   const harness = yield* Harness
+
+  const endOf = (key: RunKey): Effect.Effect<{ readonly last: number; readonly hasEnded: boolean }, ReadError> =>
+    Effect.flatMap(store.load(key, PAST_THE_END), (stored) =>
+      stored
+        ? Effect.succeed({ last: stored.row.length - 1, hasEnded: isFinalStatus(stored.row.status) })
+        : runNotFound(key)
+    )
+
+  // A Stream holds the chunk that it gave last, so each read has its own, and an idle client keeps no events.
+  const readFrames = yield* shared(({ after, describe, ...key }: Omit<Request, "follow">) => {
+    const read = Stream.chunks(harness.events({ ...key, after, follow: true })).pipe(
+      Stream.filter(Chunk.isNonEmpty),
+      Stream.runHead,
+      Effect.map((events) =>
+        Array.from(Option.getOrElse(events, Chunk.empty<AgentEvent>), (event) =>
+          frame("message", describe ? described(event) : event, event.sequence)
+        )
+      )
+    )
+    // A read that may wait for days must not hold a turn.
+    return Effect.flatMap(endOf(key), ({ last }) => (after < last ? inTurn(key.tenantId, read) : read))
+  })
+
   const closing = yield* Effect.acquireRelease(Deferred.make<void>(), (closing) => Deferred.succeed(closing, undefined))
   const open = new Map<string, number>()
 
@@ -82,34 +106,18 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     return Effect.acquireRelease(take, () => Effect.sync(() => count(tenantId, -1)))
   }
 
-  /**
-   * The next frames and the number of the last, or nothing once the run has ended. A Stream holds the chunk that it
-   * gave last, so one that stayed open would keep that much of the journal for every idle client.
-   */
-  const readAfter = ({ tenantId, runId, describe }: Request, after: number) =>
-    Stream.chunks(harness.events({ tenantId, runId, after, follow: true })).pipe(
-      Stream.filter(Chunk.isNonEmpty),
-      Stream.map((events) => ({
-        last: Chunk.lastNonEmpty(events).sequence,
-        frames: Array.from(events, (event) => frame("message", describe ? described(event) : event, event.sequence))
-      })),
-      Stream.runHead
-    )
-
   /** Reads what has been recorded up to `last` now, and the rest as it comes. */
-  const openFrames = Effect.fnUntraced(function* (request: Request, last: number) {
-    let after = request.after
+  const openFrames = Effect.fnUntraced(function* ({ after, follow, describe, tenantId, runId }: Request, last: number) {
     let unsent: Array<Uint8Array> = []
-    const read = Effect.map(
-      Effect.suspend(() => readAfter(request, after)),
-      Option.map((batch) => {
-        after = batch.last
-        unsent = batch.frames.reverse()
+    const read = Effect.suspend(() => readFrames({ tenantId, runId, after, describe })).pipe(
+      Effect.andThen((frames) => {
+        after += frames.length
+        unsent = frames.toReversed()
       })
     )
-    if (after < last) yield* inTurn(request.tenantId, read)
+    if (after < last) yield* read
     const next = Effect.gen(function* () {
-      if (unsent.length === 0 && request.follow) yield* Effect.mapError(read, Option.some)
+      if (unsent.length === 0 && (follow || after < last)) yield* Effect.mapError(read, Option.some)
       return unsent.pop() ?? (yield* Effect.fail(Option.none()))
     })
     return Stream.repeatEffectOption(next)
@@ -119,14 +127,11 @@ export const makeEventStreams = Effect.fnUntraced(function* (
     const { tenantId, runId, after } = request
     const { again } = yield* Caller
     yield* holdPlace(tenantId)
-    const stored = yield* store.load({ tenantId, runId }, PAST_THE_END)
-    if (stored === undefined) return yield* runNotFound(request)
-    const { length, status } = stored.row
-    const last = length - 1
+    const { last, hasEnded } = yield* endOf({ tenantId, runId })
     if (after > last)
       return yield* new InvalidRequest({ message: `Run ${runId} has no event ${after}. Its last is ${last}` })
     // 204 is what tells an EventSource not to reconnect.
-    if (after === last && isFinalStatus(status)) return HttpServerResponse.empty({ status: 204 })
+    if (after === last && hasEnded) return HttpServerResponse.empty({ status: 204 })
     // A web handler leaves the Scope to the body, so one that is never read would keep its place for ever.
     if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 

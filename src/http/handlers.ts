@@ -5,35 +5,20 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Authenticator } from "../app/Authenticator.js"
 import { Dispatcher } from "../app/dispatcher/Dispatcher.js"
-import { clip } from "../contract/describe.js"
-import type { RunSummary } from "../contract/RunView.js"
-import { Harness, type Service } from "../harness/Service.js"
-import { RunStore } from "../store/RunStore.js"
+import { Harness } from "../harness/Service.js"
+import type { RunStore } from "../store/RunStore.js"
 import { type Api, Caller } from "./Api.js"
 import { layerAuthentication, permitted } from "./access.js"
-import { CancelBody, DecideBody, type InboxItem, SettleBody, StartBody } from "./bodies.js"
-import { Forbidden, ServiceUnavailable } from "./errors.js"
+import { CancelBody, DecideBody, MigrateBody, RetryBody, SettleBody, StartBody } from "./bodies.js"
+import { Forbidden } from "./errors.js"
 import { makeEventStreams } from "./eventStream.js"
 import { concealFaults } from "./faults.js"
 import { addUsualHeaders } from "./headers.js"
+import { makeHealthCheck } from "./health.js"
+import { makeInbox } from "./inbox.js"
 import { readBody } from "./readBody.js"
 import type { Settings } from "./settings.js"
 import { makeTurns } from "./turns.js"
-
-const TASK_PREVIEW_LENGTH = 500
-
-/** One run that cannot be read must not empty everyone's inbox. One that was answered meanwhile is left out. */
-const inboxItemsOf = (harness: Service, summary: RunSummary) =>
-  harness.inspect({ tenantId: summary.tenantId, runId: summary.runId }).pipe(
-    Effect.map(
-      (run): Array<InboxItem> =>
-        run.pending.length === 0 ? [] : [{ ...run, task: clip(run.request.task, TASK_PREVIEW_LENGTH) }]
-    ),
-    Effect.catchTags({
-      RunNotFound: () => Effect.succeed([]),
-      JournalCorrupt: ({ message }) => Effect.succeed([{ ...summary, task: "", pending: [], corrupt: message }])
-    })
-  )
 
 const runs = (api: typeof Api, settings: Settings) =>
   HttpApiBuilder.group(
@@ -44,6 +29,17 @@ const runs = (api: typeof Api, settings: Settings) =>
       const dispatcher = yield* Dispatcher
       const inTurn = makeTurns()
       const streamEvents = yield* makeEventStreams(settings, inTurn)
+      const inbox = yield* makeInbox(inTurn)
+
+      /** The caller, if they may approve or this is their own run. */
+      const inChargeOf = Effect.fnUntraced(function* (runId: string, doing: string) {
+        const { tenantId, actorId, permissions } = yield* permitted("start", "approve")
+        const key = { tenantId, runId }
+        if (!permissions.includes("approve") && (yield* inTurn(tenantId, harness.inspect(key))).actorId !== actorId) {
+          return yield* new Forbidden({ message: `${doing} someone else's run takes the approve permission` })
+        }
+        return { ...key, actorId }
+      })
 
       return handlers
         .handle("me", () => Effect.map(Caller, ({ principal }) => principal))
@@ -59,12 +55,7 @@ const runs = (api: typeof Api, settings: Settings) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(harness.list({ ...urlParams, tenantId })))
         )
         .handle("inbox", ({ urlParams }) =>
-          Effect.gen(function* () {
-            const { tenantId } = yield* permitted("read")
-            const page = yield* harness.inbox({ ...urlParams, tenantId })
-            const items = yield* Effect.forEach(page.runs, (run) => inboxItemsOf(harness, run), { concurrency: 4 })
-            return { ...page, runs: items.flat() }
-          }).pipe(concealFaults)
+          Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(inbox({ ...urlParams, tenantId })))
         )
         .handle("get", ({ path }) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) =>
@@ -100,31 +91,36 @@ const runs = (api: typeof Api, settings: Settings) =>
         )
         .handleRaw("cancel", ({ path: { runId } }) =>
           Effect.gen(function* () {
-            const { tenantId, actorId, permissions } = yield* permitted("start", "approve")
-            const { reason } = yield* readBody(CancelBody, settings)
-            if (!permissions.includes("approve") && (yield* harness.inspect({ tenantId, runId })).actorId !== actorId) {
-              return yield* new Forbidden({ message: "Cancelling someone else's run takes the approve permission" })
-            }
-            const { status } = yield* harness.cancel({ tenantId, runId, actorId, reason })
+            const by = yield* inChargeOf(runId, "Cancelling")
+            const { status } = yield* harness.cancel({ ...(yield* readBody(CancelBody, settings)), ...by })
             return { status }
           }).pipe(concealFaults)
+        )
+        .handleRaw("retry", ({ path: { runId } }) =>
+          Effect.gen(function* () {
+            const by = yield* inChargeOf(runId, "Retrying")
+            return yield* dispatcher.retry({ ...(yield* readBody(RetryBody, settings)), ...by })
+          }).pipe(concealFaults)
+        )
+        .handleRaw("migrate", ({ path: { runId } }) =>
+          Effect.gen(function* () {
+            const by = yield* inChargeOf(runId, "Migrating")
+            yield* dispatcher.migrate({ ...(yield* readBody(MigrateBody, settings)), ...by })
+          }).pipe(
+            // Here a run with an owner is the caller's to hear of, and no fault of the server's.
+            Effect.as(Effect.void),
+            Effect.catchTags({ RunBusy: (busy) => Effect.succeed(Effect.fail(busy)), MigrationRequired: Effect.die }),
+            concealFaults,
+            Effect.flatten
+          )
         )
     })
   )
 
 const server = (api: typeof Api) =>
   HttpApiBuilder.group(api, "server", (handlers) =>
-    handlers.handle("health", () =>
-      Effect.flatMap(Effect.zipRight(addUsualHeaders, RunStore), (store) =>
-        store.load({ tenantId: "health", runId: "health" })
-      ).pipe(
-        concealFaults,
-        Effect.timeoutFail({
-          duration: "5 seconds",
-          onTimeout: () => new ServiceUnavailable({ message: "The store is not answering. Try again later" })
-        }),
-        Effect.as({ status: "ok" } as const)
-      )
+    Effect.map(makeHealthCheck, (check) =>
+      handlers.handle("health", () => Effect.as(Effect.zipRight(addUsualHeaders, check), { status: "ok" } as const))
     )
   )
 

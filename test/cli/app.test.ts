@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { Agent, Provider } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { pay, scene } from "./support.js"
 
@@ -17,6 +19,21 @@ it("capabilities compares the providers, and says why one is not available", asy
   expect([code, stdout]).toEqual([0, expect.stringMatching(/tools +yes +-.*clerk +fits +lacks tools.*SOME_KEY/s)])
   expect(await json("capabilities --provider bad")).toMatchObject([{ name: "bad", missing: { clerk: ["tools"] } }])
   expect((await cli("capabilities --provider keyless")).code).toBe(9)
+})
+
+it("capabilities knows an extension at a version", async () => {
+  const agents = [1, 2].map((version) =>
+    Agent.make(`v${version}`, { instructions: "", requires: [`acme.x@${version}`] })
+  )
+  const manifest = {
+    manifestVersion: 1,
+    provider: "p",
+    adapterVersion: "1",
+    capabilities: [],
+    extensions: { "acme.x": 1 }
+  }
+  const { json } = scene({ app: { agents, providers: { p: Provider.layer({ manifest, run: () => Effect.never }) } } })
+  expect((await json("capabilities"))[0].missing).toEqual({ v1: [], v2: ["acme.x@2"] })
 })
 
 describe("eval", () => {

@@ -30,7 +30,7 @@ const token = (expiry: number | string, key = secret) =>
 const readers = { allowed: "reader", refused: ["starter", "approver", "nobody"] }
 const approvers = { allowed: "approver", refused: ["reader", "starter", "nobody"] }
 
-/** Each is tried against sam's run r1, which waits for an answer. */
+/** Each is tried against sam's run r1, which waits for an answer or else was limited. */
 const routes = {
   "GET /v1/me": { allowed: "nobody", refused: [] },
   "POST /v1/runs": {
@@ -49,7 +49,9 @@ const routes = {
     task: "lose",
     body: (pendingId) => ({ pendingId, resolution: "done" })
   },
-  "POST /v1/runs/{runId}/cancel": { ...approvers, body: () => ({}) }
+  "POST /v1/runs/{runId}/cancel": { ...approvers, body: () => ({}) },
+  "POST /v1/runs/{runId}/migrate": { ...approvers, body: () => ({}) },
+  "POST /v1/runs/{runId}/retry": { ...approvers, isLimited: true, body: () => ({}) }
 }
 
 it("tries every route that the API has, and only health is open", () => {
@@ -67,7 +69,11 @@ describe.each(Object.entries(routes))("%s", (name, route) => {
 
   const prepare = async () => {
     const server = await serve({ authenticator })
-    const pendingId = await server.paused("r1", route.task)
+    const limited = async () => {
+      await server.call("sam", "POST", "/v1/runs", { agent: "clerk", runId: "r1", task: "x", budget: { maxSteps: 0 } })
+      await server.reaches("r1", "limited")
+    }
+    const pendingId = await (route.isLimited ? limited() : server.paused("r1", route.task))
     const before = await server.get("r1")
     const attempt = (who, headers?, runId = "r1") =>
       server.call(

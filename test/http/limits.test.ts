@@ -48,7 +48,7 @@ it.effect("lets a credential in again at its rate, and saves up no more than a m
   })
 )
 
-it("reads few journals at once for a tenant, and only the end of one for a stream that is up to date", async () => {
+it("reads few journals at once for a tenant, and none for an idle stream or an inbox that it has shown", async () => {
   const seen = { reading: 0, most: 0, entries: 0, isWatching: false }
   const watched = (store: RunStore.Service): RunStore.Service => ({
     ...store,
@@ -69,11 +69,13 @@ it("reads few journals at once for a tenant, and only the end of one for a strea
   )
   const { send, paused, get } = await serve({ store })
   await paused("r1")
+  await send("sam", "GET", "/v1/inbox")
   const { head } = await get("r1")
   seen.isWatching = true
 
+  expect((await (await send("sam", "GET", "/v1/inbox")).json()).runs).toMatchObject([{ task: "pay" }])
   const idle = await send("sam", "GET", `/v1/runs/r1/events?after=${head.sequence}`)
-  expect(seen.entries).toBe(2)
+  expect(seen.entries).toBeLessThanOrEqual(1)
   await idle.body.cancel()
 
   const whole = async () => (await allMessagesOf(await send("sam", "GET", "/v1/runs/r1/events?follow=false"))).length

@@ -84,9 +84,11 @@ describe("limits", () => {
     expect([response.status, (await response.json())._tag]).toEqual([413, "BodyTooLarge"])
   })
 
-  it("answers 429 to a tenant at its limit, but not to a retry or to another tenant", async () => {
-    const { start, release } = await serve({ dispatcher: { maxRunsPerTenant: 2 } })
-    const answers = await Promise.all(["a", "b", "c", "d"].map((runId) => start(runId, "hold")))
+  it("queues a tenant's starts, and answers 429 to a full queue but not to a repeat or to another tenant", async () => {
+    const { call, start, release } = await serve({ dispatcher: { maxRunsPerTenant: 1, maxQueuedPerTenant: 1 } })
+    const answers = []
+    for (const runId of ["a", "b", "c", "d"]) answers.push(await start(runId, "hold"))
+    expect((await call("sam", "GET", "/v1/runs/b")).body).toMatchObject({ status: "running", queued: true })
     expect(answers.map(({ status }) => status).sort()).toEqual([202, 202, 429, 429])
     expect(answers.find(({ status }) => status === 429).headers.get("retry-after")).toBe("1")
     expect((await start(answers.find(({ status }) => status === 202).body.runId, "hold")).status).toBe(202)
@@ -199,6 +201,17 @@ describe("faults", () => {
     const { start, logged } = await serve({ app: { providers } })
     expect(await start("r1", "x")).toMatchObject({ status: 503, body: { _tag: "ServiceUnavailable" } })
     expect(logged.join()).toContain("A_SETTING_THAT_IS_NOT_SET")
+  })
+
+  it("is not healthy while the store can be read and not written", async () => {
+    let isReadOnly = true
+    const check = Effect.suspend(() =>
+      isReadOnly ? new StoreError({ operation: "append", message: "" }) : Effect.void
+    )
+    const { call } = await serve({ store: storeWith(() => ({ check })) })
+    expect((await call(undefined, "GET", "/health")).status).toBe(503)
+    isReadOnly = false
+    expect((await call(undefined, "GET", "/health")).status).toBe(200)
   })
 
   it("keeps the inbox open when one journal was tampered with", async () => {

@@ -8,6 +8,7 @@ import { evaluate } from "./eval.js"
 import { keys } from "./keys.js"
 import { pending } from "./pending.js"
 import { recover, resume } from "./resume.js"
+import { retry } from "./retry.js"
 import { run } from "./run.js"
 import { runs } from "./runs.js"
 import { serve } from "./serve.js"
@@ -28,6 +29,7 @@ export const root: Group = {
     settle,
     resume,
     recover,
+    retry,
     cancel,
     audit,
     evaluate,

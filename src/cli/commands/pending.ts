@@ -7,6 +7,7 @@ import { plural } from "../../display/figures.js"
 import { ExitCode, explain } from "../exit.js"
 import { Host } from "../Host.js"
 import { isExpired, showAnswers, showPending } from "../output/pending.js"
+import { showStanding } from "../output/standing.js"
 import { define, type Leaf } from "../parse/define.js"
 import { optionalArgument } from "../parse/params.js"
 import { json, storeParams } from "../setup/settings.js"
@@ -44,8 +45,13 @@ export const pending: Leaf = define(
     yield* Stream.runForEach(runs, (run) =>
       Effect.sync(() => {
         const { runId, agent, actorId: requester, request } = run
+        const about = { runId, agent, requester, task: request.task, stalled: run.stalled }
+        if (run.stalled !== undefined && run.pending.length === 0) {
+          entries.push({ ...about, kind: "stalled" })
+          if (!given.json) showStanding(out, workspace.suggest, run, now)
+        }
         for (const entry of run.pending) {
-          entries.push({ runId, agent, requester, task: request.task, ...entry, expired: isExpired(entry, now) })
+          entries.push({ ...about, ...entry, expired: isExpired(entry, now) })
           if (given.json) continue
           showPending(out, run, entry, now)
           showAnswers(out, workspace.suggest, run, entry, now)

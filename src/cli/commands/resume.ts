@@ -6,7 +6,7 @@ import { CliError, ExitCode, refusal } from "../exit.js"
 import { Host } from "../Host.js"
 import { type Action, define, type Leaf } from "../parse/define.js"
 import { flag, option, text } from "../parse/params.js"
-import { catalogueOf, demandApp } from "../setup/app.js"
+import { demandApp, selectionFor } from "../setup/app.js"
 import { actor, actorOf, json, noInput, roles, runId, storeParams, wait } from "../setup/settings.js"
 import type { StoreOptions } from "../setup/suggest.js"
 import { openWorkspace, type Workspace } from "../setup/Workspace.js"
@@ -28,13 +28,13 @@ export const takeUp: (app: App.App, workspace: Workspace, actor: Actor, given: T
       return yield* refusal(`Run ${runId} is paused, not abandoned. Use: ${workspace.suggest("resume", [runId])}`)
     }
     if (!outcome && !recovery) {
-      const message = `Run ${runId} is not paused. If its process is gone, use: ${workspace.suggest("recover", [runId])}`
+      const why = run.queued
+        ? "waits its turn to start. If no server is running"
+        : "is not paused. If its process is gone"
+      const message = `Run ${runId} ${why}, use: ${workspace.suggest("recover", [runId])}`
       return yield* new CliError({ code: ExitCode.busy, message })
     }
-    const catalogue = yield* catalogueOf(app)
-    const selection = yield* provider
-      ? catalogue.select({ agent: run.agent, provider })
-      : Effect.provide(catalogue.selectFor(run), workspace.context)
+    const selection = yield* selectionFor(app, workspace.context, run, provider)
     const driver = new Driver(yield* Host, { ...given, workspace, selection, actor, after: run.head.sequence })
     return yield* outcome ? driver.resume(outcome.checkpointId) : driver.recover(recovery?.force ?? false)
   }

@@ -5,8 +5,9 @@ import { Driver } from "../Driver.js"
 import { usageError } from "../exit.js"
 import { Host, type Source } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { argument, dollars, duration, flag, option, repeated, text, type Value, whole } from "../parse/params.js"
+import { argument, flag, option, repeated, text, type Value } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
+import { budgetOf, budgetParams } from "../setup/budget.js"
 import { actor, actorOf, json, noInput, roles, storeParams, wait } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
@@ -60,17 +61,13 @@ export const run: Leaf = define(
     sharedSession: flag("shared-session", "The session is the one that the tenant shares, and not the actor's own"),
     constraints: repeated("constraint", text("TEXT"), "An instruction for this run only"),
     labels: repeated("label", label, "Recorded with the run, and not shown to the model"),
-    maxSteps: option("max-steps", whole(0), "Tighten the budget: model calls"),
-    maxToolCalls: option("max-tool-calls", whole(0), "Tighten the budget: tool calls"),
-    maxTotalTokens: option("max-tokens", whole(0), "Tighten the budget: tokens in and out"),
-    maxCostUsd: option("max-cost", dollars, "Tighten the budget: cost"),
-    maxDuration: option("max-duration", duration, "Tighten the budget: running time, such as 90s"),
+    ...budgetParams,
     wait,
     noInput,
     json
   },
   Effect.fnUntraced(function* (given) {
-    const { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration, constraints, labels } = given
+    const { constraints, labels } = given
     const host = yield* Host
     if (given.sharedSession && !given.session) return yield* usageError("--shared-session needs --session")
     const task = yield* taskOf(given.task)
@@ -92,7 +89,7 @@ export const run: Leaf = define(
       sharedSession: given.sharedSession || undefined,
       constraints: constraints.length > 0 ? constraints : undefined,
       metadata: Object.fromEntries(labels),
-      budget: { maxSteps, maxToolCalls, maxTotalTokens, maxCostUsd, maxDuration }
+      budget: budgetOf(given) ?? {}
     })
   })
 )

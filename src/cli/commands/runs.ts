@@ -17,9 +17,18 @@ export const filters: {
   actorId: option("requester", text("ID"), "Only runs that this actor asked for")
 }
 
-const rowOf = ({ runId, status, pendingCount, agent, actorId, createdAt }: RunSummary): Array<string> => [
+const rowOf = ({
   runId,
   status,
+  queued,
+  stalled,
+  pendingCount,
+  agent,
+  actorId,
+  createdAt
+}: RunSummary): Array<string> => [
+  runId,
+  stalled === undefined ? (queued ? "queued" : status) : "stalled",
   status === "waiting_for_approval" || pendingCount > 0 ? String(pendingCount) : "",
   agent,
   actorId,

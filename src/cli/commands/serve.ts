@@ -68,12 +68,13 @@ export const serve: Leaf = define(
     maxBodyValues: option("max-body-values", whole(1), "The most JSON values in one [20000]"),
     maxRequestsPerMinute: option("max-requests-per-minute", whole(1), "For each credential [6000]"),
     maxRunsPerTenant: option("max-runs-per-tenant", whole(1), "How many may execute at once [32]"),
+    maxQueuedPerTenant: option("max-queued-per-tenant", whole(0), "How many may wait their turn [10000]"),
+    migrate: flag("migrate", "Move runs whose provider has changed or gone"),
     drainTimeout: option("drain-timeout", duration, "How long a shutdown waits for runs to pause or end [20s]"),
     ...runnerParams,
     json: flag("json", "Print the address as JSON")
   },
   Effect.fnUntraced(function* (given) {
-    const { maxRunsPerTenant, drainTimeout } = given
     const { out, err } = yield* Host
     yield* refuseStrayRunnerOptions(given)
     const { Server } = yield* loadHttp
@@ -83,7 +84,7 @@ export const serve: Leaf = define(
       const runs = given.cluster
         ? yield* layerRunner(given, app)
         : Layer.provideMerge(
-            Dispatcher.layer({ maxRunsPerTenant, drainTimeout }),
+            Dispatcher.layer(given),
             Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
           )
       const context = yield* Server.layer({ ...given, console: !given.noConsole }).pipe(
@@ -104,6 +105,6 @@ export const serve: Leaf = define(
         Effect.sync(() => err.line("Stopping, once the runs under way have paused or ended.", "dim"))
       )
     })
-    return yield* stoppingWithin(longestStop(app, { drainTimeout }), serving)
+    return yield* stoppingWithin(longestStop(app, given), serving)
   })
 )

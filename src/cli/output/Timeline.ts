@@ -1,5 +1,5 @@
 import { clip } from "../../contract/describe.js"
-import { describeEvent, type Tone } from "../../display/events.js"
+import { describeEvent, describeRetry, type Tone } from "../../display/events.js"
 import type { AgentEvent, Delta, OutputPart } from "../../index.js"
 import type { Column } from "./Column.js"
 import type { Label, Screen, Style } from "./Screen.js"
@@ -62,7 +62,11 @@ export class Timeline {
 
   #addEvent(event: AgentEvent): void {
     this.end()
-    if (event.kind === "run.started") this.#screen.row(this.#label(event, "task", "bold"), event.data.request.task)
+    if (event.kind === "run.started") {
+      const { request, continues } = event.data
+      this.#screen.row(this.#label(event, "task", "bold"), request.task)
+      if (continues) this.#screen.exactRow(this.#label(event, "retry", "dim"), describeRetry(continues))
+    }
     if (event.kind === "model.completed") this.#addResponse(event, event.data.output)
     if (event.kind.startsWith("model.")) this.#streamed = { text: "", reasoning: "", refusal: "" }
     if (shownElsewhere.has(event.kind)) return

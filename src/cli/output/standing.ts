@@ -16,11 +16,13 @@ const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | und
   if (outcome.status === "cancelled" && outcome.reason) out.exactRow("reason", outcome.reason)
 }
 
-const isAbandoned = ({ status, leaseExpiresAt }: RunSnapshot, now: number): boolean =>
-  status === "running" && (leaseExpiresAt === undefined || Date.parse(leaseExpiresAt) <= now)
+const isAbandoned = ({ status, queued, leaseExpiresAt }: RunSnapshot, now: number): boolean =>
+  status === "running" && !queued && (leaseExpiresAt === undefined || Date.parse(leaseExpiresAt) <= now)
 
 const stateOf = (run: RunSnapshot, now: number): string => {
   const { status, pending } = run
+  if (run.stalled !== undefined) return "cannot go on"
+  if (run.queued) return "waits its turn to start"
   return {
     running: isAbandoned(run, now) ? "has no process working on it" : "is running",
     waiting_for_approval: pending.length > 0 ? `waits for ${plural(pending.length, "answer")}` : "is ready to resume",
@@ -36,10 +38,15 @@ export const showStanding = (out: Screen, suggest: Suggest, run: RunSnapshot, no
   out.line()
   out.line(`Run ${run.runId} ${stateOf(run, now)}`, statusStyles[run.status])
   if (run.outcome) showEnding(out, run.outcome, lastText)
+  if (run.stalled !== undefined) out.exactRow("why", run.stalled)
   out.row("usage", describeUsage(run.usage))
   for (const entry of run.pending) {
     showPending(out, run, entry, now)
     showAnswers(out, suggest, run, entry, now)
+  }
+  if (run.status === "failed" || run.status === "limited") {
+    out.line()
+    out.line(`  ${suggest("retry", [run.runId])}`, "cyan")
   }
   const isAnswered = run.status === "waiting_for_approval" && run.pending.length === 0
   if (isAnswered || isAbandoned(run, now)) {

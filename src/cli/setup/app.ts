@@ -8,7 +8,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { fromModule } from "../../app/App.js"
 import { describeError } from "../../contract/describe.js"
-import { App } from "../../index.js"
+import { App, type Harness, type RunSnapshot } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { build } from "./build.js"
@@ -50,6 +50,17 @@ export const layerApp = (app: App.App): Layer.Layer<App.Catalogue, CliError> =>
 /** Builds the app's services. */
 export const catalogueOf = (app: App.App): Effect.Effect<Catalogue, CliError, Host | Scope.Scope> =>
   Effect.map(build(layerApp(app)), Context.get(App.Catalogue))
+
+/** The agent of a stored run, with the provider that is named or else the run's own. */
+export const selectionFor = (
+  app: App.App,
+  context: Context.Context<Harness.Harness>,
+  run: RunSnapshot,
+  provider: string | undefined
+): Effect.Effect<App.Selection, CliError | App.SelectError | Harness.ReadError, Host | Scope.Scope> =>
+  Effect.flatMap(catalogueOf(app), (catalogue) =>
+    provider ? catalogue.select({ agent: run.agent, provider }) : Effect.provide(catalogue.selectFor(run), context)
+  )
 
 /** The name can be left out when the app has one agent. */
 export const agentOf = (

@@ -2,6 +2,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import * as Struct from "effect/Struct"
 import type { Cluster } from "../../cluster/index.js"
 import type { App, Dispatcher } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
@@ -48,8 +49,8 @@ export const layerRunner = Effect.fnUntraced(function* (
     return yield* usageError("--cluster needs PostgreSQL. Give a postgres:// URL with --db, or set HARNESS_DB")
   }
   const { Cluster } = yield* Effect.promise(() => import("../../cluster/index.js"))
-  const { maxRunsPerTenant, drainTimeout } = given
-  const options = { ...runnerOf(given), url: Redacted.make(db), harness: app.harness, maxRunsPerTenant, drainTimeout }
+  const dispatching = Struct.pick(given, "maxRunsPerTenant", "maxQueuedPerTenant", "migrate", "drainTimeout")
+  const options = { ...runnerOf(given), url: Redacted.make(db), harness: app.harness, ...dispatching }
   return Layer.mapError(Cluster.layer(options), (error) =>
     error instanceof Cluster.ListenError ? setupError(`${error.message}. Check --runner-host and --runner-port`) : error
   )

@@ -65,5 +65,8 @@ export const statuses = {
  */
 export const badge = (label, tone) => h("span", { class: `badge ${tone}` }, label)
 
-/** @param {RunSummary["status"]} status */
-export const statusBadge = (status) => badge(...statuses[status])
+/** @param {RunSummary} run */
+export const statusBadge = ({ status, queued, stalled }) => {
+  if (stalled !== undefined) return badge("Stalled", "bad")
+  return queued ? badge("Queued", "plain") : badge(...statuses[status])
+}

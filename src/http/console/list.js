@@ -23,9 +23,10 @@ const rowOf = (title, label, run, summary) => [
 
 /** @param {RunSummary | InboxItem} run */
 const describe = (run) => {
-  if (!("pending" in run)) return rowOf(quoted(run.runId), statusBadge(run.status), run)
+  if (!("pending" in run)) return rowOf(quoted(run.runId), statusBadge(run), run, run.stalled)
   const [first, ...others] = run.pending
-  if (first === undefined) return rowOf(quoted(run.runId), badge("Corrupt", "bad"), run, run.corrupt)
+  if (run.corrupt) return rowOf(quoted(run.runId), badge("Corrupt", "bad"), run, run.corrupt)
+  if (first === undefined) return rowOf(quoted(run.runId), statusBadge(run), run, run.stalled ?? run.task)
   const title = ("tool" in first ? first.tool : "Model call") + (others.length > 0 ? ` +${others.length}` : "")
   return rowOf(h("code", {}, title), badge(kinds[first.kind].label, kinds[first.kind].tone), run, run.task)
 }

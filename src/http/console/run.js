@@ -1,8 +1,9 @@
-import { follow, get, post, runPath, sleep } from "./api.js"
+import { follow, get, post, runPath, sleep, untilVisible } from "./api.js"
 import { budgetUse } from "./budget.js"
 import { messageItem, prose } from "./conversation.js"
 import { facts, fill, h, messageOf, quoted } from "./dom.js"
 import { clip, inWords, isOpen, moment, statusBadge, statuses } from "./format.js"
+import { retryButton, stalledCard } from "./goingOn.js"
 import { jsonBlock } from "./json.js"
 import { pendingCard } from "./pending.js"
 import { eventItem } from "./timeline.js"
@@ -12,9 +13,13 @@ import { eventItem } from "./timeline.js"
 
 const REFRESH_GAP_MILLIS = 250
 const RETRY_MILLIS = 2_500
+const POLL_MILLIS = 4_000
 
-/** @param {RunSnapshot} run */
-const outcomeCard = ({ outcome }) => {
+/**
+ * @param {RunSnapshot} run
+ * @param {import("./dom.js").Child} retry
+ */
+const outcomeCard = ({ outcome }, retry) => {
   if (outcome === undefined || outcome.status === "waiting_for_approval") return undefined
   const [label, tone] = statuses[outcome.status]
   return h(
@@ -25,7 +30,8 @@ const outcomeCard = ({ outcome }) => {
       (typeof outcome.output === "string" ? prose(outcome.output) : jsonBlock(outcome.output)),
     outcome.status === "failed" && prose(outcome.error.message),
     outcome.status === "cancelled" && outcome.reason && prose(outcome.reason),
-    outcome.status === "limited" && prose(`It reached its ${inWords(outcome.stopReason)}.`)
+    outcome.status === "limited" && prose(`It reached its ${inWords(outcome.stopReason)}.`),
+    (outcome.status === "failed" || outcome.status === "limited") && retry
   )
 }
 
@@ -132,12 +138,16 @@ export const runView = (runId, me, signal, onChange) => {
 
   /** @param {RunSnapshot} run */
   const drawState = (run) => {
-    const mayCancel =
+    const isInCharge =
       me.permissions.includes("approve") || (me.permissions.includes("start") && run.actorId === me.actorId)
     const constraints = [run.request.constraints ?? []].flat().join("; ")
-    cancel.hidden = !(isOpen(run) && mayCancel)
-    fill(status, statusBadge(run.status))
-    fill(ending, outcomeCard(run))
+    cancel.hidden = !(isOpen(run) && isInCharge)
+    fill(status, statusBadge(run))
+    fill(
+      ending,
+      outcomeCard(run, isInCharge && retryButton(runId, showProblem)),
+      stalledCard(run, isInCharge, showProblem)
+    )
     fill(
       about,
       facts([
@@ -157,7 +167,7 @@ export const runView = (runId, me, signal, onChange) => {
   const refresh = async () => {
     /** @type {RunSnapshot} */
     const run = await get(runPath(runId), signal)
-    const state = `${run.status} ${run.pendingCount} ${run.provider}`
+    const state = `${run.status} ${run.pendingCount} ${run.provider} ${run.queued} ${run.stalled}`
     if (shownState === "") layOut(run)
     else if (state !== shownState) onChange()
     if (state !== shownState) drawState(run)
@@ -168,6 +178,15 @@ export const runView = (runId, me, signal, onChange) => {
     drawConversation(run)
     fill(budget, budgetUse(run))
     fill(problem)
+    // That a run has stalled is no event, so one that should be going on is looked at again.
+    clearTimeout(lookAgain)
+    if (isOpen(run) && run.pendingCount === 0) lookAgain = setTimeout(poll, POLL_MILLIS)
+  }
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let lookAgain
+  const poll = async () => {
+    await untilVisible()
+    if (!signal.aborted) refresh().catch(showProblem)
   }
 
   let heardUpTo = -1

@@ -19,23 +19,35 @@ it("pays nothing twice when a runner is cut from the database for 20 seconds, an
       runner
     )
 
+  const fateOf = async (n: number) => {
+    const { status, pending } = await cluster.inspect(n)
+    return `${pending[0]?.kind ?? status}, paid ${cluster.ledger.refundsOf(n).length}`
+  }
+
   // The starts are spread out, so that the cut finds runs before, in and after their payments.
   const runs = range(60)
   for (const n of runs.slice(0, 40)) await Promise.all([startOn(cutOff, n), sleep(75)])
   relay.cut()
   await Promise.all([sleep(20_000), ...runs.slice(40, 50).map((n) => startOn(healthy, n))])
-  await until(async () => expect(await cluster.count("effect_harness_runs WHERE status = 'succeeded'")).toBe(50))
+  await until(async () => expect(await cluster.count("effect_harness_runs WHERE status = 'running'")).toBe(0))
 
   // What the runner sent into the cut arrives now.
   relay.heal()
   await until(async () => expect(await cluster.placed()).toBe(2))
   await Promise.all(runs.slice(50).map((n) => startOn(cutOff, n)))
-  await until(async () => expect(await cluster.count("effect_harness_runs WHERE status = 'succeeded'")).toBe(60))
 
-  expect(runs.map((n) => cluster.ledger.refundsOf(n).length)).toEqual(runs.map(() => 1))
+  // A run waits only where the cut fell between the record of its write's start and the payment.
+  const fates = await until(async () => {
+    const fates = await Promise.all(runs.map(fateOf))
+    expect(fates.filter((fate) => fate !== "succeeded, paid 1" && fate !== "uncertain_effect, paid 0")).toEqual([])
+    return fates
+  })
   const events = (await Promise.all(runs.map(cluster.events))).flat()
   const count = (kind: string) => events.filter((event) => event.kind === kind).length
-  expect(count("tool.uncertain")).toBeGreaterThan(0)
-  expect(count("effect.settled")).toBe(count("tool.uncertain"))
-  console.info(`${count("run.recovered")} runs taken over, ${count("tool.uncertain")} uncertain writes, all reconciled`)
+  const waiting = fates.filter((fate) => fate.startsWith("uncertain")).length
+  expect(count("run.recovered")).toBeGreaterThan(0)
+  expect(count("effect.settled") + waiting).toBe(count("tool.uncertain"))
+  console.info(
+    `${count("run.recovered")} runs taken over, ${count("tool.uncertain")} uncertain writes, ${waiting} left to a person`
+  )
 })

@@ -105,13 +105,15 @@ it("carries any request unchanged, and keeps two tenants' runs of one id apart",
   }
 })
 
-it("limits each tenant's executing runs on a runner", async () => {
-  const { run, release } = await newCluster(1, { maxRunsPerTenant: 2 })
-  await run(Effect.all([start({ runId: "a", task: "hold" }), start({ runId: "b", task: "hold" })]))
-  expect(await run(Effect.flip(start({ runId: "c" })))).toMatchObject({ _tag: "TenantBusy", limit: 2 })
-  await run(start({ runId: "c", tenantId: "globex" }))
+it("queues a tenant's starts past its limit, and refuses those past the queue", async () => {
+  const { run, release, count } = await newCluster(2, { maxRunsPerTenant: 2, maxQueuedPerTenant: 1 })
+  for (const runId of ["a", "b"]) await run(start({ runId, task: "hold" }))
+  await run(start({ runId: "c", task: "end" }))
+  expect(await run(Effect.flip(start({ runId: "d" })))).toMatchObject({ _tag: "TenantBusy" })
+  await run(start({ runId: "c", tenantId: "globex", task: "end" }))
+  expect(await count("effect_harness_runs WHERE queued = 1")).toBe(1)
   await run(release)
-  await until(() => run(start({ runId: "c" })))
+  await until(async () => expect(await count("effect_harness_runs WHERE status = 'succeeded'")).toBe(4))
 })
 
 it("resumes a run that was answered with no word to the cluster", async () => {

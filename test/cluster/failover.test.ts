@@ -33,12 +33,13 @@ it("takes a killed runner's runs over, with the default settings", async () => {
   const cluster = await newCluster({ modelMillis: 100_000 })
   const runners = await cluster.startThree()
   await until(async () => expect(await cluster.placed()).toBe(3))
-  const runs = range(30)
-  await Promise.all(runs.map((n) => cluster.start(n, 20)))
 
   // Killing all three in turn includes the one that sweeps, which is the slowest case.
-  for (const victim of runners) {
+  for (const [round, victim] of runners.entries()) {
     const replacement = await cluster.load()
+    // New runs each time, since those that lose a second owner in the same step are taken up one at a time.
+    const runs = range(30).map((n) => 30 * round + n)
+    await Promise.all(runs.map((n) => cluster.start(n, 20)))
     const killedAt = Date.now()
     victim.signal("SIGKILL")
     await victim.exited
@@ -55,6 +56,8 @@ it("takes a killed runner's runs over, with the default settings", async () => {
     })
     expect(delays.length).toBeGreaterThan(0)
     console.info(`${delays.length} runs went on ${Math.min(...delays)} to ${Math.max(...delays)} ms after SIGKILL`)
+    await Promise.all(runs.map((n) => cluster.call(n, "sam", (client, runId) => client.cancel({ runId }))))
+    await until(async () => expect(await cluster.count("effect_harness_runs WHERE status = 'running'")).toBe(0))
     await replacement()
   }
 })

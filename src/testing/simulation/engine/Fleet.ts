@@ -8,14 +8,14 @@ import { describeError } from "../../../contract/describe.js"
 import { VerifiedRuns } from "../../../harness/journal/VerifiedRuns.js"
 import { serviceOf } from "../../../harness/layer.js"
 import type { Service as Harness } from "../../../harness/Service.js"
-import { injectedDefect, Process } from "./Process.js"
+import { InjectedDefect, Process } from "./Process.js"
 import type { World } from "./World.js"
 
 /** What faults and races lead to. Anything else is the plan's mistake, the agent's or the harness's. */
 const expectedErrors = ["StoreError", "OwnershipLost", "RunBusy", "RunNotFound", "DecisionRefused"]
 
 const isExpected = (error: unknown): boolean =>
-  error === injectedDefect || expectedErrors.some((tag) => Predicate.isTagged(error, tag))
+  error instanceof InjectedDefect || expectedErrors.some((tag) => Predicate.isTagged(error, tag))
 
 type Operation = (harness: Harness, process: Process) => Effect.Effect<unknown, unknown>
 

@@ -11,7 +11,10 @@ import type { Mark, World } from "./World.js"
 
 const LATE_MILLIS = 1_000
 
-export const injectedDefect: Error = new Error("a defect in the store, as planned")
+/** Known by its class, since within a span Effect hands on a proxy of an error. */
+export class InjectedDefect extends Error {
+  override readonly message = "a defect in the store, as planned"
+}
 
 const broken = Effect.fail(new StoreError({ operation: "append", message: "the store is out of reach, as planned" }))
 
@@ -99,7 +102,7 @@ export class Process {
       case "fail":
         return broken
       case "defect":
-        return Effect.die(injectedDefect)
+        return Effect.die(new InjectedDefect())
     }
   }
 

@@ -21,15 +21,25 @@ export const attachmentsOf = (part: Part): ReadonlyArray<Attachment> => {
 export const attachmentBytes = (attachments: ReadonlyArray<Attachment>): number =>
   attachments.reduce((sum, { data = "" }) => sum + Buffer.byteLength(data, "base64"), 0)
 
+/** Such a file is sent as its text. */
+export const isTextFile = ({ mediaType, data }: Attachment): boolean =>
+  data !== undefined && /^text\/|[/+](?:json|xml|yaml)\b/.test(mediaType)
+
+const attachmentTokens = (file: Attachment): number =>
+  isTextFile(file) ? Math.ceil(attachmentBytes([file]) / BYTES_PER_TOKEN) : TOKENS_PER_ATTACHMENT
+
 const partTokens = (part: Part): number => {
   switch (part.type) {
     case "image":
     case "file":
-      return TOKENS_PER_ATTACHMENT
+      return attachmentTokens(part)
     case "tool-call":
       return textTokens(part.name + (part.rawInput ?? JSON.stringify(part.input)))
     case "tool-result":
-      return textTokens(toolResultText(part.result)) + attachmentsOf(part).length * TOKENS_PER_ATTACHMENT
+      return attachmentsOf(part).reduce(
+        (sum, file) => sum + attachmentTokens(file),
+        textTokens(toolResultText(part.result))
+      )
     case "native":
       return 0
     default:

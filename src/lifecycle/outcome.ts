@@ -1,10 +1,9 @@
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { Evidence, Head, RunOutcome } from "../contract/RunOutcome.js"
 import { checkpointIdOf } from "./ids.js"
+import { endings } from "./lateAnswers.js"
 import { pendingOf, uncertainOf } from "./pending.js"
 import type { State } from "./State.js"
-
-const endings: ReadonlySet<string> = new Set(["run.completed", "run.failed", "run.cancelled", "run.limited"])
 
 /** Every result, every answer by a person, and the event that stopped the run. */
 const evidenceOf = (events: ReadonlyArray<AgentEvent>): Array<Evidence> => {

@@ -1,6 +1,7 @@
 import type { AgentEvent, DataOf } from "../contract/AgentEvent.js"
 import type { AssistantMessage, Message, ToolCallPart, UserMessage } from "../contract/Message.js"
 import type { ToolResult } from "../contract/Tool.js"
+import { withLateAnswers } from "./lateAnswers.js"
 
 interface TurnCall {
   readonly part: ToolCallPart
@@ -65,7 +66,7 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
   }
   const callOf = (callId: string): Partial<TurnCall> => turn?.calls.find((call) => call.callId === callId) ?? {}
 
-  for (const event of events) {
+  for (const event of withLateAnswers(Array.from(events))) {
     switch (event.kind) {
       case "run.started": {
         provider = event.data.manifest.provider

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Checkpoint } from "../contract/Checkpoint.js"
+import { maskCredentials } from "../contract/credentials.js"
 import type { Extension } from "../contract/Extension.js"
 import type { Json } from "../contract/Json.js"
 import type { Delta, ProposedCall } from "../contract/Message.js"
@@ -49,8 +50,8 @@ export const failureEvent = (error: ModelError | ProviderError): ProviderDraft =
   data: {
     error:
       error._tag === "ModelError"
-        ? toModelFailure(error)
-        : { _tag: "ProviderError", message: error.message, extensions: error.extensions }
+        ? { ...toModelFailure(error), message: maskCredentials(error.message) }
+        : { _tag: "ProviderError", message: maskCredentials(error.message), extensions: error.extensions }
   }
 })
 

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
 import type { Attachment } from "../contract/Attachment.js"
+import { isTextFile } from "../contract/estimate.js"
 import type { JsonObject } from "../contract/Json.js"
 import type { ModelCall } from "../contract/ModelAdapter.js"
 import type { ToolSpec } from "../contract/Tool.js"
@@ -58,8 +59,9 @@ export const filenameOf = ({ filename, mediaType }: Attachment): string =>
   filename ?? (mediaType === "application/pdf" ? "document.pdf" : "document")
 
 /** The text of an inline text file, which few servers take as a file. */
-export const inlineTextOf = ({ mediaType, data, filename }: Attachment): string | undefined => {
-  if (data === undefined || !/^text\/|[/+](?:json|xml|yaml)\b/.test(mediaType)) return undefined
+export const inlineTextOf = (file: Attachment): string | undefined => {
+  const { mediaType, data = "", filename } = file
+  if (!isTextFile(file)) return undefined
   const text = Either.getOrThrowWith(Encoding.decodeBase64String(data), () =>
     modelError("invalid_request", `The data of the ${mediaType} attachment is not base64`)
   )

@@ -25,7 +25,7 @@ const importsOf = (file: string): Array<string> =>
 
 const folderOf = (file: string) => (file.includes("/") ? (file.split("/")[0] ?? "") : ".")
 
-const core = ["contract", "lifecycle", "agent", "provider", "store", "harness"]
+const core = ["contract", "lifecycle", "agent", "provider", "store", "plan", "harness"]
 
 // The table in docs/architecture.md.
 const mayImport: Record<string, Array<string>> = {
@@ -37,7 +37,7 @@ const mayImport: Record<string, Array<string>> = {
   wire: ["contract"],
   plan: ["contract", "lifecycle"],
   store: ["contract", "lifecycle"],
-  harness: [...core, "plan"],
+  harness: core,
   model: ["contract", "provider", "wire"],
   integrations: ["contract", "agent", "provider", "wire", "model"],
   audit: ["contract", "display", "store", "harness"],

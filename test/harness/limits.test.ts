@@ -8,7 +8,9 @@ it.effect("a task or a request past its limit is refused, and nothing is stored"
   Effect.gen(function* () {
     const refusal = (more: object) => Effect.flip(Harness.run(makeDesk().agent(), { ...request, ...more }))
     expect((yield* refusal({ task: "é".repeat(51) })).message).toBe("The task is larger than the limit of 100 bytes")
-    expect((yield* refusal({ metadata: { a: "x".repeat(3_000), b: "x".repeat(3_000) } })).message).toContain("request is larger")
+    expect((yield* refusal({ metadata: { a: "x".repeat(3_000), b: "x".repeat(3_000) } })).message).toContain(
+      "request is larger"
+    )
     expect((yield* Harness.list({ tenantId: "acme" })).runs).toEqual([])
   }).pipe(Effect.provide(calling()), inMemory({ limits: { maxTaskBytes: 100, maxEventBytes: 5_000 } }))
 )

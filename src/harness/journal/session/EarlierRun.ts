@@ -5,12 +5,12 @@ import type { JournalCorrupt } from "../../../contract/errors.js"
 import type { HistoryCut } from "../../../contract/HistoryCut.js"
 import type { FinishReason, Message } from "../../../contract/Message.js"
 import { FORMAT, predatesPrivateSessions } from "../../../lifecycle/format.js"
+import { lateAnswersIn } from "../../../lifecycle/lateAnswers.js"
 import type { State } from "../../../lifecycle/State.js"
 import { transcriptOf } from "../../../lifecycle/transcript.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
-import { lateAnswersIn, withAnswers } from "./lateAnswers.js"
 import { type Write, writesOf } from "./writes.js"
 
 /** `invalid` and `refused` say that the prompt was at fault. `unexplained` may mean that too, as a guardrail's error does. */
@@ -80,7 +80,7 @@ const verify = (
   const { sessionId, actorId, sharedSession } = state.started.request
   const stated = sharedSession ? "shared" : "private"
   const answers = lateAnswersIn(events)
-  const transcript = transcriptOf(withAnswers(events, answers))
+  const transcript = transcriptOf(events)
   const run: EarlierRun = {
     runId,
     manifest: state.manifest,

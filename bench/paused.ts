@@ -13,6 +13,7 @@ import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider } from "effect-harness/testing"
 import { Chain } from "../src/harness/journal/chain.js"
+import { signPending, unverifiedPending } from "../src/harness/journal/pendingEntries.js"
 import { startPostgres } from "../test/support/postgres.js"
 
 const few = 1_000
@@ -54,7 +55,12 @@ const copyOf = ({ row, entries: originals }: RunStore.StoredRun, runId: string):
   const key = { tenantId, runId }
   const entries: Array<RunStore.Entry> = []
   for (const { body } of originals) entries.push(chain.link(key, entries.at(-1), body.replaceAll(row.runId, runId)))
-  return { row: { ...row, runId, seal: chain.seal(key, entries.at(-1) as RunStore.Entry) }, expected: 0, entries }
+  const copy = { ...row, runId, seal: chain.seal(key, entries.at(-1) as RunStore.Entry) }
+  return {
+    row: { ...copy, pendingEntries: signPending(chain, copy, null, unverifiedPending(row) ?? []) },
+    expected: 0,
+    entries
+  }
 }
 
 /** One tenant's runs in a store of their own. */

@@ -22,6 +22,8 @@ export const tenancySuite = (store: FreshStore) => {
       resume: Harness.resume(agent, { ...rival, checkpointId }),
       resumeStream: Stream.runCollect(Harness.resumeStream(agent, { ...rival, checkpointId })),
       recover: Harness.recover(agent, { ...rival, force: true }),
+      retry: Harness.retry(agent, rival),
+      retryStream: Stream.runCollect(Harness.retryStream(agent, rival)),
       decide: Harness.decide({ ...rival, pendingId, verdict: "approve" }),
       settle: Harness.settle({ ...rival, pendingId, resolution: "retry" }),
       cancel: Harness.cancel(rival),
@@ -53,7 +55,7 @@ export const tenancySuite = (store: FreshStore) => {
       const pause = paused(yield* Harness.run(desk.agent(), inSession))
       const before = yield* journal()
       const answers = yield* probe(desk.agent(), pause)
-      expect(Object.keys(answers).length + 2).toBe(Object.keys(yield* Harness.Harness).length)
+      expect(Object.keys(answers).length + 3).toBe(Object.keys(yield* Harness.Harness).length)
       expect([yield* journal(), desk.paid]).toEqual([before, []])
       expect(yield* Audit.removeRun({ ...key, includeOpen: true })).toBe(1)
       expect(yield* probe(desk.agent(), pause)).toEqual(answers)

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { tightestBudget } from "../../contract/Budget.js"
 import { RetryRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
@@ -24,9 +25,10 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
     })
   }
   const successor = successorIdOf(ended.identity)
+  const hasSuccessor = Effect.map(env.store.load({ tenantId, runId: successor }, 1), (stored) => stored !== undefined)
   const first = state.started.request
   const { sessionId } = first
-  if (sessionId !== undefined && (yield* env.store.load({ tenantId, runId: successor }, 1)) === undefined) {
+  if (sessionId !== undefined && !(yield* hasSuccessor)) {
     const [latest] = yield* env.store.loadSession({
       tenantId,
       sessionId,
@@ -40,7 +42,7 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
     }
   }
   const { drafts, ...inherited } = inheritanceOf(ended)
-  const outcome = yield* begin(
+  const going = begin(
     env,
     agent,
     {
@@ -56,7 +58,10 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
     },
     listener
   )
-  // Only now, so that an uncertain write is always in one inbox entry at least.
-  if (row.pending > 0) yield* appendCommand(env, ended.key, (view) => handOver(view, { successor, actorId }))
-  return outcome
+  const outcome = yield* Effect.either(going)
+  // Only once the successor is stored, so that an uncertain write is always in one inbox entry at least.
+  if (row.pending > 0 && (Either.isRight(outcome) || (outcome.left._tag === "RunBusy" && (yield* hasSuccessor)))) {
+    yield* appendCommand(env, ended.key, (view) => handOver(view, { successor, actorId }))
+  }
+  return yield* outcome
 })

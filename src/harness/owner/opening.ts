@@ -74,7 +74,9 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
   const own = transcriptOf(events)
   const lastCut = events.findLastIndex(({ kind }) => kind === "history.cut")
   const beforeCut = lastCut > 1 ? transcriptOf(events.slice(0, lastCut)).length : 0
-  const resumes = open.to === "begin" && (state.length > 1 || state.started.continues !== undefined)
+  // A run that was queued has its start, and the event with which it was taken up.
+  const isFresh = state.length === (state.started.queued ? 2 : 1)
+  const resumes = open.to === "begin" && (!isFresh || state.started.continues !== undefined)
   const sequence = events.findLast((event) => event.kind === "run.paused")?.sequence ?? 0
   return (history) => {
     const { previous, cut } = history
@@ -85,7 +87,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
     ]
     const drafts: Array<Opening["drafts"][number]> = cut ? [{ kind: "history.cut", data: cut }] : []
     // A change of provider, within the run or since the session's last one.
-    const before = state.length === 1 ? previous : state
+    const before = isFresh ? previous : state
     const migrates = before !== undefined && before.manifest.provider !== manifest.provider
     if (migrates) {
       const native = droppedFor(manifest.provider, transcript)

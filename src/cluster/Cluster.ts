@@ -4,6 +4,7 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Catalogue } from "../app/Catalogue.js"
+import { closingWithin } from "../app/dispatcher/closing.js"
 import { Dispatcher, type Service } from "../app/dispatcher/Dispatcher.js"
 import { makeExecutor } from "../app/dispatcher/executor.js"
 import { sweep } from "../app/dispatcher/sweep.js"
@@ -25,6 +26,9 @@ export type { Options } from "./settings.js"
 
 type ClusterLayer = Layer.Layer<Dispatcher | Harness | RunStore, StoreError | ListenError | ConfigError, Catalogue>
 
+/** For a runner to give up its shards. Those that it cannot give up lapse. */
+const LEAVING_MILLIS = 5_000
+
 const layerRunner = (executor: Service, settings: Settings) => {
   const sweeper = Effect.flatMap(Dispatcher, ({ wake }) => sweep(wake, settings.sweepInterval))
   return Layer.merge(
@@ -45,8 +49,8 @@ export const layer = (options: Options): ClusterLayer => {
   const settings = defining("Cluster", () => resolveSettings(options))
   // The executor is made first so that it closes last: the runner leaves the cluster, and then lets its runs finish.
   return makeExecutor(settings).pipe(
-    Effect.map((executor) => layerRunner(executor, settings)),
-    Layer.unwrapScoped,
+    Effect.flatMap((executor) => closingWithin(LEAVING_MILLIS, Layer.build(layerRunner(executor, settings)))),
+    Layer.scopedContext,
     Layer.provideMerge(layerHarness(settings.harness)),
     Layer.provideMerge(PostgresStore.layer(settings.store))
   )

@@ -15,6 +15,7 @@ import { Harness } from "../../harness/Service.js"
 import { RunStore } from "../../store/RunStore.js"
 import { Catalogue, type SelectError } from "../Catalogue.js"
 import { DispatcherUnavailable, type TenantBusy } from "../errors.js"
+import { closingWithin } from "./closing.js"
 import type { Service } from "./Dispatcher.js"
 import { Line, type Slot } from "./Line.js"
 import { makeRows } from "./rows.js"
@@ -31,6 +32,9 @@ export interface Settings {
   readonly drainTimeout: number
 }
 
+/** For an interrupted run to record its last result, and give up its lease. */
+const HANDOVER_MILLIS = 4_000
+
 /** Only the ids, so that a run keeps nothing of the request alive. */
 const currentTrace: Effect.Effect<Trace | undefined> = Effect.map(Effect.serviceOption(Tracer.ParentSpan), (span) =>
   Option.getOrUndefined(Option.map(span, ({ traceId, spanId, sampled }) => ({ traceId, spanId, sampled })))
@@ -45,9 +49,9 @@ export const makeExecutor = Effect.fnUntraced(function* (
   const store = yield* RunStore
   const rows = yield* makeRows
   const agents = (yield* Catalogue).agents.map(({ name }) => name)
-  const { lease, maxRecoveries } = (yield* Harness).dispatching.limits
+  const { lease, maxRecoveries, writeGrace } = (yield* Harness).dispatching.limits
   const needs = Context.pick(Harness, Catalogue)(yield* Effect.context<Needs>())
-  const fibers = yield* FiberSet.make()
+  const fibers = yield* closingWithin(writeGrace + HANDOVER_MILLIS, FiberSet.make())
   // Runs start from this Layer's runtime, so that they keep nothing of the request that caused them.
   const runFork = yield* FiberSet.runtime(fibers)<Needs>()
   // Yielding first keeps a long queue of runs that fail at once from growing the stack.

@@ -57,7 +57,10 @@ const copyOf = ({ row, entries: originals }: RunStore.StoredRun, runId: string):
   for (const { body } of originals) entries.push(chain.link(key, entries.at(-1), body.replaceAll(row.runId, runId)))
   const copy = { ...row, runId, seal: chain.seal(key, entries.at(-1) as RunStore.Entry) }
   return {
-    row: { ...copy, pendingEntries: signPending(chain, copy, null, unverifiedPending(row) ?? []) },
+    row: {
+      ...copy,
+      pendingEntries: signPending(chain, copy, null, unverifiedPending(row) ?? { task: "", pending: [] })
+    },
     expected: 0,
     entries
   }

@@ -76,8 +76,14 @@ type Handler<Input, Output, R, E = unknown> = (
   context: Context & { readonly signal: AbortSignal }
 ) => Work<Output, R, E>
 
-/** A Promise's errors have no type, so any tag is taken for those. */
-type TagOf<E> = unknown extends E ? string : E extends { readonly _tag: infer Tag extends string } ? Tag : never
+/** A Promise's errors have no type, and a plain `Error` may stand for any, so any tag is taken for those. */
+type TagOf<E> = unknown extends E
+  ? string
+  : E extends { readonly _tag: infer Tag extends string }
+    ? Tag
+    : E extends globalThis.Error
+      ? string
+      : never
 
 interface Options<Input, Output, R, R2, E> {
   readonly description: string

@@ -12,8 +12,13 @@ import type { Requester } from "./Tool.js"
 /** Where the clients of `@effect/sql` keep an open transaction. They are named here, so as not to load any of them. */
 const TRANSACTION_KEY = /^@effect\/sql.*Transaction/
 
-const withoutTransactions = <R>(context: Context.Context<R>): Context.Context<R> =>
-  Context.unsafeMake(new Map([...context.unsafeMap].filter(([key]) => !TRANSACTION_KEY.test(key))))
+const outsideTransactions = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.contextWithEffect(({ unsafeMap }: Context.Context<R>) => {
+    const rest = [...unsafeMap].filter(([key]) => !TRANSACTION_KEY.test(key))
+    return rest.length === unsafeMap.size
+      ? work
+      : Effect.mapInputContext(work, () => Context.unsafeMake<R>(new Map(rest)))
+  })
 
 export const requesterOf = ({ tenantId, actorId, roles = [], runId, sessionId }: RecordedRequest): Requester => ({
   tenantId,
@@ -32,7 +37,7 @@ export const onBehalfOf = <A, E, R, R2>(
   request: RecordedRequest,
   work: Effect.Effect<A, E, R>
 ): Effect.Effect<A, E | ServicesUnavailable, R | R2> => {
-  if (provide === undefined) return Effect.mapInputContext(work, withoutTransactions<R>)
+  if (provide === undefined) return outsideTransactions(work)
   const { runId } = request
   const unavailable = (cause: Cause.Cause<unknown>): Effect.Effect<never, ServicesUnavailable> => {
     const message = `The agent's services could not be built for run ${runId}: ${describeToolError(Cause.squash(cause))}`
@@ -46,5 +51,5 @@ export const onBehalfOf = <A, E, R, R2>(
     Layer.suspend(() => provide(requesterOf(request))),
     (cause) => Layer.effectDiscard(unavailable(cause))
   )
-  return Effect.mapInputContext(Effect.provide(work, services), withoutTransactions<R | R2>)
+  return outsideTransactions(Effect.provide(work, services))
 }

@@ -27,7 +27,14 @@ export const RunSummary = Schema.Struct({
 export type RunSummary = typeof RunSummary.Type
 
 /** A run in the inbox. Its entries are verified, like a journal. */
-export const InboxRun = Schema.Struct({ ...RunSummary.fields, pending: Schema.Array(Pending) })
+export const InboxRun = Schema.Struct({
+  ...RunSummary.fields,
+  /** The start of the task. */
+  task: Schema.String,
+  pending: Schema.Array(Pending),
+  /** Why the run's journal could not be verified. `task` and `pending` are then empty. */
+  corrupt: Schema.optional(Schema.String)
+})
 export type InboxRun = typeof InboxRun.Type
 
 /** A run as its verified journal tells it. */

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { unwrapProduced } from "../provider/produced.js"
 import { Harness, type Operations } from "./Service.js"
 
 export type {
@@ -27,13 +28,13 @@ type Op<Name extends keyof Operations<Harness>> = Operations<Harness>[Name]
 export const run: Op<"run"> = (agent, request) => Effect.flatMap(Harness, (harness) => harness.run(agent, request))
 
 export const stream: Op<"stream"> = (agent, request) =>
-  Stream.unwrap(Effect.map(Harness, (harness) => harness.stream(agent, request)))
+  unwrapProduced(Effect.map(Harness, (harness) => harness.stream(agent, request)))
 
 export const resume: Op<"resume"> = (agent, request) =>
   Effect.flatMap(Harness, (harness) => harness.resume(agent, request))
 
 export const resumeStream: Op<"resumeStream"> = (agent, request) =>
-  Stream.unwrap(Effect.map(Harness, (harness) => harness.resumeStream(agent, request)))
+  unwrapProduced(Effect.map(Harness, (harness) => harness.resumeStream(agent, request)))
 
 export const recover: Op<"recover"> = (agent, request) =>
   Effect.flatMap(Harness, (harness) => harness.recover(agent, request))
@@ -42,7 +43,7 @@ export const retry: Op<"retry"> = (agent, request) =>
   Effect.flatMap(Harness, (harness) => harness.retry(agent, request))
 
 export const retryStream: Op<"retryStream"> = (agent, request) =>
-  Stream.unwrap(Effect.map(Harness, (harness) => harness.retryStream(agent, request)))
+  unwrapProduced(Effect.map(Harness, (harness) => harness.retryStream(agent, request)))
 
 export const decide: Op<"decide"> = (request) => Effect.flatMap(Harness, (harness) => harness.decide(request))
 

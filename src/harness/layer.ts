@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { defining } from "../contract/checks.js"
+import { type Configurable, configOf } from "../contract/configurable.js"
 import { RunStore } from "../store/RunStore.js"
 import type { Environment } from "./Environment.js"
 import { Chain } from "./journal/chain.js"
@@ -78,12 +79,16 @@ const parseKeys = (text: Redacted.Redacted<string>): Array<JournalKey | "unkeyed
   return keys
 }
 
-/** As `layerWith`, with the keys from `HARNESS_JOURNAL_KEYS` (`id:secret,id:secret`) where that is set. */
-export const layerConfig = (options: Options = {}): Layer.Layer<Harness, ConfigError, RunStore> =>
-  Config.redacted().pipe(
+/** As `layerWith`, where any setting may be a `Config`. `HARNESS_JOURNAL_KEYS` (`id:secret,id:secret`) gives the keys. */
+export const layerConfig = (options: Configurable<Options> = {}): Layer.Layer<Harness, ConfigError, RunStore> => {
+  const keys = Config.redacted().pipe(
     Config.mapAttempt(parseKeys),
     Config.nested("HARNESS_JOURNAL_KEYS"),
-    Config.withDefault(options.keys),
-    Effect.map((keys) => layerWith({ ...options, keys })),
-    Layer.unwrapEffect
+    Config.withDefault(undefined)
   )
+  return Layer.unwrapEffect(
+    Effect.map(Config.all([configOf(options), keys]), ([given, keys]) =>
+      layerWith({ ...given, keys: keys ?? given.keys })
+    )
+  )
+}

@@ -46,16 +46,9 @@ export const Started = Schema.Struct({ runId: Schema.String })
 /** `cancelling`: a write is in flight, and the run ends once its result is recorded. An ended run keeps its status. */
 export const Cancelled = Schema.Struct({ status: Schema.Literal(...RunStatus.literals, "cancelling") })
 
-export const InboxItem = Schema.Struct({
-  ...InboxRun.fields,
-  /** The start of the task. */
-  task: Schema.String,
-  /** Why the run's journal could not be verified. `task` and `pending` are then empty. */
-  corrupt: Schema.optional(Schema.String)
-})
-export type InboxItem = typeof InboxItem.Type
+export type InboxItem = InboxRun
 
 const nextCursor = Schema.optional(Schema.String)
 
 export const RunPage = Schema.Struct({ runs: Schema.Array(RunSummary), nextCursor })
-export const InboxPage = Schema.Struct({ runs: Schema.Array(InboxItem), nextCursor })
+export const InboxPage = Schema.Struct({ runs: Schema.Array(InboxRun), nextCursor })

@@ -15,7 +15,6 @@ import { makeEventStreams } from "./eventStream.js"
 import { concealFaults } from "./faults.js"
 import { addUsualHeaders } from "./headers.js"
 import { makeHealthCheck } from "./health.js"
-import { makeInbox } from "./inbox.js"
 import { readBody } from "./readBody.js"
 import type { Settings } from "./settings.js"
 import { makeTurns } from "./turns.js"
@@ -29,7 +28,6 @@ const runs = (api: typeof Api, settings: Settings) =>
       const dispatcher = yield* Dispatcher
       const inTurn = makeTurns()
       const streamEvents = yield* makeEventStreams(settings, inTurn)
-      const inbox = yield* makeInbox(inTurn)
 
       /** The caller, if they may approve or this is their own run. */
       const inChargeOf = Effect.fnUntraced(function* (runId: string, doing: string) {
@@ -55,7 +53,7 @@ const runs = (api: typeof Api, settings: Settings) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(harness.list({ ...urlParams, tenantId })))
         )
         .handle("inbox", ({ urlParams }) =>
-          Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(inbox({ ...urlParams, tenantId })))
+          Effect.flatMap(permitted("read"), ({ tenantId }) => concealFaults(harness.inbox({ ...urlParams, tenantId })))
         )
         .handle("get", ({ path }) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) =>

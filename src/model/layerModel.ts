@@ -7,6 +7,7 @@ import type { ModelAdapter } from "../contract/ModelAdapter.js"
 import type { ModelRequest } from "../contract/ProviderEvent.js"
 import { make } from "../provider/make.js"
 import { Provider, type Service } from "../provider/Provider.js"
+import { withServicesForGood } from "../provider/produced.js"
 import { loop } from "./loop.js"
 import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
 import { modelRequestOf } from "./modelRequest.js"
@@ -43,8 +44,9 @@ export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never,
       succeeds: singles(model)[0].profile.succeeds,
       run: (input, link) =>
         // The services are the Layer's, but the span is the run's.
-        Effect.mapInputContext(loop(model, input, link, waits), (current: Context.Context<never>) =>
-          Context.merge(Context.merge(current, services), Context.pick(Tracer.ParentSpan)(current))
+        withServicesForGood(
+          (current) => Context.merge(Context.merge(current, services), Context.pick(Tracer.ParentSpan)(current)),
+          loop(model, input, link, waits)
         )
     })
   })

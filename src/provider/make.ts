@@ -1,5 +1,6 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import type { Checkpoint } from "../contract/Checkpoint.js"
 import { maskCredentials } from "../contract/credentials.js"
 import type { Extension } from "../contract/Extension.js"
@@ -8,7 +9,7 @@ import type { Delta, ProposedCall } from "../contract/Message.js"
 import { type ModelError, type ProviderError, toModelFailure } from "../contract/ModelError.js"
 import type { ModelRequest, ProviderDraft, ProviderEvent } from "../contract/ProviderEvent.js"
 import type { Events, Host, Input, Proceed, Results, Service, Suspend } from "./Provider.js"
-import { produced } from "./produced.js"
+import { produced, withServicesForGood } from "./produced.js"
 
 /** How a provider written with `Provider.make` talks to the harness. Safe to use from several fibers. */
 export interface Link {
@@ -77,7 +78,10 @@ export const make = ({ run, ...about }: Options): Service => {
         deltas: (deltas) => deltas.forEach(offer)
       }
       return Effect.map(
-        Effect.match(Effect.scoped(run(input, link)), { onFailure: failureEvent, onSuccess: endingEvent }),
+        Effect.match(
+          Effect.scopedWith((scope) => withServicesForGood(Context.add(Scope.Scope, scope), run(input, link))),
+          { onFailure: failureEvent, onSuccess: endingEvent }
+        ),
         send
       )
     })

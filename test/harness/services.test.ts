@@ -1,7 +1,7 @@
 import { SqlClient } from "@effect/sql"
 import { expect, it } from "@effect/vitest"
-import { Context, Data, Effect, Layer, Option, Schema } from "effect"
-import { Agent, Extension, Harness, Policy, Provider, Tool } from "effect-harness"
+import { Config, ConfigProvider, Context, Data, Effect, Layer, Option, Schema } from "effect"
+import { Agent, Extension, Harness, Policy, Provider, RunStore, Tool } from "effect-harness"
 import { approve, calling, inMemory, key, kinds, paused, request } from "./desk.js"
 
 class CurrentUser extends Context.Tag("CurrentUser")<CurrentUser, string>() {}
@@ -123,4 +123,16 @@ it.effect("an agent and a request can require capabilities, and an extension at 
     expect(yield* run(["acme.note@2"], [note(3)])).toMatchObject({ missing: ["acme.note@3"] })
     for (const _ of [1, 2]) expect(yield* run(["images"], [note(2)])).toMatchObject({ status: "succeeded" })
   }).pipe(inMemory())
+)
+
+it.effect("any setting of the harness can be a Config", () =>
+  Effect.gen(function* () {
+    const layer = Layer.provide(
+      Harness.layerConfig({ limits: { maxTaskBytes: Config.integer("TASK") } }),
+      RunStore.layerMemory
+    )
+    const run = Effect.provide(Effect.flip(Harness.run(Agent.make("a", { instructions: "" }), request)), layer)
+    const error = yield* Effect.withConfigProvider(run, ConfigProvider.fromJson({ TASK: 3 }))
+    expect(error.message).toContain("limit of 3 bytes")
+  }).pipe(paying)
 )

@@ -30,7 +30,7 @@ export const makeRows: Effect.Effect<Rows, never, RunStore | Catalogue> = Effect
     load,
     needOf: (row, now) => {
       const hasReconcile = (tool: string) => agents.get(row.agent)?.tools.get(tool)?.reconcile !== undefined
-      return needOf(row, row.pending > 0 ? unverifiedPending(row) : [], hasReconcile, now)
+      return needOf(row, row.pending > 0 ? unverifiedPending(row)?.pending : [], hasReconcile, now)
     },
     mark: Effect.fnUntraced(function* (key, change) {
       const row = yield* load(key)

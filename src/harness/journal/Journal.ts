@@ -16,7 +16,7 @@ import { transition } from "../../lifecycle/transition.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "./chain.js"
-import { signPending } from "./pendingEntries.js"
+import { signPending, waitingOf } from "./pendingEntries.js"
 
 /** The queue holds a run as an owner would whose lease never ends, so no sweep finds it and no recovery is recorded. */
 const END_OF_TIME = 8.64e15
@@ -196,7 +196,11 @@ export class Journal {
         dueAt: this.#dueAt(state, now, role === "owner"),
         setback: null
       }
-      if (pending.length > 0) row = { ...row, pendingEntries: signPending(chain, row, last.keyId, pending) }
+      if (pending.length > 0)
+        row = {
+          ...row,
+          pendingEntries: signPending(chain, row, last.keyId, waitingOf(state.started.request.task, pending))
+        }
       const { hash } = last
       const sent = store.append({ row, expected, entries })
       const checked = (result: AppendResult): Effect.Effect<AppendResult, StoreError> =>

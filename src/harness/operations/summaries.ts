@@ -8,7 +8,7 @@ import { statusOf } from "../../lifecycle/State.js"
 import type { RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
-import { verifiedPending } from "../journal/pendingEntries.js"
+import { verifiedPending, waitingOf } from "../journal/pendingEntries.js"
 
 const isTime = (millis: number): boolean => Math.abs(millis) <= 8.64e15
 const isStatus = Schema.is(RunStatus)
@@ -48,20 +48,24 @@ export const fromJournal = ({ key, state, row }: Journal): InboxRun => {
     status: statusOf(state),
     queued: state.queued || undefined,
     pendingCount: pending.length,
-    pending
+    ...waitingOf(request.task, pending)
   }
 }
 
 const reread = (env: Environment, row: RunRow): Effect.Effect<InboxRun, StoreError> =>
   Effect.catchAll(Effect.map(openJournal(env, row), fromJournal), (error) =>
-    error._tag === "StoreError" ? error : Effect.succeed({ ...fromRow(row), stalled: error.message, pending: [] })
+    error._tag === "StoreError"
+      ? error
+      : Effect.succeed({ ...fromRow(row), stalled: error.message, corrupt: error.message, task: "", pending: [] })
   )
 
 export const listed = (env: Environment, row: RunRow): Effect.Effect<RunSummary, StoreError> =>
-  isSound(row) ? Effect.succeed(fromRow(row)) : Effect.map(reread(env, row), ({ pending: _, ...summary }) => summary)
+  isSound(row)
+    ? Effect.succeed(fromRow(row))
+    : Effect.map(reread(env, row), ({ pending: _, task: __, corrupt: ___, ...summary }) => summary)
 
-/** The journal is read only for a row whose entries are not signed, as after an upgrade, or do not verify. */
+/** The journal is read only for a row whose entries are not signed, as after an upgrade or in a stalled run, or do not verify. */
 export const inInbox = (env: Environment, row: RunRow): Effect.Effect<InboxRun, StoreError> => {
-  const pending = row.pending === 0 ? [] : verifiedPending(env.chain, row)
-  return pending && isSound(row) ? Effect.succeed({ ...fromRow(row), pending }) : reread(env, row)
+  const waiting = verifiedPending(env.chain, row)
+  return waiting && isSound(row) ? Effect.succeed({ ...fromRow(row), ...waiting }) : reread(env, row)
 }

@@ -71,7 +71,8 @@ export class Timekeeper {
     const { lease } = this.journal.env.limits
     this.timer.set(lease / 3, () => {
       this.#keepLease()
-      if (this.#renewal?.unsafePoll() === null) return
+      // One that hangs, as on a silent connection, must not hold up the next.
+      this.#renewal?.unsafeInterruptAsFork(FiberId.none)
       this.#renewal = this.timer.fork(
         Effect.map(this.renewLease(lease), (isOurs) => void (isOurs || this.inbox.hearOfLength(0)))
       )

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { identity } from "effect/Function"
+import * as Scope from "effect/Scope"
 import { type JournalCorrupt, OwnershipLost } from "../../contract/errors.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { isBystanderEvent } from "../../lifecycle/transition.js"
@@ -36,7 +37,7 @@ interface Owner<R> {
 export const own = <R>(driver: Driver<R>): Effect.Effect<AppendResult, OwnerError, R> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.tap(driver.journal.append("owner"), (claimed) =>
-      claimed === "appended" ? Effect.scoped(drive(driver, restore)) : Effect.void
+      claimed === "appended" ? drive(driver, restore) : Effect.void
     )
   )
 
@@ -53,7 +54,11 @@ const drive = Effect.fnUntraced(function* <R>(driver: Driver<R>, restore: Restor
   const owner = { setup, journal, inbox, workers, time, restore }
   journal.onAppended = telemetry.observe
 
-  const watch = Effect.suspend(() => store.watch(journal.key, inbox.hearOfLength))
+  const scope = yield* Scope.make()
+  const watch = Scope.extend(
+    Effect.suspend(() => store.watch(journal.key, inbox.hearOfLength)),
+    scope
+  )
   let exit = yield* Effect.exit(Effect.zipRight(watch, loop(owner)))
   if (Exit.isInterrupted(exit)) {
     inbox.stopWith("interrupted")
@@ -63,6 +68,7 @@ const drive = Effect.fnUntraced(function* <R>(driver: Driver<R>, restore: Restor
   workers.stop()
   yield* inbox.stillness
   time.close()
+  yield* Effect.exit(Scope.close(scope, exit))
   if (journal.committedState.phase._tag === "Running") yield* time.renewLease(0)
   if (Exit.isSuccess(exit) && inbox.refusal) exit = Exit.fail(inbox.refusal)
   telemetry.finish(exit)

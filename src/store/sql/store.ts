@@ -75,6 +75,7 @@ const open = (database: Database, options: Options) => {
 
   // Anyone may ask for the health of a server, so checks that arrive together share one write.
   const check = groupCommit<void, void>({
+    patienceMillis: 250,
     commit: async (callers) => {
       await Promise.all(Dispatching.probes.map(write))
       return callers

@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { AgentEvent, type Draft, type RecordedRequest } from "../contract/AgentEvent.js"
 import { describeError } from "../contract/describe.js"
+import { isoOf } from "./time.js"
 
 /** The version of an entry's body. A later one must add an upcast to `decodeBody`, and never rewrite an entry. */
 export const FORMAT = 2
@@ -12,13 +13,6 @@ export const predatesPrivateSessions = (firstEntryFormat: number): boolean => fi
 /** The run id and the sequence are left out, since the entry's place and hash already give them. */
 export const encodeBody = ({ kind, data, extensions }: Draft, at: number): string =>
   JSON.stringify({ kind, at, data, extensions: extensions?.length ? extensions : undefined })
-
-// Neighbouring events mostly share their millisecond.
-let lastTime = { at: 0, text: new Date(0).toISOString() }
-const isoOf = (at: number): string => {
-  if (at !== lastTime.at) lastTime = { at, text: new Date(at).toISOString() }
-  return lastTime.text
-}
 
 /** The event in a body that this process has just written. Live events go this way too, so replay cannot differ. */
 export const eventIn = (body: string, runId: string, sequence: number): AgentEvent => {

@@ -7,6 +7,7 @@ import { advanceCall, proposeCall, settleAfterEnd } from "./calls.js"
 import { uncertainOf } from "./pending.js"
 import { type Change, initial, isFinal, isWriting, type Phase, type State, type Unstarted } from "./State.js"
 import { abandonSteps, endStep, noUsage, startStep } from "./steps.js"
+import { millisIn } from "./time.js"
 
 /** What people and hosts may record while no process owns the run. */
 const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
@@ -44,7 +45,7 @@ const start = (event: EventOf<"run.started">): State => ({
   rejectedOutputs: 0,
   cancelRequest: undefined,
   reference: undefined,
-  activeAt: Date.parse(event.occurredAt)
+  activeAt: millisIn(event.occurredAt)
 })
 
 /** Why the run cannot succeed now, if it cannot. */
@@ -143,15 +144,16 @@ const change = (state: State, event: AgentEvent): Change => {
 }
 
 /** Time counts only between the events of one owner, so no pause, crash or wait in the queue is charged. */
-const withTime = (before: State, after: State, event: AgentEvent): State => {
+const withTime = (before: State, changed: Partial<State>, event: AgentEvent): State => {
+  const after = { ...before, ...changed, length: before.length + 1 }
   if (isBystanderEvent(event) && event.kind !== "run.cancelled") return after
-  const activeAt = Date.parse(event.occurredAt)
-  if (activeAt === before.activeAt) return after
+  after.activeAt = millisIn(event.occurredAt)
+  const elapsed = after.activeAt - before.activeAt
   const wasLeft = event.kind === "run.recovered" || (event.kind === "run.migrated" && event.data.actorId !== undefined)
-  const charged = before.phase._tag === "Running" && !before.queued && !wasLeft && activeAt > before.activeAt
-  if (!charged) return { ...after, activeAt }
-  const durationMillis = after.usage.durationMillis + activeAt - before.activeAt
-  return { ...after, activeAt, usage: { ...after.usage, durationMillis } }
+  if (elapsed > 0 && before.phase._tag === "Running" && !before.queued && !wasLeft) {
+    after.usage = { ...after.usage, durationMillis: after.usage.durationMillis + elapsed }
+  }
+  return after
 }
 
 const violation = (
@@ -181,7 +183,7 @@ export const transition = (state: State | Unstarted, event: AgentEvent): Either.
   const hasEnded = isFinal(state)
   const changed = hasEnded ? afterEnd(state, event) : change(state, event)
   if (typeof changed === "string") return violation(hasEnded ? "after_terminal" : "illegal_transition", event, changed)
-  return Either.right(withTime(state, { ...state, ...changed, length: state.length + 1 }, event))
+  return Either.right(withTime(state, changed, event))
 }
 
 /** The state after a whole journal. */

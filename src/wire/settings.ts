@@ -5,7 +5,9 @@ import { asText } from "./fields.js"
 const capFields = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
 
 const configuredCaps = (config: JsonObject | undefined): Array<readonly [string, number]> =>
-  capFields.map((field) => [field, Math.floor(Number(config?.[field]))] as const).filter(([, cap]) => cap >= 1)
+  config === undefined
+    ? []
+    : capFields.map((field) => [field, Math.floor(Number(config?.[field]))] as const).filter(([, cap]) => cap >= 1)
 
 /** The lowest of the caps in `controls` and, under any API's name for it, in `config`. */
 export const outputCapOf = (settings: ModelSettings | undefined): number | undefined => {
@@ -17,20 +19,21 @@ export const outputCapOf = (settings: ModelSettings | undefined): number | undef
 /** Sets the cap in `config` as well, for an adapter that spreads that over its request. */
 export const withOutputCap = (settings: ModelSettings | undefined, maxOutputTokens: number): ModelSettings => {
   const lowered = configuredCaps(settings?.config).map(([field]) => [field, maxOutputTokens])
-  return {
-    ...settings,
-    controls: { ...settings?.controls, maxOutputTokens },
-    ...(lowered.length > 0 && { config: { ...settings?.config, ...Object.fromEntries(lowered) } })
-  }
+  const { id, controls, config } = settings ?? {}
+  const capped = { controls: Object.assign({}, controls, { maxOutputTokens }), ...(id !== undefined && { id }) }
+  return config === undefined
+    ? capped
+    : Object.assign(capped, { config: { ...config, ...Object.fromEntries(lowered) } })
 }
 
 /** For `send`. The body already holds the cap, and servers refuse it under a second name. */
 export const withoutConfiguredCap = (settings: ModelSettings): ModelSettings => {
+  if (settings.config === undefined) return settings
   const caps = new Map(configuredCaps(settings.config))
   if (caps.size === 0) return settings
   return {
     ...settings,
-    config: Object.fromEntries(Object.entries(settings.config ?? {}).filter(([key]) => !caps.has(key)))
+    config: Object.fromEntries(Object.entries(settings.config).filter(([key]) => !caps.has(key)))
   }
 }
 

@@ -9,6 +9,7 @@ import type * as Tracer from "effect/Tracer"
 import type { AgentEvent, EventOf } from "../../contract/AgentEvent.js"
 import type { RunUsage } from "../../contract/Usage.js"
 import { inputOf, statusOf } from "../../lifecycle/State.js"
+import { millisIn } from "../../lifecycle/time.js"
 import type { Journal } from "../journal/Journal.js"
 import * as metrics from "./metrics.js"
 import {
@@ -108,7 +109,7 @@ export class Telemetry {
   }
 
   #start(id: number | string, event: AgentEvent, name: string, labels: metrics.Labels): Tracer.Span | undefined {
-    const startedAt = Date.parse(event.occurredAt)
+    const startedAt = millisIn(event.occurredAt)
     // A call that is tried again has no event for the end of the attempt before.
     this.#end(id, startedAt, "retried")
     const kind = event.kind === "model.started" ? "client" : "internal"
@@ -149,7 +150,7 @@ export class Telemetry {
       metrics.tokenUsage(data.usage.outputTokens, { "gen_ai.token.type": "output", ...labels }, this.ambient)
       if (data.costUsd) metrics.cost(data.costUsd, labels, this.ambient)
     }
-    this.#end(data.step, Date.parse(occurredAt), kind === "model.failed" ? data.error.reason : undefined)
+    this.#end(data.step, millisIn(occurredAt), kind === "model.failed" ? data.error.reason : undefined)
   }
 
   #startTool(event: EventOf<"tool.started">): void {
@@ -167,7 +168,7 @@ export class Telemetry {
     if (result.status === "completed" && this.journal.env.captureContent) {
       annotate(this.#open.get(data.callId)?.span, { "gen_ai.tool.call.result": JSON.stringify(result.output) })
     }
-    this.#end(data.callId, Date.parse(occurredAt), result.status === "completed" ? undefined : result.status)
+    this.#end(data.callId, millisIn(occurredAt), result.status === "completed" ? undefined : result.status)
   }
 }
 

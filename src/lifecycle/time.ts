@@ -1,0 +1,9 @@
+// Neighbouring events mostly share their millisecond.
+let lastTime = { at: 0, text: new Date(0).toISOString() }
+
+export const isoOf = (at: number): string => {
+  if (at !== lastTime.at) lastTime = { at, text: new Date(at).toISOString() }
+  return lastTime.text
+}
+
+export const millisIn = (iso: string): number => (iso === lastTime.text ? lastTime.at : Date.parse(iso))

@@ -4,6 +4,7 @@ import { isCutOff, type Message } from "../contract/Message.js"
 import type { ApprovalTerms, ToolResult } from "../contract/Tool.js"
 import { callsIn } from "../lifecycle/auditRecord.js"
 import { callIdAt, digest, type Identity } from "../lifecycle/ids.js"
+import { withLateAnswers } from "../lifecycle/lateAnswers.js"
 import { uncertainOf } from "../lifecycle/pending.js"
 import { type Call, inputOf, type State } from "../lifecycle/State.js"
 import { transcriptOf } from "../lifecycle/transcript.js"
@@ -65,9 +66,12 @@ const conversationOf = ({ state, events }: Ended): { transcript: Array<Message>;
   return isAnswered ? { transcript, open: [] } : { transcript: transcript.slice(0, place + 1), open: calls }
 }
 
-const resultOf = ({ stage }: Call): ToolResult | undefined => {
-  if (stage._tag === "Finished") return stage.result
-  return stage._tag === "Refused" ? { status: "denied", reason: stage.reason } : undefined
+const resultOf = ({ callId, stage }: Call, events: ReadonlyArray<AgentEvent>): ToolResult | undefined => {
+  if (stage._tag === "Refused") return { status: "denied", reason: stage.reason }
+  if (stage._tag !== "Finished") return undefined
+  if (stage.result.status !== "uncertain") return stage.result
+  const completions = withLateAnswers(events).filter((event) => event.kind === "tool.completed")
+  return completions.find(({ data }) => data.callId === callId)?.data.result
 }
 
 /** Finished calls keep their results, attempted ones their keys, and every uncertain write is pending from the start. */
@@ -87,7 +91,7 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
     const call = { callId: callIdAt(index + 1), tool }
     const doubt = doubts.get(old.callId)
     const terms = termsOfAsk(events, old.callId)
-    const result = !doubt && "stage" in old ? resultOf(old) : undefined
+    const result = !doubt && "stage" in old ? resultOf(old, events) : undefined
     const attempt =
       doubt ?? ("stage" in old && result && old.idempotencyKey ? { ...old, input: inputOf(old) } : undefined)
     drafts.push({
@@ -111,22 +115,20 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
   return { transcript, writes: writesOf(ended), drafts }
 }
 
+const askedAgain = ({ inheritedTerms }: Call, said: Verdict, runId: string): Verdict => {
+  if (said.verdict === "ask" || inheritedTerms === undefined) return said
+  const { roles, allowSelfApproval } = inheritedTerms
+  const reason = `it needed approval in run ${runId}, which this one continues`
+  return { verdict: "ask", rule: said.rule, reason, roles, allowSelfApproval }
+}
+
 /** In a successor, policy cannot allow a call that was waiting on a person, nor a write that has been made before. */
-export const inSuccessor = ({ started: { continues } }: State, call: Call, json: Json, said: Verdict): Verdict => {
-  if (continues === undefined || said.verdict === "deny") return said
+export const inSuccessor = ({ started: { continues } }: State, call: Call, json: Json, ruled: Verdict): Verdict => {
+  if (continues === undefined || ruled.verdict === "deny") return ruled
+  const said = askedAgain(call, ruled, continues.runId)
   const isRepeat =
     call.attempts === 0 && [call.input, json].some((form) => continues.writes.includes(writeDigest(call.tool, form)))
-  if (isRepeat) {
-    const reason = `${call.tool} has been called with this input before, in run ${continues.runId}, which this one continues`
-    return { ...said, verdict: "ask", reason: said.verdict === "ask" ? `${said.reason}; ${reason}` : reason }
-  }
-  if (said.verdict === "ask" || call.inheritedTerms === undefined) return said
-  const { roles, allowSelfApproval } = call.inheritedTerms
-  return {
-    verdict: "ask",
-    rule: said.rule,
-    reason: `it needed approval in run ${continues.runId}, which this one continues`,
-    roles,
-    allowSelfApproval
-  }
+  if (!isRepeat) return said
+  const reason = `${call.tool} has been called with this input before, in run ${continues.runId}, which this one continues`
+  return { ...said, verdict: "ask", reason: said.verdict === "ask" ? `${said.reason}; ${reason}` : reason }
 }

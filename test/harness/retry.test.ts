@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, TestClock } from "effect"
-import { Audit, Harness, Policy } from "effect-harness"
+import { Effect, Layer, TestClock } from "effect"
+import { type Agent, Audit, Harness, Policy } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import {
   approve,
@@ -11,6 +11,7 @@ import {
   key,
   lookup,
   makeDesk,
+  makeHold,
   paused,
   refund,
   request,
@@ -176,4 +177,82 @@ it.effect(
         { _tag: "RunNotFound" }
       ])
     }).pipe(inMemory())
+)
+
+/** A limited run whose refund is uncertain. */
+const inDoubt = (desk: ReturnType<typeof makeDesk>) => {
+  const hanging = desk.agent({ budget: { maxDuration: 1_000 }, afterPaying: () => Effect.never })
+  return Effect.map(
+    elapsing(6_000)(Harness.run(hanging, request)),
+    (outcome) => withStatus("limited", outcome).uncertain[0]?.id ?? ""
+  )
+}
+
+/** Starts a retry, and does something while its agent's services are being built. */
+const duringSetup = <E, R>(agent: Agent.Agent, meanwhile: Effect.Effect<unknown, E, R>) =>
+  Effect.gen(function* () {
+    const hold = yield* makeHold
+    const slow = { ...agent, provide: () => Layer.effectDiscard(hold.here()) }
+    const retrying = yield* Effect.fork(Harness.retry(slow, { ...again, budget: {} }))
+    yield* Effect.all([hold.reached, meanwhile, hold.release])
+    return yield* retrying
+  })
+
+it.effect("a write that is settled while its successor is set up is not asked about again", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const settle = Harness.settle({ ...again, pendingId: yield* inDoubt(desk), resolution: "done" })
+    expect(yield* duringSetup(desk.agent(), settle)).toMatchObject({ output: "completed" })
+    expect([desk.order, yield* inbox]).toEqual([["refund 1"], []])
+  }).pipe(Effect.provide(calling(refund(1))), inMemory())
+)
+
+it.effect("a turn that ends while a successor is set up keeps it from starting", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const turn = { ...request, sessionId: "s" }
+    withStatus("limited", yield* Harness.run(desk.agent(), { ...turn, budget: { maxToolCalls: 0 } }))
+    const paying = on("", { calls: [refund(1)] }, "Done")(Harness.run(desk.agent(), { ...turn, runId: "r2" }))
+    const retry = duringSetup(desk.agent(), paying)
+    expect([yield* Effect.merge(retry), desk.order]).toMatchObject([{ _tag: "InvalidRequest" }, ["refund 1"]])
+  }).pipe(Effect.provide(calling(refund(1))), inMemory())
+)
+
+it.effect("a write leaves the old run's inbox entry before its successor does anything", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    yield* inDoubt(desk)
+    const hold = yield* makeHold
+    const agent = desk.agent({ reconciles: true, rule: () => Effect.as(hold.here(), Policy.allow) })
+    yield* Effect.fork(Harness.retry(agent, again))
+    yield* hold.reached
+    expect(yield* inbox).not.toContain("r1")
+  }).pipe(Effect.provide(calling(refund(1), refund(2))), inMemory())
+)
+
+it.effect("a call that was asked about keeps its terms where it also repeats a finished write", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const asking = desk.agent({ rule: Policy.ask({ reason: "large", roles: ["cfo"] }) })
+    const pause = paused(yield* Harness.run(asking, { ...request, budget: { maxToolCalls: 1 } }))
+    for (const { id } of pause.pending) yield* approve(id, { roles: ["cfo"] })
+    withStatus("limited", yield* Harness.resume(asking, pause.resume))
+    expect(paused(yield* Harness.retry(desk.agent({ rule: Policy.allow }), again)).pending).toMatchObject([
+      { reason: expect.stringContaining("before"), terms: { roles: ["cfo"] } }
+    ])
+  }).pipe(Effect.provide(calling(refund(1), refund(1))), inMemory())
+)
+
+it.effect("a write that was closed as uncertain and settled late has that answer as its result", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const failing = desk.agent({ afterPaying: () => Effect.fail("502") })
+    const pause = paused(yield* Harness.run(failing, { ...request, budget: { maxToolCalls: 1 } }))
+    yield* Harness.settle({ ...again, pendingId: pause.pendingId, resolution: "retry" })
+    const closed = desk.agent({ rule: ({ input }) => (input.cents === 1 ? Policy.deny("closed") : Policy.allow) })
+    const [lost] = withStatus("limited", yield* Harness.resume(closed, pause.resume)).uncertain
+    yield* Harness.settle({ ...again, pendingId: lost?.id ?? "", resolution: "done" })
+    expect(yield* Harness.retry(closed, again)).toMatchObject({ output: "completed,completed" })
+    expect(desk.order).toEqual(["refund 1", "refund 2"])
+  }).pipe(Effect.provide(calling(refund(1), refund(2))), inMemory())
 )

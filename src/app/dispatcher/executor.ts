@@ -97,7 +97,8 @@ export const makeExecutor = Effect.fnUntraced(function* (
       trace,
       onEvents: ([first]) => first && Deferred.unsafeDone(durable, Exit.succeed(first.runId)),
       mayOwn: Effect.fnUntraced(function* (run) {
-        if (slot) return yield* lineOf(tenantId).keep(runId, slot)
+        // A run has one place in the line, however often it asks.
+        if (runId !== "") return slot !== undefined && (yield* lineOf(tenantId).keep(runId, slot))
         runId = run.runId
         lineOf(tenantId).arrive({ runId, answer, settled: Effect.exit(durable) })
         slot = yield* Effect.catchAllCause(answer, (cause) =>

@@ -7,6 +7,7 @@ import { InvalidRequest, type RetryError } from "../../contract/errors.js"
 import { statusOf } from "../../lifecycle/State.js"
 import { handOver } from "../../plan/commands.js"
 import { inheritanceOf, successorIdOf } from "../../plan/successor.js"
+import type * as RunStore from "../../store/RunStore.js"
 import { openJournal } from "../journal/Journal.js"
 import { type Activate, begin, checkAgent } from "./activate.js"
 import { appendCommand } from "./answers.js"
@@ -17,33 +18,49 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
   const { tenantId, actorId, runId, budget } = yield* parseRetryRequest(given)
   const ended = yield* openJournal(env, { tenantId, runId })
   yield* checkAgent(ended, agent.name)
-  const { state, row, head } = ended
+  const { key, state, row, head } = ended
   const status = statusOf(state)
   if (status !== "failed" && status !== "limited") {
     return yield* new InvalidRequest({
       message: `Run ${runId} is ${status}. Only a failed or limited run can be retried`
     })
   }
+  const { store } = env
   const successor = successorIdOf(ended.identity)
-  const hasSuccessor = Effect.map(env.store.load({ tenantId, runId: successor }, 1), (stored) => stored !== undefined)
   const first = state.started.request
   const { sessionId } = first
-  if (sessionId !== undefined && !(yield* hasSuccessor)) {
-    const [latest] = yield* env.store.loadSession({
-      tenantId,
-      sessionId,
-      actorId: row.sharedSession ? null : first.actorId,
-      limit: 1
+
+  const hasSuccessor = Effect.map(store.load({ tenantId, runId: successor }, 1), (stored) => stored !== undefined)
+  const isOvertaken = Effect.gen(function* () {
+    if (sessionId === undefined) return false
+    const whose = row.sharedSession ? null : first.actorId
+    const [latest] = yield* store.loadSession({ tenantId, sessionId, actorId: whose, limit: 1 })
+    return latest !== undefined && latest.row.runId !== runId && !(yield* hasSuccessor)
+  })
+  if (yield* isOvertaken) {
+    return yield* new InvalidRequest({
+      message: `Session ${sessionId} has gone on since run ${runId}. Only its latest run can be retried`
     })
-    if (latest && latest.row.runId !== runId && latest.row.runId !== successor) {
-      return yield* new InvalidRequest({
-        message: `Session ${sessionId} has gone on since run ${runId}. Only its latest run can be retried`
-      })
-    }
   }
+
+  let awaitsHandOver = row.pending > 0
+  // Only once the successor is stored, so that an uncertain write is always in one inbox entry at least.
+  const handOverOnce = Effect.gen(function* () {
+    if (awaitsHandOver) yield* appendCommand(env, key, (view) => handOver(view, { successor, actorId }))
+    awaitsHandOver = false
+  })
+  // A slot or the agent's services may take long, and meanwhile a turn may pay, or a person settle, what was copied.
+  let isStale = false
+  const create = Effect.fnUntraced(function* (append: RunStore.Append) {
+    isStale = (yield* isOvertaken) || (yield* store.load(key, row.length))?.row.length !== row.length
+    const result = isStale ? "conflict" : yield* store.append(append)
+    if (result === "appended") yield* Effect.ignoreLogged(handOverOnce)
+    return result
+  })
+
   const { drafts, ...inherited } = inheritanceOf(ended)
   const going = begin(
-    env,
+    { ...env, store: { ...store, append: (append) => (append.expected === 0 ? create : store.append)(append) } },
     agent,
     {
       request: {
@@ -59,9 +76,10 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
     listener
   )
   const outcome = yield* Effect.either(going)
-  // Only once the successor is stored, so that an uncertain write is always in one inbox entry at least.
-  if (row.pending > 0 && (Either.isRight(outcome) || (outcome.left._tag === "RunBusy" && (yield* hasSuccessor)))) {
-    yield* appendCommand(env, ended.key, (view) => handOver(view, { successor, actorId }))
+  if (isStale && Either.isLeft(outcome)) return yield* retry(env, agent, given, listener)
+  // Whoever stored the successor may have stopped before handing over.
+  if (awaitsHandOver && (Either.isRight(outcome) || (outcome.left._tag === "RunBusy" && (yield* hasSuccessor)))) {
+    yield* handOverOnce
   }
   return yield* outcome
 })

@@ -84,7 +84,7 @@ export const makeEventStreams = Effect.fnUntraced(function* (
       )
     )
     // A read that may wait for days must not hold a turn.
-    return Effect.flatMap(endOf(key), ({ last }) => (after < last ? inTurn(key.tenantId, read) : read))
+    return Effect.flatMap(endOf(key), ({ last }) => (after < last ? inTurn(key, read) : read))
   })
 
   const closing = yield* Effect.acquireRelease(Deferred.make<void>(), (closing) => Deferred.succeed(closing, undefined))

@@ -26,14 +26,14 @@ const runs = (api: typeof Api, settings: Settings) =>
     Effect.fnUntraced(function* (handlers) {
       const harness = yield* Harness
       const dispatcher = yield* Dispatcher
-      const inTurn = makeTurns()
-      const streamEvents = yield* makeEventStreams(settings, inTurn)
+      const { toRead, toCommand } = makeTurns()
+      const streamEvents = yield* makeEventStreams(settings, toRead)
 
       /** The caller, if they may approve or this is their own run. */
       const inChargeOf = Effect.fnUntraced(function* (runId: string, doing: string) {
         const { tenantId, actorId, permissions } = yield* permitted("start", "approve")
         const key = { tenantId, runId }
-        if (!permissions.includes("approve") && (yield* inTurn(tenantId, harness.inspect(key))).actorId !== actorId) {
+        if (!permissions.includes("approve") && (yield* toRead(key, harness.inspect(key))).actorId !== actorId) {
           return yield* new Forbidden({ message: `${doing} someone else's run takes the approve permission` })
         }
         return { ...key, actorId }
@@ -57,12 +57,12 @@ const runs = (api: typeof Api, settings: Settings) =>
         )
         .handle("get", ({ path }) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) =>
-            concealFaults(inTurn(tenantId, harness.inspect({ ...path, tenantId })))
+            concealFaults(toRead({ ...path, tenantId }, harness.inspect({ ...path, tenantId })))
           )
         )
         .handle("audit", ({ path }) =>
           Effect.flatMap(permitted("read"), ({ tenantId }) =>
-            concealFaults(inTurn(tenantId, harness.audit({ ...path, tenantId })))
+            concealFaults(toRead({ ...path, tenantId }, harness.audit({ ...path, tenantId })))
           )
         )
         .handle("events", ({ path, urlParams, headers }) =>
@@ -76,34 +76,39 @@ const runs = (api: typeof Api, settings: Settings) =>
         .handleRaw("decide", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const { tenantId, actorId, roles } = yield* permitted("approve")
-            yield* harness.decide({ ...(yield* readBody(DecideBody, settings)), runId, tenantId, actorId, roles })
+            const request = { ...(yield* readBody(DecideBody, settings)), runId, tenantId, actorId, roles }
+            yield* toCommand(request, harness.decide(request))
             yield* dispatcher.wake({ tenantId, runId })
           }).pipe(concealFaults)
         )
         .handleRaw("settle", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const { tenantId, actorId, roles } = yield* permitted("approve")
-            yield* harness.settle({ ...(yield* readBody(SettleBody, settings)), runId, tenantId, actorId, roles })
+            const request = { ...(yield* readBody(SettleBody, settings)), runId, tenantId, actorId, roles }
+            yield* toCommand(request, harness.settle(request))
             yield* dispatcher.wake({ tenantId, runId })
           }).pipe(concealFaults)
         )
         .handleRaw("cancel", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const by = yield* inChargeOf(runId, "Cancelling")
-            const { status } = yield* harness.cancel({ ...(yield* readBody(CancelBody, settings)), ...by })
+            const { status } = yield* toCommand(
+              by,
+              harness.cancel({ ...(yield* readBody(CancelBody, settings)), ...by })
+            )
             return { status }
           }).pipe(concealFaults)
         )
         .handleRaw("retry", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const by = yield* inChargeOf(runId, "Retrying")
-            return yield* dispatcher.retry({ ...(yield* readBody(RetryBody, settings)), ...by })
+            return yield* toCommand(by, dispatcher.retry({ ...(yield* readBody(RetryBody, settings)), ...by }))
           }).pipe(concealFaults)
         )
         .handleRaw("migrate", ({ path: { runId } }) =>
           Effect.gen(function* () {
             const by = yield* inChargeOf(runId, "Migrating")
-            yield* dispatcher.migrate({ ...(yield* readBody(MigrateBody, settings)), ...by })
+            yield* toCommand(by, dispatcher.migrate({ ...(yield* readBody(MigrateBody, settings)), ...by }))
           }).pipe(
             // Here a run with an owner is the caller's to hear of, and no fault of the server's.
             Effect.as(Effect.void),

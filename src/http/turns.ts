@@ -1,21 +1,28 @@
 import * as Effect from "effect/Effect"
+import { nameOf } from "../app/dispatcher/rows.js"
+import type { RunKey } from "../contract/Identity.js"
 
 const READS_AT_ONCE = 4
 
-export type InTurn = <A, E, R>(tenantId: string, read: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+export type InTurn = <A, E, R>(key: RunKey, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
-/** A read holds a whole journal in memory, so each tenant's take turns. No tenant waits for another's. */
-export const makeTurns = (): InTurn => {
-  const lines = new Map<string, { readonly places: Effect.Semaphore; readers: number }>()
-  return (tenantId, read) =>
+const makeLines = (places: number, lineOf: (key: RunKey) => string): InTurn => {
+  const lines = new Map<string, { readonly places: Effect.Semaphore; users: number }>()
+  return (key, work) =>
     Effect.acquireUseRelease(
       Effect.sync(() => {
-        const line = lines.get(tenantId) ?? { places: Effect.unsafeMakeSemaphore(READS_AT_ONCE), readers: 0 }
-        line.readers++
-        lines.set(tenantId, line)
+        const line = lines.get(lineOf(key)) ?? { places: Effect.unsafeMakeSemaphore(places), users: 0 }
+        line.users++
+        lines.set(lineOf(key), line)
         return line
       }),
-      ({ places }) => places.withPermits(1)(read),
-      (line) => Effect.sync(() => --line.readers === 0 && lines.delete(tenantId))
+      (line) => line.places.withPermits(1)(work),
+      (line) => Effect.sync(() => --line.users === 0 && lines.delete(lineOf(key)))
     )
+}
+
+/** Each holds a whole journal in memory, so they take turns. No tenant waits for another, and no command for a read. */
+export const makeTurns = (): { readonly toRead: InTurn; readonly toCommand: InTurn } => {
+  const [ofRun, ofTenant] = [makeLines(1, nameOf), makeLines(READS_AT_ONCE, ({ tenantId }) => tenantId)]
+  return { toRead: (key, read) => ofRun(key, ofTenant(key, read)), toCommand: makeLines(1, nameOf) }
 }

@@ -83,5 +83,9 @@ it("reads few journals at once for a tenant, and none for an idle stream or an i
     Array.from({ length: 20 }, async () => (await Promise.all([whole(), get("r1")]))[0])
   )
   expect(new Set(lengths)).toEqual(new Set([head.sequence + 2]))
-  expect(seen.most).toBeLessThanOrEqual(4)
+  expect(seen.most).toBe(1)
+
+  const command = async (name) => (await send("sam", "POST", `/v1/runs/r1/${name}`)).status
+  const statuses = await Promise.all(["retry", "cancel", "cancel", "retry", "cancel"].map(command))
+  expect([statuses, seen.most]).toEqual([[400, 200, 200, 400, 200], 1])
 })

@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as TestClock from "effect/TestClock"
 import type * as Tracer from "effect/Tracer"
-import { Agent, Harness, Tool } from "effect-harness"
+import { Agent, Harness, RunStore, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { expect } from "vitest"
 import { requestOf, scenario } from "./site.js"
@@ -152,3 +152,27 @@ scenario("racing retries give one successor, which waits its turn", function* ({
   expect(yield* one.retry(request)).toEqual(first)
   expect((yield* Effect.flip(one.retry({ ...request, runId: "busy" })))._tag).toBe("InvalidRequest")
 })
+
+/** The first successor finds no slot, and then finds that its run has had another entry since it was copied. */
+const unsettled = Effect.map(RunStore.RunStore, (store): RunStore.Service => {
+  let stage = 0
+  const grown = (run) => ({ ...run, row: { ...run.row, length: run.row.length + 1 } })
+  return {
+    ...store,
+    takeSlots: (request) =>
+      request.runIds[0]?.startsWith("retry-") && stage === 0 && ++stage ? Effect.succeed([]) : store.takeSlots(request),
+    load: (key, from) => Effect.map(store.load(key, from), (run) => (stage === 1 && ++stage ? grown(run) : run))
+  }
+})
+
+scenario(
+  "a retry that has to copy its run again takes no second slot",
+  function* ({ boot, reaches }) {
+    const { dispatcher } = yield* boot({ maxRunsPerTenant: 2 })
+    yield* dispatcher.start({ agent: "clerk", request: { ...requestOf("r1", "greet"), budget: { maxSteps: 0 } } })
+    yield* reaches("r1", "run.limited")
+    const { runId } = yield* dispatcher.retry({ ...key("r1"), actorId: "kim", budget: {} })
+    expect([...(yield* reaches(runId, "run.completed"))].slice(0, 2)).toEqual(["run.started", "run.resumed"])
+  },
+  Layer.provide(Layer.effect(RunStore.RunStore, unsettled), RunStore.layerMemory)
+)

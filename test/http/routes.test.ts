@@ -227,7 +227,7 @@ describe("faults", () => {
     tampered = true
     expect((await call("kim", "GET", "/v1/inbox")).body.runs).toMatchObject([
       { runId: "b", pending: [{ tool: "pay" }] },
-      { runId: "a", pending: [], corrupt: expect.any(String) }
+      { runId: "a", pending: [{ reason: "money moves" }] }
     ])
     expect(await call("kim", "GET", "/v1/runs/a/audit")).toMatchObject({ status: 500, body: { reason: "tampered" } })
   })

@@ -5,6 +5,7 @@ const rareKinds = [
   "run.recovered",
   "run.cancelled",
   "run.limited",
+  "tool.inherited",
   "cancel.requested",
   "approval.voided",
   "effect.settled",

@@ -74,7 +74,7 @@ it.effect("the same agent with no flaw passes, and its tools and the crashes wer
   Effect.gen(function* () {
     const report = yield* Simulation.check(refunder(), { property: isSafe(), provide: Bank.Test, seed: 1 })
     expect(report.runs).toBe(100)
-    expect(report.faults).toBeGreaterThan(50)
+    expect(report.faults).toBeGreaterThan(40)
     expect(report.completed.refund).toBeGreaterThan(100)
     expect(report.completed.lookup).toBeGreaterThan(10)
   })

@@ -191,7 +191,10 @@ it.effect.each([
 )
 
 it.effect.each([
-  [{ script: [], faults: [{ crash: "after_efect" }] }, "after_efect"],
+  [{ script: [], faults: [{ crash: "after_efect" }] }, `faults.0: crash: Expected "before_append"`],
+  [{ script: [], faults: [{ kill: "after_effect" }] }, "Expected one of crash, freeze"],
+  [{ script: [refund(5)] }, "A turn has no field name"],
+  [{ script: [{ calls: [{ name: "refund", args: {} }] }] }, "A call has no field args"],
   [{ script: [], faults: [{ crash: "after_effect", call: 0 }] }, "call"],
   [{ script: [], fault: [] }, "fault"],
   [{ script: [() => "Done"] }, "A function cannot be part of a plan"]
@@ -199,6 +202,18 @@ it.effect.each([
   Effect.map(Effect.flip(play(plan as never)), (error) =>
     expect(error).toMatchObject({ _tag: "InvalidRequest", message: expect.stringContaining(named as string) })
   )
+)
+
+it.effect("an effect can be named by the step that proposed it", () =>
+  Effect.map(
+    play({ script: [{ calls: [refund(1)] }, { calls: [refund(2)] }], faults: [{ crash: "after_effect", step: 2 }] }),
+    ([{ timeline }]) => expect(timeline).toMatch(/#2 EFFECT.*\n.*CRASH/)
+  )
+)
+
+it.effect.each<Simulation.PlannedTurn>([{ error: "overloaded" }, { hang: true }, { text: ["a", "b"], cutAfter: 1 }])(
+  "a model that the script breaks with %j fails the run, and not the test",
+  (turn) => Effect.map(play({ script: [turn] }), ([{ outcome }]) => expect(outcome.status).toBe("failed"))
 )
 
 it.effect("everyCrash kills a process after every append and every effect of a script", () =>

@@ -3,6 +3,7 @@ import type { Simulation } from "effect-harness/testing"
 import type { Dice } from "../../src/testing/simulation/random.js"
 
 export const EXPIRY = 90_000
+const OUTAGE = 600_000
 
 export interface Call {
   /** Unique in the scenario, so that the outside world can tell calls apart without the harness's help. */
@@ -74,6 +75,9 @@ const drawCancellation = ({ pick, below }: Dice): Simulation.Fault =>
     { cancel: pick(["model_call", "before_effect", "after_effect"]), nth: 1 + below(2) }
   ])
 
+const drawRetry = ({ pick }: Dice): Simulation.Retry =>
+  pick([{}, { processes: 2 }, { processes: 3, after: OUTAGE }, { budget: { maxSteps: 1 } }])
+
 export const drawScenario = (dice: Dice): Scenario => {
   const { pick, chance, below } = dice
   const turns = times(1 + below(3), (turn) => times(1 + below(3), (n) => drawCall(dice, `t${turn}.${n}`)))
@@ -98,7 +102,14 @@ export const drawScenario = (dice: Dice): Scenario => {
     plan: {
       script,
       answers: turns.flat().flatMap((_, index) => drawAnswers(dice, index + 1)),
-      faults: chance(0.2) ? [drawCancellation(dice)] : [],
+      faults: [
+        ...(chance(0.2) ? [drawCancellation(dice)] : []),
+        ...times(
+          pick([0, 0, 0, 1, 2]),
+          () => ({ outage: "model_call", nth: 1 + below(3), lasts: pick([0, 0, OUTAGE]) }) as const
+        )
+      ],
+      retries: times(pick([0, 1, 3, 3]), () => drawRetry(dice)),
       rounds: times(16, () => drawRound(dice)),
       watch: pick([undefined, undefined, "late", "silent"]),
       seed: 1 + below(1_000_000)

@@ -21,19 +21,23 @@ export interface Result {
 }
 
 /** What only the tools' own books can show, besides the invariants that every simulation checks. */
-const violationsIn = ({ record, approved }: Simulation.Run, books: Books): Array<string> => [
-  ...(record.status === "failed" ? [`the run failed: ${record.error?.message}`] : []),
+const violationsIn = ({ records, approved }: Simulation.Run, books: Books): Array<string> => [
+  ...records.flatMap(({ error }) =>
+    error && !error.message.includes("as planned") ? `the run failed: ${error.message}` : []
+  ),
   ...books.starts.flatMap(({ call, rules, key }) => {
     const verdict = verdictOf(rules, call)
-    const {
-      result,
-      settlements = [],
-      approvals = []
-    } = record.calls.find(({ input }) => (input as { tag: string }).tag === call.tag) ?? {}
-    const isOwned = result?.status === "completed" || result?.status === "uncertain" || settlements.length > 0
+    const held = records
+      .flatMap(({ calls }) => calls)
+      .filter(({ input }) => (input as { tag: string }).tag === call.tag)
+    const { result } = held.at(-1) ?? {}
+    const isOwned =
+      result?.status === "completed" ||
+      result?.status === "uncertain" ||
+      held.some(({ settlements }) => settlements.length > 0)
     // An earlier attempt may have run under rules that did not ask.
     const isApproved = books.starts.some((other) => other.call === call && other.rules !== rules)
-      ? approvals.some(({ answer }) => answer?.verdict === "approve")
+      ? held.flatMap(({ approvals }) => approvals).some(({ answer }) => answer?.verdict === "approve")
       : approved(key)
     return [
       verdict === "deny" && "ran although policy denies it",
@@ -97,7 +101,8 @@ const faultsAt = (boundary: Simulation.Boundary, nth: number): Array<Simulation.
     { freeze: boundary, nth },
     { interrupt: boundary, nth }
   ]
-  if (boundary === "model_call" || boundary === "before_effect" || boundary === "after_effect") return ofProcess
+  if (boundary === "model_call") return [...ofProcess, { outage: boundary, nth }]
+  if (boundary === "before_effect" || boundary === "after_effect") return ofProcess
   const ofStore = [
     { fail: boundary, nth },
     { defect: boundary, nth }

@@ -1,6 +1,8 @@
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { AgentEvent, type EventKind } from "../../contract/AgentEvent.js"
-import { Exact } from "../../contract/Commands.js"
+import { Exact, RetryRequest } from "../../contract/Commands.js"
+import { describeParseError } from "../../contract/describe.js"
 import { Count } from "../../contract/Identity.js"
 import { isJson, isJsonObject } from "../../contract/Json.js"
 import { RunRequest } from "../../contract/RunRequest.js"
@@ -16,7 +18,7 @@ export const Boundary = Schema.Literal(...StoreBoundary.literals, "model_call", 
 export type Boundary = typeof Boundary.Type
 
 const place = {
-  /** Counts the calls that the model proposes, from 1. */
+  /** Counts the calls that the model proposes, from 1. At `model_call`, it means once that call has been proposed. */
   call: Schema.optional(Ordinal),
   /** Counts the calls to the model, from 1. */
   step: Schema.optional(Ordinal),
@@ -26,31 +28,58 @@ const place = {
   nth: Schema.optional(Ordinal)
 }
 
-/** It strikes once. One whose moment never comes does nothing. */
-export const Fault = Schema.Union(
-  Exact({ crash: Boundary, ...place }),
-  Exact({ freeze: Boundary, ...place }),
-  Exact({ interrupt: Boundary, ...place }),
-  Exact({ cancel: Boundary, ...place }),
-  Exact({
-    fail: StoreBoundary,
-    /** Milliseconds for which the store stays out of reach. */ lasts: Schema.optional(Count),
+const lasts = Schema.optional(Count)
+
+const faultKinds = {
+  crash: Exact({ crash: Boundary, ...place }),
+  freeze: Exact({ freeze: Boundary, ...place }),
+  interrupt: Exact({ interrupt: Boundary, ...place }),
+  cancel: Exact({ cancel: Boundary, ...place }),
+  fail: Exact({ fail: StoreBoundary, /** Milliseconds for which the store stays out of reach. */ lasts, ...place }),
+  defect: Exact({ defect: StoreBoundary, ...place }),
+  outage: Exact({
+    outage: Schema.Literal("model_call"),
+    /** Milliseconds for which the model stays down. */ lasts,
     ...place
-  }),
-  Exact({ defect: StoreBoundary, ...place })
-)
+  })
+}
+
+/** A value is held to the one kind that it names, since a union would say why it is none of the others too. */
+const oneKindOf = <Kinds extends Record<string, Schema.Schema.AnyNoContext>>(kinds: Kinds) =>
+  Schema.Union(...(Object.values(kinds) as Array<Kinds[keyof Kinds]>)).annotations({
+    message: ({ actual }) => {
+      const named = Object.entries(kinds).find(([name]) => Predicate.hasProperty(actual, name))
+      const checked = named && Schema.validateEither(named[1])(actual)
+      const message =
+        checked?._tag === "Left" ? describeParseError(checked.left) : `Expected one of ${Object.keys(kinds).join(", ")}`
+      return { message, override: true }
+    }
+  })
+
+/** It strikes once. One whose moment never comes does nothing. */
+export const Fault = oneKindOf(faultKinds)
 export type Fault = typeof Fault.Type
 
 const when = { call: Ordinal, /** Milliseconds from the question. */ after: Schema.optional(Count) }
 
 /** It serves one question about its call. With none left, people approve, and tell the truth about a write. */
-export const Answer = Schema.Union(
-  Exact({ ...when, verdict: Schema.Literal("approve", "reject") }),
-  Exact({ ...when, resolution: Schema.Literal("done", "failed", "retry") })
-)
+export const Answer = oneKindOf({
+  verdict: Exact({ ...when, verdict: Schema.Literal("approve", "reject") }),
+  resolution: Exact({ ...when, resolution: Schema.Literal("done", "failed", "retry") })
+})
 export type Answer = typeof Answer.Type
 
-/** How the run is started, resumed or recovered once. */
+/** A person goes on from a run that has failed or was limited. */
+export const Retry = Exact({
+  /** Milliseconds for which the run lies there first. */
+  after: Schema.optional(Count),
+  /** How many people ask at once. */
+  processes: Schema.optional(Ordinal),
+  budget: RetryRequest.fields.budget
+})
+export type Retry = typeof Retry.Type
+
+/** How the run is started, resumed, recovered or retried once. */
 export const Round = Exact({
   /** Milliseconds for which the run lies there first. */
   after: Schema.optional(Count),
@@ -92,21 +121,63 @@ const hasCalls = Schema.is(
   })
 )
 
+const turnFields: Record<keyof PlannedTurn, true> = {
+  reasoning: true,
+  text: true,
+  output: true,
+  refusal: true,
+  calls: true,
+  finishReason: true,
+  usage: true,
+  error: true,
+  delay: true,
+  hang: true,
+  cutAfter: true,
+  deferred: true,
+  native: true
+}
+const callFields: Record<keyof PlannedCall, true> = {
+  name: true,
+  input: true,
+  id: true,
+  rawInput: true,
+  hosted: true,
+  edge: true
+}
+
+/** A call in a turn's place, or `args` for `input`, would run nothing, and so pass any property. */
+const strayFieldIn = (entry: PlannedTurn | string): string | undefined => {
+  const strayIn = (what: string, fields: object, given: object): Array<string> =>
+    Object.keys(given).flatMap((name) =>
+      Object.hasOwn(fields, name) ? [] : `A ${what} has no field ${name}, only ${Object.keys(fields).join(", ")}`
+    )
+  const turn = turnOf(entry)
+  return [
+    ...strayIn("turn", turnFields, turn),
+    ...(turn.calls ?? []).flatMap((call) => strayIn("call", callFields, call))
+  ][0]
+}
+
 const FixedTurn = Schema.declare(
   (turn): turn is PlannedTurn | string =>
     typeof turn === "string" || (isJson(turn) && isJsonObject(turn) && hasCalls(turn)),
-  { message: () => "Expected a text or a turn as plain JSON. A function cannot be part of a plan" }
-)
+  {
+    message: () =>
+      "Expected a text, or a turn as plain JSON whose calls have names. A function cannot be part of a plan"
+  }
+).pipe(Schema.filter(strayFieldIn))
 
 export const FixedScript = Schema.Array(FixedTurn)
 export type FixedScript = typeof FixedScript.Type
 
-/** All that happens to one run, as plain JSON. */
+/** All that happens to one run and its successors, as plain JSON. */
 export const Plan = Exact({
   /** What the model does. After the last turn it gives a final answer. */
   script: FixedScript,
   answers: Schema.optional(Schema.Array(Answer)),
   faults: Schema.optional(Schema.Array(Fault)),
+  /** One for each run that fails or is limited, in turn. With none left, it stays ended. */
+  retries: Schema.optional(Schema.Array(Retry)),
   request: Schema.optional(Schema.partial(RunRequest)),
   rounds: Schema.optional(Schema.Array(Round)),
   /** An owner hears of other writers a second late, or never. */

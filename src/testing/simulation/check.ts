@@ -40,7 +40,7 @@ export interface Report {
 
 const ownOptions = ["property", "provide", "runs", "seed", "plans"]
 const runOptions = ["limits", "deployments", "wrapProvider", "patience"]
-const arbitraryOptions = ["crashes", "calls", "inputs", "request"]
+const arbitraryOptions = ["crashes", "outages", "calls", "inputs", "request"]
 
 /** The smallest failure that FastCheck finds. Any other error ends the search at once. */
 const search = <E, R>(
@@ -76,7 +76,7 @@ export const check = <Output, R, Needs = never, Provided = never, E = never, RIn
   options: CheckOptions<Output, NoInfer<R>, Needs, Provided, E, RIn> = {}
 ): Effect.Effect<Report, Failure | InvalidRequest | E, Exclude<R | Needs, Provided> | RIn> =>
   Effect.suspend(() => {
-    const { property, plans, runs: numRuns = 100, seed, crashes, calls, inputs, request } = options
+    const { property, plans, runs: numRuns = 100, seed, crashes, outages, calls, inputs, request } = options
     defining("Simulation.check", () => {
       // A misspelt property would pass.
       demandOnly([...ownOptions, ...runOptions, ...arbitraryOptions], options)
@@ -98,13 +98,14 @@ export const check = <Output, R, Needs = never, Provided = never, E = never, RIn
         }
         totals.runs++
         totals.faults += played.faults.length
-        for (const { tool, result } of played.record.calls)
-          if (result?.status === "completed") completed.set(tool, (completed.get(tool) ?? 0) + 1)
+        for (const { tool, result, inherited, attempts } of played.records.flatMap(({ calls }) => calls))
+          if (result?.status === "completed" && (!inherited || attempts.length > 0))
+            completed.set(tool, (completed.get(tool) ?? 0) + 1)
       }).pipe(Effect.provide(Layer.fresh(provide)))
 
     const parameters = seed === undefined ? { numRuns } : { numRuns, seed }
     const trials = plans
       ? Effect.forEach(plans, (plan) => trial(request ? { request, ...plan } : plan), { discard: true })
-      : search(arbitrary(agent, { crashes, calls, inputs, request }), parameters, trial)
+      : search(arbitrary(agent, { crashes, outages, calls, inputs, request }), parameters, trial)
     return Effect.map(trials, () => ({ ...totals, completed: Object.fromEntries(completed) }))
   })

@@ -14,15 +14,13 @@ import { describeError } from "../../contract/describe.js"
 import type { InvalidRequest } from "../../contract/errors.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
 import { Chain } from "../../harness/journal/chain.js"
-import { openJournal } from "../../harness/journal/Journal.js"
-import { VerifiedRuns } from "../../harness/journal/VerifiedRuns.js"
 import { makePriceList } from "../../harness/prices.js"
 import { type Limits, resolveLimits } from "../../harness/settings.js"
 import { auditRecordOf } from "../../lifecycle/auditRecord.js"
 import type { Service as Provider } from "../../provider/Provider.js"
 import { layerMemory } from "../../store/memory.js"
 import { RunStore, type Service as Store } from "../../store/RunStore.js"
-import { checkEnd } from "./engine/invariants.js"
+import { checkEnd, type Stored } from "./engine/invariants.js"
 import { MODEL } from "./engine/model.js"
 import { operate } from "./engine/operate.js"
 import { Time } from "./engine/Time.js"
@@ -43,11 +41,13 @@ export interface RunOptions<R = never> {
   readonly patience?: Duration.DurationInput | undefined
 }
 
-/** A run that has ended, and has kept the harness's own invariants. */
+/** A run that has ended, and has kept the harness's own invariants. After a retry, its first three fields are the last successor's. */
 export interface Run<Output = unknown> {
   readonly outcome: RunOutcome<Output>
   readonly record: AuditRecord
   readonly events: ReadonlyArray<AgentEvent>
+  /** Of the run and each of its successors, oldest first. */
+  readonly records: ReadonlyArray<AuditRecord>
   /** Whether the call with this key ran, and had a person's approval each time that it did. */
   readonly approved: (idempotencyKey: string) => boolean
   /** Those of the plan's faults that struck. */
@@ -96,13 +96,20 @@ const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan
 })
 
 const play = Effect.fnUntraced(function* (world: World) {
-  const { env, request, time } = world.setting
+  const { env, time } = world.setting
   const neverEnds = Effect.zipRight(time.stuck.await, Effect.fail("the run never ended"))
-  yield* Effect.raceFirst(operate(world), neverEnds)
-  const { key, events, state, head, outcome } = yield* openJournal({ ...env, verified: new VerifiedRuns() }, request)
-  const record = auditRecordOf(state, events, head)
-  checkEnd(world, (yield* env.store.load(key))?.entries ?? [], events, record)
-  return { events, record, outcome: yield* Effect.fromNullable(outcome) }
+  const chain: Array<Stored> = []
+  let outcome: RunOutcome | undefined
+  for (const [link, journal] of yield* Effect.raceFirst(operate(world), neverEnds)) {
+    yield* journal.refresh()
+    const { events, state, head } = journal
+    const entries = (yield* env.store.load(link.key))?.entries ?? []
+    chain.push({ link, entries, events, record: auditRecordOf(state, events, head) })
+    outcome = journal.outcome
+  }
+  checkEnd(world, chain)
+  const { events, record } = yield* Effect.fromNullable(chain.at(-1))
+  return { events, record, records: chain.map(({ record }) => record), outcome: yield* Effect.fromNullable(outcome) }
 })
 
 /** Runs an agent under a plan, with the caller's services, a store of its own, and time that takes no time. */
@@ -135,7 +142,7 @@ export const run = <Output, R>(
         timeline: String(timeline)
       })
     }
-    const { events, record, outcome } = exit.value
+    const { events, record, records, outcome } = exit.value
     const approved = (idempotencyKey: string): boolean =>
       [...world.calls.values()].some(({ key, approved }) => approved && key === idempotencyKey)
     const typed: RunOutcome<Output> =
@@ -146,6 +153,7 @@ export const run = <Output, R>(
       outcome: typed,
       record,
       events,
+      records,
       approved,
       faults,
       boundaries,

@@ -53,9 +53,9 @@ export class Fleet {
 
   readonly cancelRun = (): Process =>
     this.start((harness, process) => {
-      const { tenantId, runId } = this.world.setting.request
-      return Effect.map(harness.cancel({ tenantId, runId, actorId: "operator" }), ({ status }) => {
-        this.world.cancelled ||= process.alive && (status === "cancelled" || status === "cancelling")
+      const { link } = process
+      return Effect.map(harness.cancel({ ...link.key, actorId: "operator" }), ({ status }) => {
+        link.cancelled ||= process.alive && (status === "cancelled" || status === "cancelling")
       })
     })
 

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Pending } from "../../../contract/RunOutcome.js"
 import type { Service as Harness } from "../../../harness/Service.js"
-import { placeOf } from "../../../lifecycle/ids.js"
 import type { Answer } from "../Plan.js"
 import type { Fleet } from "./Fleet.js"
 import type { World } from "./World.js"
@@ -24,16 +23,18 @@ export class People {
   answer(entry: Pending, hasEnded: boolean): Effect.Effect<void> {
     const { world, fleet } = this
     const { request, time } = world.setting
+    const { link } = world
     const by = {
-      tenantId: request.tenantId,
-      runId: request.runId,
+      ...link.key,
       actorId: request.actorId === "approver" ? "another-approver" : "approver",
-      roles: world.journal.flatMap(({ kind, data }) => (kind === "approval.requested" && data.terms.roles) || []),
+      roles: [...link.earlier, link].flatMap(({ journal }) =>
+        journal.flatMap(({ kind, data }) => (kind === "approval.requested" && data.terms.roles) || [])
+      ),
       pendingId: entry.id
     }
     const send = (command: (harness: Harness) => Effect.Effect<void, unknown>): Effect.Effect<void> =>
       fleet.start((harness, process) =>
-        Effect.map(command(harness), () => process.alive && world.answered.add(entry.id))
+        Effect.map(command(harness), () => process.alive && link.answered.add(entry.id))
       ).away.await
 
     return Effect.gen(this, function* () {
@@ -48,8 +49,8 @@ export class People {
       }
       const resolution = planned && "resolution" in planned ? planned.resolution : yield* this.#truth(entry, hasEnded)
       if (resolution === undefined) return yield* hasEnded ? Effect.void : fleet.cancelRun().away.await
-      if (resolution === "retry")
-        world.retries.set(entry.callId, new Set(world.retries.get(entry.callId)).add(entry.id))
+      const call = link.numberOf(entry.callId)
+      if (resolution === "retry") world.retries.set(call, new Set(world.retries.get(call)).add(entry.id))
       yield* send((harness) => harness.settle({ ...by, resolution }))
     })
   }
@@ -57,7 +58,7 @@ export class People {
   #plannedFor({ id, kind, callId }: Question): Answer | undefined {
     if (!this.#chosen.has(id)) {
       const index = this.#unused.findIndex(
-        (answer) => answer.call === placeOf(callId) && "verdict" in answer === (kind === "approval")
+        (answer) => answer.call === this.world.link.numberOf(callId) && "verdict" in answer === (kind === "approval")
       )
       this.#chosen.set(id, index === -1 ? undefined : this.#unused.splice(index, 1)[0])
     }
@@ -67,10 +68,11 @@ export class People {
   /** Of a tool that failed or never returned, nobody knows, and a guess would make a right agent look wrong. */
   #truth({ callId, tool }: Question, hasEnded: boolean): Effect.Effect<"done" | "failed" | "retry" | undefined> {
     return Effect.map(this.fleet.gone, () => {
-      const { starts = 0, returned = 0, rejected = 0 } = this.world.calls.get(callId) ?? {}
+      const call = this.world.link.numberOf(callId)
+      const { starts = 0, returned = 0, rejected = 0 } = this.world.calls.get(call) ?? {}
       if (returned > 0) return "done"
       if (starts === rejected) return hasEnded ? "failed" : "retry"
-      if (!hasEnded) this.world.timeline.note("UNKNOWN", `nobody can say what ${tool} did`, callId)
+      if (!hasEnded) this.world.timeline.note("UNKNOWN", `nobody can say what ${tool} did`, call)
       return undefined
     })
   }

@@ -4,9 +4,9 @@ import * as FiberId from "effect/FiberId"
 import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import { StoreError } from "../../../contract/StoreError.js"
 import { eventIn } from "../../../lifecycle/format.js"
-import { placeOf } from "../../../lifecycle/ids.js"
 import type * as RunStore from "../../../store/RunStore.js"
 import type { Boundary, Fault } from "../Plan.js"
+import type { Link } from "./Link.js"
 import type { Mark, World } from "./World.js"
 
 const LATE_MILLIS = 1_000
@@ -18,34 +18,40 @@ export class InjectedDefect extends Error {
 
 const broken = Effect.fail(new StoreError({ operation: "append", message: "the store is out of reach, as planned" }))
 
+const turn = Effect.yieldNow()
+
 const happenings = {
   crash: "the process is killed",
   freeze: "the process freezes for two leases",
   interrupt: "the process is told to stop",
   cancel: "someone sets out to cancel the run",
   fail: "the store fails",
-  defect: "the store throws"
+  defect: "the store throws",
+  outage: "the process finds the vendor down"
 }
 
 type FaultKind = keyof typeof happenings
 
 const kindOf = (fault: Fault): FaultKind => Object.keys(happenings).find((kind) => kind in fault) as FaultKind
 
-const markOf = ({ kind, data }: AgentEvent): Mark => ({
-  event: kind,
-  call: "callId" in data ? placeOf(data.callId) : undefined,
-  step: "step" in data ? data.step + 1 : undefined
+const markOf = (link: Link, event: AgentEvent): Mark => ({
+  event: event.kind,
+  call: link.callIn(event),
+  step: "step" in event.data ? link.stepsBefore + event.data.step + 1 : undefined
 })
 
 /** One operating-system process. Once it has crashed it can touch nothing, whatever its finalizers try. */
 export class Process {
   alive = true
-  /** The length of the journal after its latest append. */
+  /** The run that it is about. */
+  readonly link: Link
+  /** The length of that run's journal after its latest append. */
   committed = 0
   fiber: Fiber.RuntimeFiber<unknown, unknown> | undefined
   /** Open while it is frozen, and once it has died or finished. */
   readonly away = Effect.unsafeMakeLatch(false)
   readonly store: RunStore.Service
+  #meetsOutage = false
   #frozenUntil = Number.NEGATIVE_INFINITY
   #cutOffUntil = Number.NEGATIVE_INFINITY
 
@@ -55,7 +61,8 @@ export class Process {
   ) {
     const { env, plan, time } = world.setting
     const { store } = env
-    const load = Effect.zipRight(this.#reach(), this.cross("before_load", [{}], "as it reads the store"))
+    this.link = world.link
+    const load = this.#approach("before_load", [{}], "as it reads the store")
     this.store = {
       ...store,
       append: (append) => this.#append(append),
@@ -71,14 +78,27 @@ export class Process {
 
   /** Lets the plan's faults strike. It fails if the process cannot go on from here. */
   cross(boundary: Boundary, marks: ReadonlyArray<Mark>, when: string): Effect.Effect<void, StoreError> {
-    return Effect.flatMap(this.#awake(), () => {
-      const fault = this.world.cross(boundary, marks)
-      if (fault === undefined) return Effect.void
-      const kind = kindOf(fault)
-      this.world.timeline.note(kind.toUpperCase(), `${happenings[kind]} ${when}`)
-      if ("fail" in fault) this.#cutOffUntil = this.world.setting.time.now + (fault.lasts ?? 0)
-      return this.#suffer(kind)
-    })
+    return Effect.flatMap(this.#awake(), () => this.#strike(boundary, marks, when))
+  }
+
+  /** The same, for a boundary that lies beyond an outage of the store. */
+  #approach(boundary: Boundary, marks: ReadonlyArray<Mark>, when: string): Effect.Effect<void, StoreError> {
+    return Effect.flatMap(this.#reach(), () => this.#strike(boundary, marks, when))
+  }
+
+  #strike(boundary: Boundary, marks: ReadonlyArray<Mark>, when: string): Effect.Effect<void, StoreError> {
+    const { world } = this
+    const fault = world.cross(boundary, marks)
+    if (fault === undefined) return Effect.void
+    const kind = kindOf(fault)
+    world.timeline.note(kind.toUpperCase(), `${happenings[kind]} ${when}`)
+    if ("fail" in fault) this.#cutOffUntil = world.setting.time.now + (fault.lasts ?? 0)
+    if ("outage" in fault) world.modelDownUntil = world.setting.time.now + (fault.lasts ?? 0)
+    return this.#suffer(kind)
+  }
+
+  get findsModelDown(): boolean {
+    return this.#meetsOutage || this.world.setting.time.now < this.world.modelDownUntil
   }
 
   #suffer(fault: FaultKind): Effect.Effect<void, StoreError> {
@@ -103,12 +123,17 @@ export class Process {
         return broken
       case "defect":
         return Effect.die(new InjectedDefect())
+      case "outage":
+        this.#meetsOutage = true
+        return Effect.void
     }
   }
 
+  /** Other fibers get a turn here, as they would during I/O. */
   #awake(): Effect.Effect<void, StoreError> {
+    const { time } = this.world.setting
     return Effect.flatMap(
-      Effect.suspend(() => Effect.sleep(Math.max(0, this.#frozenUntil - this.world.setting.time.now))),
+      Effect.suspend(() => (time.now < this.#frozenUntil ? Effect.sleep(this.#frozenUntil - time.now) : turn)),
       () => (this.alive ? Effect.void : broken)
     )
   }
@@ -118,18 +143,21 @@ export class Process {
   }
 
   #append(append: RunStore.Append): Effect.Effect<RunStore.AppendResult, StoreError> {
-    const { journal, timeline, setting } = this.world
+    const { timeline, setting } = this.world
+    // A retry also writes to the run that it goes on from.
+    const link = this.link.earlier.find(({ key }) => key.runId === append.row.runId) ?? this.link
+    const { journal } = link
     const events = append.entries.map(({ body, sequence }) => eventIn(body, append.row.runId, sequence))
-    const marks = events.map(markOf)
+    if (append.expected === 0 && journal.length === 0) link.inherit(events)
+    const marks = events.map((event) => markOf(link, event))
     const what = events.map(({ kind }) => kind).join(", ")
-    return this.#reach().pipe(
-      Effect.zipRight(this.cross("before_append", marks, `before it records ${what}`)),
+    return this.#approach("before_append", marks, `before it records ${what}`).pipe(
       Effect.zipRight(setting.env.store.append(append)),
       Effect.tap((result) => {
         if (result !== "appended") return this.cross("after_append", [{}], "after the store has refused an append")
         journal.splice(append.expected, journal.length, ...events)
-        this.committed = journal.length
-        for (const event of events) timeline.add(event)
+        if (link === this.link) this.committed = journal.length
+        for (const event of events) timeline.add(event, link.callIn(event))
         return this.cross("after_append", marks, `after it has recorded ${what}`)
       })
     )

@@ -1,10 +1,9 @@
 import type { Agent } from "../../../agent/Agent.js"
-import type { AgentEvent } from "../../../contract/AgentEvent.js"
-import type { RunOutcome } from "../../../contract/RunOutcome.js"
 import type { RunRequest } from "../../../contract/RunRequest.js"
 import type { Environment } from "../../../harness/Environment.js"
 import type { Service as Provider } from "../../../provider/Provider.js"
 import type { Boundary, Fault, Plan, PlannedTurn } from "../Plan.js"
+import { Link } from "./Link.js"
 import type { Time } from "./Time.js"
 import { Timeline } from "./Timeline.js"
 
@@ -45,30 +44,23 @@ export class World {
   readonly boundaries: Array<Boundary> = []
   readonly struck: Array<Fault> = []
   readonly violations = new Set<string>()
-  /** What the store has taken. */
-  readonly journal: Array<AgentEvent> = []
-  /** By call id. */
-  readonly calls = new Map<string, Truth>()
+  /** The latest run. */
+  link: Link
+  /** By number, whichever runs they ran in. */
+  readonly calls = new Map<number, Truth>()
   /** The script's turns as the model last played them. */
   readonly played = new Map<number, PlannedTurn>()
-  modelCalls = 0
-  /** How long each owner lived, with the lease that it may have left behind. */
-  ownedMillis = 0
+  modelDownUntil = Number.NEGATIVE_INFINITY
 
   // An answer counts as given once it is sent, since an append that failed may still have committed.
   readonly approvals = new Set<string>()
-  readonly retries = new Map<string, Set<string>>()
-
-  // What the harness acknowledged.
-  readonly answered = new Set<string>()
-  readonly published: Array<AgentEvent> = []
-  readonly outcomes: Array<RunOutcome<unknown>> = []
-  cancelled = false
+  readonly retries = new Map<number, Set<string>>()
 
   /** Those that have yet to strike, with how many more moments each lets pass. */
   readonly #faults: Array<{ readonly fault: Fault; wait: number }>
 
   constructor(readonly setting: Setting) {
+    this.link = new Link({ tenantId: setting.request.tenantId, runId: setting.request.runId })
     this.timeline = new Timeline(setting.time)
     this.#faults = (setting.plan.faults ?? []).map((fault) => ({ fault, wait: fault.nth ?? 1 }))
   }

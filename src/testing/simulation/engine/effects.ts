@@ -8,7 +8,6 @@ import type { Decision, Rule } from "../../../agent/Policy.js"
 import type { Tool } from "../../../agent/Tool.js"
 import type { EffectClass } from "../../../contract/Tool.js"
 import { answerOf, resultOf } from "../../../harness/owner/tools.js"
-import { placeOf } from "../../../lifecycle/ids.js"
 import type { Boundary } from "../Plan.js"
 import { checkStart } from "./invariants.js"
 import type { Process } from "./Process.js"
@@ -31,17 +30,19 @@ export const attempt = <A>(
   // A request that has left the process cannot be called back.
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
-      const { world, committed } = process
+      const { world, link, committed } = process
       const { callId, tool, effect, key } = call
+      const number = link.numberOf(callId)
       const cross = (boundary: Boundary, when: string) =>
-        Effect.orElse(process.cross(boundary, [{ call: placeOf(callId) }], when), () => Effect.interrupt)
+        Effect.orElse(process.cross(boundary, [{ call: number, step: link.steps }], when), () => Effect.interrupt)
       yield* cross("before_effect", `before ${tool} runs`)
-      const truth: Truth = world.calls.get(callId) ?? { tool, key, approved: true, starts: 0, returned: 0, rejected: 0 }
-      world.calls.set(callId, truth)
+      const truth: Truth = world.calls.get(number) ?? { tool, key, approved: true, starts: 0, returned: 0, rejected: 0 }
+      world.calls.set(number, truth)
+      link.started.add(number)
       truth.starts++
-      checkStart(world, call, truth, committed)
+      checkStart(world, link, { ...call, number }, truth, committed)
       if (effect !== "read") {
-        world.timeline.note("EFFECT", `${tool} runs${truth.starts > 1 ? " again, with the same key" : ""}`, callId)
+        world.timeline.note("EFFECT", `${tool} runs${truth.starts > 1 ? " again, with the same key" : ""}`, number)
       }
       const exit = yield* Effect.exit(restore(work))
       if (Exit.isSuccess(exit)) truth.returned++

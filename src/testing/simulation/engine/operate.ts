@@ -7,10 +7,12 @@ import { emptyJournal, type Journal } from "../../../harness/journal/Journal.js"
 import { VerifiedRuns } from "../../../harness/journal/VerifiedRuns.js"
 import { pendingOf } from "../../../lifecycle/pending.js"
 import { isFinal } from "../../../lifecycle/State.js"
+import { successorIdOf } from "../../../plan/successor.js"
 import { Provider } from "../../../provider/Provider.js"
-import { type Round, turnOf } from "../Plan.js"
+import { type Retry, type Round, turnOf } from "../Plan.js"
 import { agentIn } from "./effects.js"
 import { Fleet } from "./Fleet.js"
+import { Link } from "./Link.js"
 import { providerIn } from "./model.js"
 import { People } from "./People.js"
 import type { Subject, World } from "./World.js"
@@ -18,6 +20,7 @@ import type { Subject, World } from "./World.js"
 /** A run as someone sees it who suffers no faults. */
 interface Sight {
   readonly hasEnded: boolean
+  readonly canBeRetried: boolean
   readonly pending: ReadonlyArray<Pending>
   /** While it is paused. */
   readonly checkpointId: string | undefined
@@ -27,72 +30,100 @@ interface Sight {
 
 const sightOf = ({ state, outcome, row }: Journal): Sight => ({
   hasEnded: isFinal(state),
+  canBeRetried: outcome?.status === "failed" || outcome?.status === "limited",
   pending: pendingOf(state),
   checkpointId: outcome?.status === "waiting_for_approval" ? outcome.checkpointId : undefined,
   leaseUntil: outcome ? undefined : (row.dueAt ?? 0)
 })
 
-/** Starts a process that starts, resumes or recovers the run, as it stood when someone last looked. */
-const takeUp = (fleet: Fleet, agent: Subject, seen: Sight | undefined, { stream, force }: Round): void => {
+/** Starts a process that starts, retries, resumes or recovers the run, as it stood when someone last looked. */
+const takeUp = (
+  fleet: Fleet,
+  agent: Subject,
+  seen: Sight | undefined,
+  { stream, force, budget }: Round & Retry
+): void => {
   const { world } = fleet
   const { request, time, env } = world.setting
+  const { link } = world
   const by = { tenantId: request.tenantId, actorId: "operator" }
   const born = time.now
   const { fiber } = fleet.start((harness, process) => {
     const own = agentIn(process, agent)
     const keep = (outcome: Effect.Effect<RunOutcome<unknown>, unknown, Provider>) =>
-      Effect.map(outcome, (given) => process.alive && world.outcomes.push(given))
+      Effect.map(outcome, (given) => process.alive && link.outcomes.push(given))
     const follow = (events: Stream.Stream<AgentEvent | Delta, unknown, Provider>) =>
       Stream.runForEach(events, (event) =>
-        Effect.sync(() => process.alive && "sequence" in event && world.published.push(event))
+        Effect.sync(() => process.alive && "sequence" in event && link.published.push(event))
       )
     const act = (): Effect.Effect<unknown, unknown, Provider> => {
+      if (seen === undefined && link.previous) {
+        const again = { ...by, runId: link.previous.key.runId, budget }
+        return stream ? follow(harness.retryStream(own, again)) : keep(harness.retry(own, again))
+      }
       if (seen === undefined) return stream ? follow(harness.stream(own, request)) : keep(harness.run(own, request))
-      if (seen.checkpointId === undefined) return keep(harness.recover(own, { ...by, runId: request.runId, force }))
+      if (seen.checkpointId === undefined) return keep(harness.recover(own, { ...by, runId: link.key.runId, force }))
       const pause = { ...by, checkpointId: seen.checkpointId }
       return stream ? follow(harness.resumeStream(own, pause)) : keep(harness.resume(own, pause))
     }
     return Effect.provideServiceEffect(act(), Provider, providerIn(process, agent))
   })
   fiber?.addObserver((exit) => {
-    world.ownedMillis += time.now - born + (exit._tag === "Failure" ? env.limits.lease : 0)
+    link.ownedMillis += time.now - born + (exit._tag === "Failure" ? env.limits.lease : 0)
   })
 }
 
-/** Plays the people and the schedulers around one run, until it has ended. */
-export const operate = (world: World): Effect.Effect<void, unknown> =>
+/** Plays the people and the schedulers around a run and its successors. It gives their journals once all have ended. */
+export const operate = (world: World): Effect.Effect<Map<Link, Journal>, unknown> =>
   Effect.gen(function* () {
     const { plan, request, agents, time, env } = world.setting
-    const { script, rounds = [], faults = [], answers = [] } = plan
+    const { script, rounds = [], faults = [], answers = [], retries = [] } = plan
     const fleet = new Fleet(world, yield* Effect.runtime())
     const people = new People(world, fleet)
     yield* Effect.addFinalizer(() => fleet.stop)
-    const journal = yield* emptyJournal({ ...env, verified: new VerifiedRuns() }, request)
-    const look = Effect.suspend(() => journal.refresh()).pipe(
-      Effect.map(() => sightOf(journal)),
-      Effect.catchTag("RunNotFound", () => Effect.succeed(undefined))
-    )
     const calls = script.flatMap((turn) => turnOf(turn).calls ?? [])
-    const mostRounds = 20 + 4 * [script, calls, rounds, faults, answers, agents].flat().length
+    const mostRounds = 20 + 4 * [script, calls, rounds, faults, answers, agents, retries].flat().length
+    const journals = new Map<Link, Journal>()
+    let index = 0
 
-    let seen = yield* look
-    if (seen) return yield* Effect.fail(`the store already has a run ${request.runId}: give the plan's request another`)
-    for (let index = 0; index < mostRounds && !fleet.broken && !seen?.hasEnded; index++) {
-      const round = rounds[index] ?? {}
-      const { pending = [], leaseUntil } = seen ?? {}
-      const isRunning = leaseUntil !== undefined
-      if (isRunning && !round.force) yield* Effect.sleep(Math.max(0, leaseUntil - time.now))
-      if (round.after) yield* Effect.sleep(round.after)
-      if (round.cancel) yield* fleet.cancelRun().away.await
-      const toAnswer = isRunning ? (round.outOfTurn ? pending : []) : pending.slice(round.outOfTurn ? 1 : 0)
-      for (const entry of toAnswer) yield* people.answer(entry, false)
+    for (let retry: Retry = {}; ; ) {
+      const { link } = world
+      const journal = yield* emptyJournal({ ...env, verified: new VerifiedRuns() }, link.key)
+      journals.set(link, journal)
+      const look = Effect.flatMap(
+        Effect.suspend(() => env.store.load(link.key, journal.committedLength)),
+        (stored) => {
+          const broken = stored && journal.absorb(stored)
+          return broken ? Effect.fail(broken) : Effect.succeed(stored && sightOf(journal))
+        }
+      )
+      let seen = yield* look
+      if (seen)
+        return yield* Effect.fail(`the store already has a run ${request.runId}: give the plan's request another`)
+      for (; index < mostRounds && !fleet.broken && !seen?.hasEnded; index++) {
+        const round: Round & Retry = { ...rounds[index], ...(seen ? {} : retry) }
+        const { pending = [], leaseUntil } = seen ?? {}
+        const isRunning = leaseUntil !== undefined
+        if (isRunning && !round.force) yield* Effect.sleep(Math.max(0, leaseUntil - time.now))
+        if (round.after) yield* Effect.sleep(round.after)
+        if (round.cancel) yield* fleet.cancelRun().away.await
+        const toAnswer = isRunning ? (round.outOfTurn ? pending : []) : pending.slice(round.outOfTurn ? 1 : 0)
+        for (const entry of toAnswer) yield* people.answer(entry, false)
 
-      const agent = agents[Math.min(index, agents.length - 1)] ?? agents[0]
-      for (let racers = round.processes ?? 1; racers > 0; racers--) takeUp(fleet, agent, seen, round)
-      yield* round.lasts === undefined ? fleet.quiet : Effect.timeoutOption(fleet.quiet, round.lasts)
-      seen = yield* look
+        const agent = agents[Math.min(index, agents.length - 1)] ?? agents[0]
+        for (let racers = round.processes ?? 1; racers > 0; racers--) takeUp(fleet, agent, seen, round)
+        yield* round.lasts === undefined ? fleet.quiet : Effect.timeoutOption(fleet.quiet, round.lasts)
+        seen = yield* look
+      }
+
+      const next = seen?.canBeRetried ? retries[journals.size - 1] : undefined
+      if (next === undefined) {
+        yield* fleet.gone
+        if (seen?.hasEnded) for (const entry of seen.pending) yield* people.answer(entry, true)
+        yield* fleet.gone
+        return journals
+      }
+      retry = next
+      world.link = new Link({ ...link.key, runId: successorIdOf(journal.identity) }, link)
     }
-    yield* fleet.gone
-    if (seen?.hasEnded) for (const entry of seen.pending) yield* people.answer(entry, true)
-    yield* fleet.gone
   }).pipe(Effect.scoped)

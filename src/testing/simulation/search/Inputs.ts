@@ -82,7 +82,10 @@ export class Inputs {
     for (const [path, part] of partsOf(input.free)) {
       const before = valueAt(earlier, path)
       if (typeof part === "string" && typeof before === "string") change(this.#with(input, path, before))
-      if (typeof part === "number" && source.chance(0.8)) change(this.#with(input, path, roundNumber(source)))
+      // A number may be an id as well as an amount.
+      if (typeof part !== "number") continue
+      if (typeof before === "number" && source.chance(0.3)) change(this.#with(input, path, before))
+      else if (source.chance(0.9)) change(this.#with(input, path, roundNumber(source)))
     }
     return this.narrowing === undefined && source.chance(0.03) ? { ...input, free: {} } : input
   }

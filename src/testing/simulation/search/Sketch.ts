@@ -1,4 +1,4 @@
-import type { Answer, Edge, Fault, Plan, PlannedCall } from "../Plan.js"
+import type { Answer, Edge, Fault, Plan, PlannedCall, Retry } from "../Plan.js"
 import { type Input, type Inputs, jsonOf } from "./Inputs.js"
 
 export type Crash = (call: number, step: number) => Fault
@@ -20,6 +20,8 @@ export interface Move {
   readonly isBeside: boolean
   readonly answer: Omit<Extract<Answer, { readonly verdict: string }>, "call"> | undefined
   readonly crashes: ReadonlyArray<Crash>
+  /** The model is down when it is next called, and this is how people go on. */
+  readonly outage: Retry | undefined
 }
 
 export interface Sketch {
@@ -31,11 +33,20 @@ export const planOf = ({ moves, seed }: Sketch, request: Plan["request"]): Plan 
   const script: Array<{ readonly calls: Array<PlannedCall> }> = []
   const answers: Array<Answer> = []
   const faults: Array<Fault> = []
-  for (const [index, { inputs, input, edge, isPushed, isBeside, answer, crashes }] of moves.entries()) {
+  for (const [index, { inputs, input, edge, isPushed, isBeside, answer, crashes, outage }] of moves.entries()) {
     if (!isBeside || index === 0) script.push({ calls: [] })
     script.at(-1)?.calls.push({ name: inputs.tool.name, input: jsonOf(input), ...(isPushed && edge && { edge }) })
     if (answer) answers.push({ call: index + 1, ...answer })
     faults.push(...crashes.map((crash) => crash(index + 1, script.length)))
+    if (outage) faults.push({ outage: "model_call", call: index + 1 })
   }
-  return { script, answers, faults, ...(request && { request }), ...(seed !== 0 && { seed }) }
+  const retries = moves.flatMap(({ outage }) => outage ?? [])
+  return {
+    script,
+    answers,
+    faults,
+    ...(retries.length > 0 && { retries }),
+    ...(request && { request }),
+    ...(seed !== 0 && { seed })
+  }
 }

@@ -14,6 +14,8 @@ import { smallerSketches } from "./shrink.js"
 export interface ArbitraryOptions {
   /** The most crashes in a plan. 2 by default. */
   readonly crashes?: number | undefined
+  /** The most model outages in a plan. Each fails the run, and a person retries it. None by default. */
+  readonly outages?: number | undefined
   /** The most calls in a plan. 6 by default. */
   readonly calls?: number | undefined
   /** By tool: what the model sends, such as real ids. Required fields that it leaves out come from the schema. */
@@ -44,10 +46,11 @@ const changesThings = ({ tool }: Inputs): boolean => tool.spec.effect !== "read"
 
 /** Plans in which a hostile model uses an agent's tools, people answer or do not, and processes die. */
 export const arbitrary = <R>(agent: Agent<unknown, R>, options: ArbitraryOptions = {}): FastCheck.Arbitrary<Plan> => {
-  const { crashes = 2, calls = 6, request } = options
+  const { crashes = 2, outages = 0, calls = 6, request } = options
   const tools = defining("Simulation.arbitrary", () => {
-    demandOnly(["crashes", "calls", "inputs", "request"], options)
+    demandOnly(["crashes", "outages", "calls", "inputs", "request"], options)
     demand(Number.isSafeInteger(crashes) && crashes >= 0, "crashes must be a whole number")
+    demand(Number.isSafeInteger(outages) && outages >= 0, "outages must be a whole number")
     demand(Number.isSafeInteger(calls) && calls > 0, "calls must be a whole number above 0")
     const inputs = new Map(Object.entries(options.inputs ?? {}))
     for (const [name, given] of inputs) {
@@ -58,29 +61,46 @@ export const arbitrary = <R>(agent: Agent<unknown, R>, options: ArbitraryOptions
   })
   const writes = tools.filter(changesThings)
 
-  const drawMove = (source: Source, earlier: ReadonlyArray<Move>): Move => {
+  const drawMove = (source: Source, earlier: ReadonlyArray<Move>, isShort: boolean): Move => {
     const { chance, pick } = source
     const last = earlier.at(-1)?.inputs
-    const inputs = last && changesThings(last) && chance(0.4) ? last : pick(writes[0] && chance(0.6) ? writes : tools)
+    const isAgain = last && changesThings(last) && chance(isShort ? 0.7 : 0.4)
+    const inputs = isAgain ? last : pick(writes[0] && chance(isShort ? 0.8 : 0.6) ? writes : tools)
     const inputsOf = (moves: ReadonlyArray<Move>) => moves.map((move) => move.input)
     const input = inputs.draw(source, inputsOf(earlier.filter((move) => move.inputs === inputs)), inputsOf(earlier))
     const edges = typeof agent.policy.get(inputs.tool.name) === "function" ? inputs.edgesOf(input) : []
     const edge = edges.length > 0 ? { ...pick(edges), ...(chance(0.2) && { past: true }) } : undefined
     const isPushed = edge !== undefined && chance(0.4)
-    return { inputs, input, edge, isPushed, isBeside: chance(0.3), answer: drawAnswer(source), crashes: [] }
+    return {
+      inputs,
+      input,
+      edge,
+      isPushed,
+      isBeside: chance(0.5),
+      answer: drawAnswer(source),
+      crashes: [],
+      outage: undefined
+    }
   }
 
   const drawSketch = (source: Source): Sketch => {
+    // Most faults need two calls and one crash at most, and a short plan costs a third of a long one.
+    const isShort = source.chance(0.7)
+    const length = isShort ? Math.min(calls, source.pick([1, 2, 2])) : 1 + source.below(calls)
     const moves: Array<Move> = []
-    for (let left = tools.length > 0 ? 1 + source.below(calls) : 0; left > 0; left--)
-      moves.push(drawMove(source, moves))
+    while (tools.length > 0 && moves.length < length) moves.push(drawMove(source, moves, isShort))
     const risky = moves.filter(({ inputs }) => changesThings(inputs))
-    const count = crashes > 0 && source.chance(0.8) ? 1 + source.below(crashes) : 0
-    const victims = Array.from({ length: count }, () => source.pick(risky[0] && source.chance(0.9) ? risky : moves))
+    const upTo = (most: number): number =>
+      most > 0 && source.chance(isShort ? 0.6 : 0.8) ? 1 + source.below(isShort ? 1 : most) : 0
+    const victims = Array.from({ length: upTo(crashes) }, () =>
+      source.pick(risky[0] && source.chance(0.9) ? risky : moves)
+    )
+    const cutOff = Array.from({ length: upTo(outages) }, () => source.pick(moves))
     return {
       moves: moves.map((move) => ({
         ...move,
-        crashes: victims.filter((victim) => victim === move).map(() => drawCrash(source))
+        crashes: victims.filter((victim) => victim === move).map(() => drawCrash(source)),
+        outage: cutOff.includes(move) ? source.pick([{}, { processes: 2 }]) : undefined
       })),
       seed: source.below(1_000_000)
     }

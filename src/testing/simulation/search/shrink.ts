@@ -19,6 +19,8 @@ function* fewerCalls(moves: ReadonlyArray<Move>): Iterable<ReadonlyArray<Move>> 
 
 function* fewerHappenings(move: Move): Iterable<Move> {
   for (const index of move.crashes.keys()) yield { ...move, crashes: move.crashes.toSpliced(index, 1) }
+  if (move.outage) yield { ...move, outage: undefined }
+  if (move.outage?.processes) yield { ...move, outage: {} }
   if (move.answer) yield { ...move, answer: undefined }
   if (move.isBeside) yield { ...move, isBeside: false }
 }

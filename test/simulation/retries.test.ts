@@ -1,5 +1,6 @@
 import { afterEach, expect, it, vi } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Schema } from "effect"
+import { Agent, Policy, Tool } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import * as Successor from "../../src/plan/successor.js"
 import { Bank, isSafe, refund, refunder } from "./bank.js"
@@ -58,6 +59,50 @@ it.effect("a limited run goes on within its response, whichever append a crash f
         ])
       }
     }
+  })
+)
+
+it.effect("a read that a limit has cut off runs again in the successor", () =>
+  Effect.gen(function* () {
+    const run = () => Effect.sleep("2 seconds")
+    const tools = [Tool.make("find", { description: "Find", input: Schema.Struct({}), effect: "read", run })]
+    const { records } = yield* Simulation.run(Agent.make("finder", { instructions: "", tools }), {
+      script: [{ calls: [{ name: "find" }] }],
+      request: { budget: { maxDuration: 1_000 } },
+      retries: [{ budget: {} }]
+    })
+    expect(records.map(({ status, calls }) => [status, calls[0]?.attempts.length])).toEqual([
+      ["limited", 1],
+      ["succeeded", 1]
+    ])
+  })
+)
+
+it.effect("a write in doubt passes to the successor, where a person has it run again with its key", () =>
+  Effect.gen(function* () {
+    const keys: Array<string> = []
+    const pay = Tool.make("pay", {
+      description: "Pay",
+      input: Schema.Struct({}),
+      effect: "write",
+      run: (_, { idempotencyKey }) => Effect.sync(() => keys.push(idempotencyKey))
+    })
+    const slowRule = () => Effect.delay(Effect.succeed(Policy.allow), 1_400)
+    const run = yield* Simulation.run(
+      Agent.make("payer", { instructions: "", tools: [pay], policy: { pay: slowRule } }),
+      {
+        script: [{ calls: [{ name: "pay" }] }],
+        request: { budget: { maxDuration: 1_500 } },
+        faults: [{ crash: "after_effect" }],
+        answers: [
+          { call: 1, resolution: "retry" },
+          { call: 1, resolution: "retry" }
+        ],
+        retries: [{ budget: {}, processes: 2 }]
+      }
+    )
+    expect(statuses(run)).toEqual(["limited", "succeeded"])
+    expect(keys).toEqual([keys[0], keys[0]])
   })
 )
 

@@ -42,7 +42,9 @@ const violationsIn = ({ records, approved }: Simulation.Run, books: Books): Arra
     return [
       verdict === "deny" && "ran although policy denies it",
       verdict === "ask" && !isApproved && "ran unapproved",
-      books.starts.some((other) => other.call === call && other.key !== key) && "changed its key",
+      call.tool !== "lookup" &&
+        books.starts.some((other) => other.call === call && other.key !== key) &&
+        "changed its key",
       call.tool !== "lookup" && books.effects.has(call.tag) && !isOwned && `took effect, and is ${result?.status}`
     ].flatMap((violation) => (violation ? `${call.tag} ${violation}` : []))
   })

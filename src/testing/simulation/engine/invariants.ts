@@ -52,7 +52,8 @@ export const checkStart = (
   world.demand(effect !== "write" || truth.starts <= 1 + retries, `${name} started twice`)
   world.demand(!isRefused, `${name} ran although it was denied or rejected`)
   world.demand(isApproved || !isAsked, `${name} ran unapproved`)
-  world.demand(truth.key === key, `${name} changed its key`)
+  // A read that was cut off starts anew in a successor.
+  world.demand(effect === "read" || truth.key === key, `${name} changed its key`)
   for (const other of world.calls.values())
     world.demand(other === truth || key === undefined || other.key !== key, `${name} has the key of another call`)
 }
@@ -96,8 +97,13 @@ const checkNothingLost = (world: World, { link, events, record: { status } }: St
 const checkUsage = (world: World, { link, record: { usage, budget } }: Stored): void => {
   const { maxSteps = Number.POSITIVE_INFINITY, maxToolCalls = Number.POSITIVE_INFINITY } = budget
   const { steps, toolCalls, durationMillis } = usage
+  // A call is charged once, to the run that first started it.
+  const chargedBefore = new Set(
+    link.earlier.flatMap((one) => one.journal.map((event) => event.kind === "tool.started" && one.callIn(event)))
+  )
+  const started = [...link.started].filter((number) => !chargedBefore.has(number)).length
   world.demand(link.modelCalls <= steps && steps <= maxSteps, "model calls went uncharged or over budget")
-  world.demand(link.started.size <= toolCalls && toolCalls <= maxToolCalls, "tool calls went uncharged or over budget")
+  world.demand(started <= toolCalls && toolCalls <= maxToolCalls, "tool calls went uncharged or over budget")
   world.demand(durationMillis <= link.ownedMillis, "time for which the run lay abandoned was charged")
 }
 

@@ -81,7 +81,7 @@ for (const set of [
       let cursor: string | undefined
       do {
         const { runs, nextCursor } = yield* page({ tenantId, limit: 1, cursor })
-        seen.push(...runs.map((run) => Schema.encodeSync(InboxRun)({ pending: [], ...run })))
+        seen.push(...runs.map((run) => Schema.encodeSync(InboxRun)({ task: "", pending: [], ...run })))
         cursor = nextCursor
       } while (cursor)
       expect(seen.map(({ runId }) => runId).sort()).toEqual(["a", "b", "c"])

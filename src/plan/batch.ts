@@ -19,8 +19,8 @@ const MAX_NAME_LENGTH = 256
 const faultIn = ({ input, rawInput }: ProposedCall, limits: Limits): string | undefined => {
   if (rawInput !== undefined) {
     const causes =
-      "broken or cut-off JSON, nested too deeply, or a number too long to hold exactly, which has to be sent as a string"
-    return `the arguments cannot be used as they are (${causes}): ${clip(rawInput, 200)}`
+      "are not valid JSON, are nested too deeply, or hold a number too long to keep exactly, which has to be sent as a string"
+    return `the arguments ${causes}: ${clip(rawInput, 200)}`
   }
   if (!isJson(input, limits.maxJsonDepth)) return `the input is nested more than ${limits.maxJsonDepth} deep`
   if (Buffer.byteLength(JSON.stringify(input)) <= limits.maxToolInputBytes) return undefined

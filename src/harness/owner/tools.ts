@@ -33,13 +33,16 @@ const contextFor = (journal: Journal, call: Call): Tool.Context => ({
 export const timeoutOf = <R>(agent: Agent<unknown, R>, { env }: Journal, call: Call): number =>
   toolFor(agent, call)?.timeoutMillis ?? env.limits.toolTimeout
 
+const isRejected = (error: unknown): boolean => Predicate.isTagged(error, "ToolRejected")
+
+/** `Tool.Rejected` is the tool's answer, and all that there is to say of it is in the journal. */
+const isNoFault = (cause: Cause.Cause<unknown>): boolean =>
+  [...Cause.failures(cause), ...Cause.defects(cause)].every(isRejected)
+
 /** The model gets a masked message, and the logger the whole Cause. */
 const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): Effect.Effect<A, unknown, R> =>
   Effect.catchAllCause(Effect.suspend(work), (cause) =>
-    Effect.zipRight(
-      Cause.isInterruptedOnly(cause) ? Effect.void : logFailure(`${what} failed`, cause),
-      Effect.failCause(cause)
-    )
+    Effect.zipRight(isNoFault(cause) ? Effect.void : logFailure(`${what} failed`, cause), Effect.failCause(cause))
   )
 
 /** The answer of an Effect that has nothing left to do. */
@@ -131,8 +134,7 @@ export const resultOf = (
   const errors = [...failures, ...Cause.defects(end.cause)]
   if (errors.length === 0) return { status: "uncertain", reason: "the tool interrupted itself" }
   const isRejection = (error: unknown, index: number): boolean =>
-    Predicate.isTagged(error, "ToolRejected") ||
-    (index < failures.length && rejects.some((tag) => Predicate.isTagged(error, tag)))
+    isRejected(error) || (index < failures.length && rejects.some((tag) => Predicate.isTagged(error, tag)))
   const other = errors.findIndex((error, index) => !isRejection(error, index))
   return { status: other === -1 ? "failed" : "uncertain", reason: describeToolError(errors[Math.max(other, 0)]) }
 }

@@ -29,7 +29,9 @@ it(
     const agent = Agent.make("support", { instructions, tools: world.tools, budget: { maxTotalTokens: 10_000 } })
     const { stopReason, usage } = statusIs(yield* world.on(Harness.run(agent, ticket)), "limited")
     expect([stopReason, usage.totalTokens, usage.steps]).toEqual(["max_total_tokens", 11_015, 2])
-    expect(world.asked.map(({ maxOutputTokens }) => maxOutputTokens)).toEqual([10_000, 9_985])
+    // Each cap is what was left, less the estimate of its prompt.
+    const caps = world.asked.map(({ maxOutputTokens = 0 }) => maxOutputTokens)
+    expect(caps.map((cap, call) => cap > 9_800 && cap < 10_000 - 15 * call)).toEqual([true, true])
     expect(world.ran).toEqual([])
   })
 )

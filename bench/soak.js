@@ -28,6 +28,8 @@ const agent = Agent.make("soak", {
 })
 
 const pause = (request) => Harness.run(agent, { ...request, roles: ["new"] })
+const approve = ({ tenantId, runId }, pendingId) =>
+  Harness.decide({ tenantId, runId, actorId: "kim", pendingId, verdict: "approve" })
 const inSession = (request, turn) =>
   Harness.run(agent, { ...request, runId: `${request.runId}-${turn}`, sessionId: request.runId })
 
@@ -41,13 +43,9 @@ const courses = [
     "succeeded",
     (request) =>
       Effect.flatMap(pause(request), ({ pending, checkpointId }) =>
-        Effect.all(
-          [
-            Harness.awaitDecisions(request),
-            Harness.decide({ ...request, actorId: "kim", pendingId: pending[0].id, verdict: "approve" })
-          ],
-          { concurrency: 2 }
-        ).pipe(Effect.zipRight(Harness.resume(agent, { ...request, checkpointId })))
+        Effect.all([Harness.awaitDecisions(request), approve(request, pending[0].id)], { concurrency: 2 }).pipe(
+          Effect.zipRight(Harness.resume(agent, { ...request, checkpointId }))
+        )
       )
   ],
   [

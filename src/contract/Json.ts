@@ -23,6 +23,9 @@ export const isJson = (value: unknown, depth: number = MAX_JSON_DEPTH): value is
 export const isJsonObject = (value: Json | undefined): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value)
 
+export const listOf = (value: Json | undefined): ReadonlyArray<Json> => (Array.isArray(value) ? value : [])
+export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {})
+
 /** An object literal, from any realm, as opposed to an instance of a class. */
 export const isPlainObject = (value: unknown): value is Readonly<Record<string, unknown>> =>
   typeof value === "object" &&

@@ -21,6 +21,13 @@ import {
 const ops = { ...key, actorId: "ops" }
 /** As a SQL store between two polls: the owner hears of others only when its own append conflicts. */
 const deaf = through(() => ({ watch: () => Effect.void }))
+const manifest = {
+  manifestVersion: 1,
+  provider: "own",
+  adapterVersion: "1",
+  capabilities: ["tools"],
+  extensions: {}
+} as const
 const cancelling = () => Harness.cancel(ops) as Effect.Effect<unknown, unknown>
 
 it.effect("a write behind a cancellation is neither started, charged nor put in doubt", () =>
@@ -162,13 +169,6 @@ it.effect("a failed tool, rule or provider logs its whole Cause once, with its t
         provider,
         Logger.replace(Logger.defaultLogger, logger)
       ])
-    const manifest = {
-      manifestVersion: 1,
-      provider: "own",
-      adapterVersion: "1",
-      capabilities: ["tools"],
-      extensions: {}
-    } as const
     yield* run("a", makeDesk().agent({ afterPaying: () => Effect.fail("at db://u:pw@host") }))
     yield* run("b", makeDesk().agent({ rule: () => Effect.die("no rule") }))
     yield* run("c", makeDesk().agent(), Provider.layer({ manifest, run: () => Effect.die("no provider") }))
@@ -188,13 +188,6 @@ it.effect("a refused try during a slow rule neither loses the paid response nor 
       if (cents === 7) return asked++ ? Policy.allow : Policy.deny("frozen")
       return cents > 7 ? Policy.ask("large") : Effect.as(Effect.sleep(5_000), Policy.allow)
     }
-    const manifest = {
-      manifestVersion: 1,
-      provider: "own",
-      adapterVersion: "1",
-      capabilities: ["tools"],
-      extensions: {}
-    } as const
     const provider = Provider.layer({
       manifest,
       run: (_, link) =>

@@ -1,5 +1,5 @@
 import * as Either from "effect/Either"
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { canonicalJson, isJsonObject, type Json, type JsonObject, listOf } from "../../contract/Json.js"
 import { parseExactly } from "./exactJson.js"
 import { regExpOf } from "./pattern.js"
 
@@ -10,8 +10,6 @@ export interface Repaired {
   /** Why a string that holds JSON was not decoded. */
   readonly fault?: string | undefined
 }
-
-const listOf = (value: Json | undefined): ReadonlyArray<Json> => (Array.isArray(value) ? value : [])
 
 const memberOf = (holder: Json | undefined, key: string): Json | undefined =>
   typeof holder === "object" && holder !== null && Object.hasOwn(holder, key) ? (holder as JsonObject)[key] : undefined

@@ -1,11 +1,9 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { canonicalJson, isJsonObject, type Json, type JsonObject, listOf } from "../../contract/Json.js"
 
 const typeOf = (value: Json): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value)
 
-const listed = (value: Json | undefined): ReadonlyArray<Json> => (Array.isArray(value) ? value : [])
-
 /** Empty where the schema does not say. */
-const typesOf = ({ type }: JsonObject): ReadonlyArray<Json> => (typeof type === "string" ? [type] : listed(type))
+const typesOf = ({ type }: JsonObject): ReadonlyArray<Json> => (typeof type === "string" ? [type] : listOf(type))
 
 const takes = (schema: JsonObject, wanted: ReadonlyArray<string>): boolean => {
   const types = typesOf(schema).map((type) => (type === "integer" ? "number" : type))
@@ -18,7 +16,7 @@ const taken = (schema: JsonObject, path: string): string =>
 const wrongValue = (value: Json, schema: JsonObject, path: string): string | undefined => {
   const text = canonicalJson(value)
   if (!takes(schema, [typeOf(value)])) return `${taken(schema, path)}, and ${text} is ${typeOf(value)}`
-  const choices = listed(schema.enum).map(canonicalJson)
+  const choices = listOf(schema.enum).map(canonicalJson)
   const isScalar = typeof value !== "object"
   return isScalar && choices.length > 0 && !choices.includes(text)
     ? `takes ${path} as one of ${choices.join(", ")}, and not ${text}`
@@ -42,14 +40,14 @@ const wrongEntry = (key: string, wanted: Json, schema: JsonObject, path: string)
 /** Why no valid input could fit a pattern. A part of the JSON Schema that is not understood lets anything fit. */
 export const mismatch = (pattern: Json, schema: Json | undefined, path = ""): string | undefined => {
   if (!isJsonObject(schema)) return undefined
-  const members = listed(schema.anyOf).map((member) => mismatch(pattern, member, path))
+  const members = listOf(schema.anyOf).map((member) => mismatch(pattern, member, path))
   if (members.length > 0) return members.includes(undefined) ? undefined : members[0]
   const faults = isJsonObject(pattern)
     ? Object.entries(pattern).map(([key, wanted]) => wanted !== undefined && wrongEntry(key, wanted, schema, path))
     : [
         wrongValue(pattern, schema, path),
         // In a tuple, `items` is only about what follows the listed ones.
-        ...listed(pattern).map((item, n) => !schema.prefixItems && mismatch(item, schema.items, `${path}[${n}]`))
+        ...listOf(pattern).map((item, n) => !schema.prefixItems && mismatch(item, schema.items, `${path}[${n}]`))
       ]
   return faults.find((fault) => typeof fault === "string")
 }

@@ -1,5 +1,5 @@
 import type * as Response from "@effect/ai/Response"
-import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { type Json, type JsonObject, objectOf } from "../../contract/Json.js"
 import type { Delta, FinishReason, OutputPart } from "../../contract/Message.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
 import { ModelError } from "../../contract/ModelError.js"
@@ -22,8 +22,6 @@ interface Draft {
 }
 
 const asJson = (value: unknown): Json => JSON.parse(JSON.stringify(value ?? null))
-
-const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {})
 
 const extensionsOf = (metadata: JsonObject) =>
   Object.keys(metadata).length === 0 ? undefined : [Metadata.make(metadata)]

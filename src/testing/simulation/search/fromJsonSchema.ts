@@ -1,5 +1,5 @@
 import * as fc from "effect/FastCheck"
-import { isJsonObject, type Json, type JsonObject } from "../../../contract/Json.js"
+import { isJsonObject, type Json, type JsonObject, listOf, objectOf } from "../../../contract/Json.js"
 import { valueAt } from "../paths.js"
 
 /** Below this, only what is required is generated, so that a recursive schema ends. */
@@ -22,8 +22,6 @@ const formats: ReadonlyMap<Json | undefined, () => fc.Arbitrary<string>> = new M
 ])
 
 const numberIn = (value: Json | undefined): number | undefined => (typeof value === "number" ? value : undefined)
-const listIn = (value: Json | undefined): ReadonlyArray<Json> => (Array.isArray(value) ? value : [])
-const objectIn = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {})
 
 const numbers = (schema: JsonObject, unit: number): fc.Arbitrary<number> => {
   const step = numberIn(schema.multipleOf) ?? unit
@@ -50,24 +48,24 @@ const merged = (one: JsonObject, other: JsonObject): JsonObject => ({
   ...one,
   ...other,
   ...((one.properties ?? other.properties) && {
-    properties: { ...objectIn(one.properties), ...objectIn(other.properties) },
-    required: [...listIn(one.required), ...listIn(other.required)]
+    properties: { ...objectOf(one.properties), ...objectOf(other.properties) },
+    required: [...listOf(one.required), ...listOf(other.required)]
   })
 })
 
 /** Values that mostly fit a JSON Schema. It passes over keywords such as `not` and `if`, so check what it gives. */
 export const fromJsonSchema = (root: JsonObject): fc.Arbitrary<Json> => {
   const resolved = (given: Json | undefined, hops = 0): JsonObject => {
-    const { $ref, allOf, ...own } = objectIn(given)
+    const { $ref, allOf, ...own } = objectOf(given)
     const path = typeof $ref === "string" ? $ref.split("/").slice(1) : undefined
     const target = path && valueAt(root, path.map(decodeURIComponent))
-    const parts = hops > MAX_DEPTH ? [] : [...(target ? [target] : []), ...listIn(allOf)]
+    const parts = hops > MAX_DEPTH ? [] : [...(target ? [target] : []), ...listOf(allOf)]
     return parts.map((part) => resolved(part, hops + 1)).reduce(merged, own)
   }
 
   const objects = (schema: JsonObject, depth: number): fc.Arbitrary<Json> => {
-    const properties = objectIn(schema.properties)
-    const requiredKeys = [...new Set(listIn(schema.required).map(String))]
+    const properties = objectOf(schema.properties)
+    const requiredKeys = [...new Set(listOf(schema.required).map(String))]
     const names = depth < FULL_DEPTH ? [...new Set([...Object.keys(properties), ...requiredKeys])] : requiredKeys
     if (names.length === 0 && isJsonObject(schema.additionalProperties) && depth < FULL_DEPTH)
       return fc.dictionary(fc.constantFrom("a", "b"), values(schema.additionalProperties, depth + 1))
@@ -76,7 +74,7 @@ export const fromJsonSchema = (root: JsonObject): fc.Arbitrary<Json> => {
   }
 
   const arrays = (schema: JsonObject, depth: number): fc.Arbitrary<Json> => {
-    const fixed = listIn(schema.prefixItems ?? schema.items)
+    const fixed = listOf(schema.prefixItems ?? schema.items)
     if (fixed.length > 0) return fc.tuple(...fixed.map((item) => values(item, depth + 1)))
     const minLength = numberIn(schema.minItems) ?? 0
     const maxLength = Math.min(numberIn(schema.maxItems) ?? minLength + 3, minLength + (depth < FULL_DEPTH ? 3 : 0))
@@ -97,14 +95,14 @@ export const fromJsonSchema = (root: JsonObject): fc.Arbitrary<Json> => {
   const values = (given: Json | undefined, depth: number): fc.Arbitrary<Json> =>
     fc.constant(undefined).chain(() => {
       const { anyOf, oneOf, ...schema } = resolved(given)
-      const branches = listIn(anyOf ?? oneOf)
-      const known = schema.const === undefined ? listIn(schema.enum) : [schema.const]
+      const branches = listOf(anyOf ?? oneOf)
+      const known = schema.const === undefined ? listOf(schema.enum) : [schema.const]
       if (depth > MAX_DEPTH) return fc.constant(null)
       if (known.length > 0) return fc.constantFrom(...known)
       if (branches.length > 0)
         return fc.oneof(...branches.map((branch) => values(merged(schema, resolved(branch)), depth + 1)))
       const types = [schema.type ?? (schema.properties ? "object" : "any")].flat()
-      const examples = listIn(schema.examples).map((example) => fc.constant(example))
+      const examples = listOf(schema.examples).map((example) => fc.constant(example))
       return fc.oneof(...types.map((type) => ofType(type, schema, depth)), ...examples)
     })
 

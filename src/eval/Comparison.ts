@@ -1,14 +1,14 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
 import { signTest } from "./statistics.js"
-import { type CaseResult, countOf, isFinished, Rate, type Scorecard, Summary, summarize } from "./summary.js"
+import { type CaseResult, countOf, Rate, type Scorecard, Summary, summarize } from "./summary.js"
 
 const Tally = Schema.Struct({ passed: Count, trials: Count })
 export type Tally = typeof Tally.Type
 
 const CaseChange = Schema.Struct({
   id: Schema.String,
-  /** "inconclusive": the candidate does not always pass, and the baseline's errors could hide a regression. */
+  /** "inconclusive": whether it regressed depends on trials, of either side, that did not finish. */
   change: Schema.Literal("regressed", "improved", "unchanged", "inconclusive", "added", "missing"),
   baseline: Schema.optional(Tally),
   candidate: Schema.optional(Tally),
@@ -30,17 +30,18 @@ export type Comparison = typeof Comparison.Type
 
 export const tallyOf = ({ trials }: CaseResult): Tally => ({ passed: countOf(trials, "passed"), trials: trials.length })
 
-const rateOf = ({ passed, trials }: Tally): number => passed / trials
+/** A trial that did not finish says nothing about the agent: it might have passed or failed. */
+const possibleRates = ({ trials }: CaseResult): { readonly worst: number; readonly best: number } => ({
+  worst: countOf(trials, "passed") / trials.length,
+  best: 1 - countOf(trials, "failed") / trials.length
+})
 
 const changeOf = (before: CaseResult, after: CaseResult, tolerance: number): CaseChange["change"] => {
   const margin = tolerance + 1e-9
-  const now = rateOf(tallyOf(after))
-  const worst = rateOf(tallyOf(before))
-  // Had the baseline's unfinished trials finished, they might all have passed.
-  const best = worst + before.trials.filter((trial) => !isFinished(trial)).length / before.trials.length
-  if (worst - now > margin) return "regressed"
-  if (best - now > margin) return "inconclusive"
-  return now - best > margin ? "improved" : "unchanged"
+  const [was, now] = [possibleRates(before), possibleRates(after)]
+  if (was.worst - now.best > margin) return "regressed"
+  if (was.best - now.worst > margin) return "inconclusive"
+  return now.worst - was.best > margin ? "improved" : "unchanged"
 }
 
 /** A case has changed when its pass rate moved by more than `tolerance`, which is 0 by default. */

@@ -91,7 +91,7 @@ const againstBaseline = (comparison: Comparison, gate: Gate): Array<Objection> =
     ...objection(
       unclear.length > 0 && regressed.length + unclear.length > maxRegressions,
       "inconclusive",
-      `${cases(unclear)} may have regressed, since the baseline has unfinished trials there`,
+      `${cases(unclear)} may have regressed, since trials there did not finish`,
       unclear
     ),
     ...objection(
@@ -110,8 +110,8 @@ export const verdictOn = (scorecard: Scorecard, baseline: Scorecard | "itself" |
   const isBaseline = baseline === "itself"
   const comparison = typeof baseline === "object" ? compare(baseline, scorecard, gate) : undefined
   const objections = [
-    ...(comparison ? againstBaseline(comparison, gate) : []),
     ...unfinished(scorecard, gate),
+    ...(comparison ? againstBaseline(comparison, gate) : []),
     ...(isBaseline ? [] : belowFloor(scorecard, gate.minPassRate ?? (comparison ? 0 : 1)))
   ]
   return { provider: scorecard.provider, isBaseline, passed: objections.length === 0, objections, comparison }

@@ -32,7 +32,7 @@ const open = async (report: Report.Report, width = 1200) => {
 
 it("shows the verdict and draws the charts to scale, with nothing to fetch", async () => {
   const { page, surprises } = await open(supportOps)
-  expect(await page.locator("h1").innerText()).toBe("support: the gate failed")
+  expect(await page.locator("h1").innerText()).toBe("support: pushover failed")
   expect(await page.locator(".verdict.failed").innerText()).toMatch(
     /pushover scripted, deliberately worse[\s\S]*4 cases regressed/
   )

@@ -2,6 +2,7 @@ import { dollars } from "../../display/figures.js"
 import type { Scorecard } from "../Scorecard.js"
 import { duration, percent } from "./figures.js"
 import { type Markup, markup } from "./text.js"
+import { hasNoResult } from "./view.js"
 
 const SERIES_COLOURS = 6
 
@@ -45,7 +46,8 @@ const reliability = (scorecards: ReadonlyArray<Scorecard>, trials: number): Mark
   const ticks = Array.from({ length: trials }, (_, index) => index)
     .filter((index) => index % Math.ceil(trials / MAX_TICKS) === 0)
     .map((index) => markup`<text x="${x(index)}" y="${plot.bottom + 15}" text-anchor="middle">${index + 1}</text>`)
-  const lines = scorecards.map(({ provider, summary: { passHatK } }, index) => {
+  const lines = scorecards.map(({ provider, summary }, index) => {
+    const passHatK = hasNoResult(summary) ? [] : summary.passHatK
     const dots = passHatK.map(
       (rate, k) =>
         markup`<circle cx="${x(k)}" cy="${y(rate)}" r="3"><title>${provider}: pass^${k + 1} is ${percent(rate)}</title></circle>`
@@ -59,7 +61,11 @@ export const charts = (scorecards: ReadonlyArray<Scorecard>): Markup => {
   const trials = Math.max(...scorecards.map(({ summary }) => summary.passHatK.length))
   const passRates = bars(
     scorecards,
-    ({ passRate, interval }) => ({ label: percent(passRate), value: passRate, range: [interval.low, interval.high] }),
+    (summary) => {
+      const { passRate, interval } = summary
+      if (hasNoResult(summary)) return { label: "unknown", value: 0 }
+      return { label: percent(passRate), value: passRate, range: [interval.low, interval.high] }
+    },
     1
   )
   const costs = bars(scorecards, ({ costPerTrialUsd: cost }) => ({ label: dollars(cost), value: cost ?? 0 }))

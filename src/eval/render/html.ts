@@ -26,22 +26,31 @@ const verdicts = (report: Report, rows: ReadonlyArray<View.CaseRow>): Markup => 
   const positions = new Map(rows.map(({ id }, row) => [id, row]))
   const link = (id: string, index: number): Markup =>
     markup`${index === 0 ? ": " : ", "}<a href="#case-${positions.get(id)}">${id}</a>`
-  const cards = View.columnsOf(report).map(({ scorecard: { provider, note }, verdict }, index) => {
-    const tone = !verdict.passed ? "failed" : verdict.isBaseline ? "baseline" : "passed"
-    const objections = verdict.objections.map(({ message, cases }) => markup`<li>${message}${cases.map(link)}</li>`)
+  const cards = View.columnsOf(report).map((column, index) => {
+    const { scorecard, verdict } = column
+    const { provider, note } = scorecard
+    const tone = View.standingOf(column)
+    const causes = View.causesOf(scorecard).map((cause) => markup`<p class="cause">${cause}</p>`)
+    const objections = View.objectionsOf(column).map(
+      ({ message, cases }) => markup`<li>${message}${cases.map(link)}</li>`
+    )
     return markup`<section class="verdict ${tone}"><span class="badge">${tone}</span> <b>${named(provider, index)}</b> <small>${note}</small>
-<p class="soft">${View.measuredAgainst(verdict, report)}</p>${objections.length > 0 && markup`<ul>${objections}</ul>`}</section>`
+${causes}<p class="soft">${View.measuredAgainst(verdict, report)}</p>${objections.length > 0 && markup`<ul>${objections}</ul>`}</section>`
   })
   return markup`<div class="verdicts">${cards}</div>`
 }
 
+/** A cell names its provider too, for a screen that is too narrow for columns. */
+const cell = ({ scorecards }: Report, column: number, content: Markup | string, tone?: string): Markup =>
+  markup`<td class="${tone}"><small class="whose">${named(scorecards[column]?.provider ?? "", column)}</small>${content}</td>`
+
 const table = ({ scorecards }: Report, corner: string, rows: ReadonlyArray<Markup>): Markup => {
   const heads = scorecards.map(({ provider }, index) => markup`<th scope="col">${named(provider, index)}</th>`)
-  return markup`<div class="scroll"><table><thead><tr><th scope="col">${corner}</th>${heads}</tr></thead>
+  return markup`<div class="sheet"><table><thead><tr><th scope="col">${corner}</th>${heads}</tr></thead>
 <tbody>${rows}</tbody></table></div>`
 }
 
-const caseRow = ({ id, cells }: View.CaseRow, row: number): Markup => {
+const caseRow = (report: Report, { id, cells }: View.CaseRow, row: number): Markup => {
   const description = cells.find(({ result }) => result)?.result?.description
   const columns = cells.map(({ result, change }, column) => {
     const trials = result?.trials.map((trial, index) => {
@@ -52,7 +61,12 @@ const caseRow = ({ id, cells }: View.CaseRow, row: number): Markup => {
         ? markup`<a ${attributes} href="#${runAnchor(row, column, index)}">${marks[status]}</a>`
         : markup`<span ${attributes} role="img">${marks[status]}</span>`
     })
-    return markup`<td class="${change?.change}">${trials} <span class="change">${View.changeText(change)}</span></td>`
+    return cell(
+      report,
+      column,
+      markup`${trials} <span class="change">${View.changeText(change)}</span>`,
+      change?.change
+    )
   })
   return markup`<tr id="case-${row}"><th scope="row">${id}<small>${description}</small></th>${columns}</tr>\n`
 }
@@ -96,7 +110,10 @@ export const html = (report: Report): string => {
   const runs = failedRuns(report, rows)
   const figures = View.figureRows(report).map(
     ([label, ...values]) =>
-      markup`<tr><th scope="row">${label}</th>${values.map((value) => markup`<td>${value}</td>`)}</tr>\n`
+      markup`<tr><th scope="row">${label}</th>${values.map((value, column) => cell(report, column, value))}</tr>\n`
+  )
+  const clauses = View.clauses(report).map(
+    ({ standing, text }, index) => markup`${index > 0 && "; "}<span class="${standing}">${text}</span>`
   )
   return markup`<!doctype html>
 <html lang="en">
@@ -105,15 +122,19 @@ export const html = (report: Report): string => {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'">
 <title>${View.headline(report)}</title>
-<style>${style}</style>
+<style>${style(report.scorecards.length)}</style>
 </head>
 <body><main>
-<h1 class="${report.passed ? "passed" : "failed"}">${View.headline(report)}</h1>
+<h1>${report.agent}: ${clauses}</h1>
 <p class="soft">${View.scope(report)}</p>
 ${verdicts(report, rows)}
 ${charts(report.scorecards)}
 <h2>Cases <small>✓ passed, ✕ failed, ! error, – skipped.${runs.length > 0 && " A filled mark opens its run."}</small></h2>
-${table(report, "Case", rows.map(caseRow))}
+${table(
+  report,
+  "Case",
+  rows.map((each, row) => caseRow(report, each, row))
+)}
 <h2>Scorecards</h2>
 ${table(report, "Measure", figures)}
 ${runs.length > 0 && markup`<h2>Runs that did not pass <small>The events that a failed check points at are tinted.</small></h2>\n${runs}`}

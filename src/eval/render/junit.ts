@@ -23,13 +23,13 @@ const caseTest = (result: CaseResult): Test => ({
   problems: View.problemsOf(result)
 })
 
-const testsOf = ({ scorecard, verdict }: View.Column): Array<Test> => [
-  ...scorecard.cases.map(caseTest),
+const testsOf = (column: View.Column): Array<Test> => [
+  ...column.scorecard.cases.map(caseTest),
   {
     name: "(gate)",
     seconds: 0,
-    status: verdict.passed ? "passed" : "failed",
-    problems: verdict.objections.map(View.objectionText)
+    status: column.verdict.passed ? "passed" : View.standingOf(column) === "error" ? "error" : "failed",
+    problems: [...View.causesOf(column.scorecard), ...View.objectionsOf(column).map(View.objectionText)]
   }
 ]
 

@@ -19,9 +19,11 @@ const table = ([head = [], ...rows]: ReadonlyArray<ReadonlyArray<string>>): stri
 export const markdown = (report: Report): string => {
   const names = report.scorecards.map(({ provider }) => provider)
   const columns = View.columnsOf(report)
-  const verdicts = columns.flatMap(({ scorecard, verdict }) => [
-    `- **${View.standing(verdict)}** ${escaped(`${View.labelOf(scorecard)}. ${View.measuredAgainst(verdict, report)}`)}`,
-    ...verdict.objections.map((objection) => `  - ${escaped(View.objectionText(objection))}`)
+  const verdicts = columns.flatMap((column) => [
+    `- **${View.standingMark(column)}** ${escaped(View.labelOf(column.scorecard))}`,
+    ...View.causesOf(column.scorecard).map((cause) => `  - ${code(cause)}`),
+    `  - ${escaped(View.measuredAgainst(column.verdict, report))}`,
+    ...View.objectionsOf(column).map((objection) => `  - ${escaped(View.objectionText(objection))}`)
   ])
   const problems = columns.flatMap(({ scorecard }) =>
     View.troubled(scorecard).flatMap((result) => [

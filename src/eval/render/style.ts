@@ -1,6 +1,14 @@
 import { type Markup, markup } from "./text.js"
 
-export const style: Markup = markup`
+const PAGE_WIDTH = 1120
+
+/** The widths at which a column for each provider would not fit. */
+const tooNarrow = (providers: number): string => {
+  const needed = 300 + 150 * providers
+  return needed > PAGE_WIDTH ? "all" : `(max-width: ${needed}px)`
+}
+
+export const style = (providers: number): Markup => markup`
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b2230; --soft: #5a6475; --line: #e0e4ea;
   --good: #17753f; --bad: #bf2a2a; --warn: #935b00; --bad-tint: #fdf0f0; --link: #2457c5 }
 @media (prefers-color-scheme: dark) {
@@ -11,20 +19,21 @@ export const style: Markup = markup`
 .s3 { color: #1f9d9d } .s4 { color: #d1609b } .s5 { color: #7d8796 }
 * { box-sizing: border-box }
 body { margin: 0; background: var(--page); color: var(--ink); font: 14px/1.5 system-ui, sans-serif }
-main { max-width: 1120px; margin: 0 auto; padding: 28px 20px 56px }
+main { max-width: ${PAGE_WIDTH}px; margin: 0 auto; padding: 28px 20px 56px }
 h1 { margin: 0; font-size: 24px; line-height: 1.3 }
 h2 { margin: 28px 0 10px; font-size: 16px }
-h1, p, li, summary, .bar span, .verdict { overflow-wrap: anywhere }
+h1, p, li, summary, .bar span, .verdict, th, td { overflow-wrap: anywhere }
 p { margin: 4px 0 0 }
 a { color: var(--link) }
 small, .soft, figcaption { color: var(--soft); font-size: 13px; font-weight: 400 }
 .passed, .improved { --tone: var(--good) } .failed, .regressed, .missing { --tone: var(--bad) }
 .error, .inconclusive { --tone: var(--warn) } .skipped, .baseline, .added, .unchanged { --tone: var(--soft) }
-h1.passed, h1.failed, .change { color: var(--tone) }
-.verdict, figure, .scroll, details { background: var(--card); border: 1px solid var(--line); border-radius: 8px }
+h1 span, .change { color: var(--tone) }
+.verdict, figure, .sheet, details { background: var(--card); border: 1px solid var(--line); border-radius: 8px }
 .verdicts, .charts { display: grid; gap: 12px; margin-top: 12px; grid-template-columns: repeat(auto-fit, minmax(230px, 1fr)) }
 .verdicts { margin-top: 18px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 340px), 1fr)) }
 .verdict { padding: 12px 14px; border-left: 4px solid var(--tone) }
+.cause { margin-top: 8px; font-weight: 600 }
 .verdict ul { margin: 6px 0 0; padding-left: 18px }
 .badge { margin-right: 4px; padding: 2px 7px; border-radius: 4px; background: var(--tone); color: var(--card);
   font-size: 11px; font-weight: 700; letter-spacing: .04em; text-transform: uppercase; white-space: nowrap }
@@ -37,11 +46,11 @@ figcaption b { color: var(--ink); font-size: 14px }
 .lines { display: block; max-height: 170px; margin: 8px auto 0 } .lines text { fill: var(--soft); font-size: 10px }
 .lines circle { fill: currentColor } .lines polyline { fill: none; stroke: currentColor; stroke-width: 2 }
 .grid { stroke: var(--line) }
-.scroll { overflow-x: auto }
+.whose { display: none }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 6px 14px; text-align: left; vertical-align: top }
 tbody tr { border-top: 1px solid var(--line) } tbody th { font-weight: 500 } th small { display: block }
-thead th { white-space: nowrap } th, td { min-width: 104px }
+th, td { min-width: 104px }
 td.regressed { background: var(--bad-tint) }
 .change { font-size: 13px }
 .trial { display: inline-block; width: 20px; margin: 1px 3px 1px 0; border: 1px solid var(--tone); border-radius: 4px;
@@ -58,4 +67,9 @@ details[open] summary small { display: none }
 .run ol li.user:not(:first-child) { margin-top: 10px }
 .said { white-space: pre-wrap; unicode-bidi: plaintext }
 .call .said, .result .said { font: 12.5px/1.65 ui-monospace, monospace }
+@media ${tooNarrow(providers)} {
+  thead { display: none } tbody tr:first-child { border: 0 }
+  tbody tr { display: grid; grid-template-columns: repeat(auto-fill, minmax(150px, 1fr)) }
+  tbody th { grid-column: 1 / -1; padding-bottom: 0; font-weight: 600 } .whose { display: block }
+}
 `

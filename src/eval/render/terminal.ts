@@ -2,7 +2,8 @@ import type { Report } from "../reportSchema.js"
 import { oneLine } from "./text.js"
 import * as View from "./view.js"
 
-const codes = { bold: 1, dim: 2, red: 31, green: 32 }
+const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 }
+const colors = { passed: "green", baseline: "green", failed: "red", error: "yellow" } as const
 
 const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> => {
   const cells = rows.map((row) => row.map(oneLine))
@@ -32,11 +33,13 @@ export const terminal = (report: Report, color: boolean): string => {
       ...View.problemsOf(result).map((problem) => `  - ${oneLine(problem)}`)
     ])
   )
-  const verdicts = columns.flatMap(({ scorecard, verdict }) => [
-    `${paint(verdict.passed ? "green" : "red", View.standing(verdict))}  ${oneLine(View.labelOf(scorecard))}`,
-    `      ${paint("dim", oneLine(View.measuredAgainst(verdict, report)))}`,
-    ...verdict.objections.map((objection) => `      ${oneLine(View.objectionText(objection))}`)
+  const verdicts = columns.flatMap((column) => [
+    `${paint(colors[View.standingOf(column)], View.standingMark(column))}  ${oneLine(View.labelOf(column.scorecard))}`,
+    ...View.causesOf(column.scorecard).map((cause) => `      ${oneLine(cause)}`),
+    `      ${paint("dim", oneLine(View.measuredAgainst(column.verdict, report)))}`,
+    ...View.objectionsOf(column).map((objection) => `      ${oneLine(View.objectionText(objection))}`)
   ])
+  const clauses = View.clauses(report).map(({ standing, text }) => paint(colors[standing], oneLine(text)))
   const sections = [
     [paint("dim", oneLine(`Evaluation of ${report.agent}: ${View.scope(report)}`))],
     headed(
@@ -46,7 +49,7 @@ export const terminal = (report: Report, color: boolean): string => {
     ...problems,
     headed("", View.figureRows(report)),
     verdicts,
-    [paint(report.passed ? "green" : "red", oneLine(View.headline(report)))]
+    [`${oneLine(report.agent)}: ${clauses.join("; ")}`]
   ]
   return `${sections.map((lines) => lines.join("\n")).join("\n\n")}\n`
 }

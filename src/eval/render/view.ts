@@ -4,7 +4,7 @@ import type { Score } from "../EvalCase.js"
 import type { Objection, Verdict } from "../Gate.js"
 import type { Report } from "../reportSchema.js"
 import type { Scorecard } from "../Scorecard.js"
-import type { CaseResult, Trial } from "../summary.js"
+import type { CaseResult, Summary, Trial } from "../summary.js"
 import { duration, percent } from "./figures.js"
 
 /** A provider's results with the verdict on them. */
@@ -21,7 +21,60 @@ export const columnsOf = ({ scorecards, verdicts }: Report): Array<Column> =>
 
 export const labelOf = ({ provider, note }: Scorecard): string => (note ? `${provider} (${note})` : provider)
 
-export const headline = ({ agent, passed }: Report): string => `${agent}: the gate ${passed ? "passed" : "failed"}`
+export const hasNoResult = ({ passed, failed }: Summary): boolean => passed + failed === 0
+
+const standings = {
+  passed: { mark: "PASS", phrase: "passed" },
+  failed: { mark: "FAIL", phrase: "failed" },
+  error: { mark: "ERROR", phrase: "could not be evaluated" },
+  baseline: { mark: "BASE", phrase: "is the baseline" }
+}
+
+/** "error" where all that stands against a provider may be down to trials that did not finish. */
+export const standingOf = ({ scorecard: { summary }, verdict }: Column): keyof typeof standings => {
+  if (verdict.passed) return verdict.isBaseline ? "baseline" : "passed"
+  const kinds = verdict.objections.map(({ kind }) => kind)
+  const isUnfinished = (kind: Objection["kind"]): boolean =>
+    ["errors", "skipped", "inconclusive"].includes(kind) || (kind === "pass_rate" && summary.failed === 0)
+  return hasNoResult(summary) || kinds.every(isUnfinished) ? "error" : "failed"
+}
+
+export const standingMark = (column: Column): string => standings[standingOf(column)].mark
+
+/** A clause for each standing that a candidate has, such as "a, b passed". */
+export const clauses = (
+  report: Report
+): Array<{ readonly standing: keyof typeof standings; readonly text: string }> => {
+  const columns = columnsOf(report)
+  return (["passed", "failed", "error"] as const).flatMap((standing) => {
+    const names = columns.filter((column) => standingOf(column) === standing).map(({ verdict }) => verdict.provider)
+    return names.length === 0 ? [] : [{ standing, text: `${names.join(", ")} ${standings[standing].phrase}` }]
+  })
+}
+
+export const headline = (report: Report): string =>
+  `${report.agent}: ${clauses(report)
+    .map(({ text }) => text)
+    .join("; ")}`
+
+const tallied = (texts: ReadonlyArray<string>): Array<readonly [text: string, times: number]> => {
+  const times = new Map<string, number>()
+  for (const text of texts) times.set(text, (times.get(text) ?? 0) + 1)
+  return [...times]
+}
+
+const MOST_CAUSES = 3
+
+/** Why trials ended in an error, the commonest cause first. A vendor may have written these. */
+export const causesOf = ({ cases }: Scorecard): Array<string> =>
+  tallied(cases.flatMap(({ trials }) => trials.flatMap(({ status, error }) => (status === "error" && error) || [])))
+    .sort(([, a], [, b]) => b - a)
+    .slice(0, MOST_CAUSES)
+    .map(([cause, times]) => `${cause} [${plural(times, "trial")}]`)
+
+/** With no result at all, the other objections only repeat the first. */
+export const objectionsOf = ({ scorecard, verdict: { objections } }: Column): ReadonlyArray<Objection> =>
+  hasNoResult(scorecard.summary) ? objections.slice(0, 1).map((first) => ({ ...first, cases: [] })) : objections
 
 export const scope = ({ scorecards, createdAt, spentUsd }: Report): string => {
   const { cases = 0, passHatK = [] } = scorecards[0]?.summary ?? {}
@@ -31,8 +84,6 @@ export const scope = ({ scorecards, createdAt, spentUsd }: Report): string => {
     .join(", ")
 }
 
-export const standing = ({ isBaseline, passed }: Verdict): string => (!passed ? "FAIL" : isBaseline ? "BASE" : "PASS")
-
 /** What a provider was held to, and how far it is from that. */
 export const measuredAgainst = ({ comparison, isBaseline }: Verdict, report: Report): string => {
   if (comparison === undefined)
@@ -40,13 +91,15 @@ export const measuredAgainst = ({ comparison, isBaseline }: Verdict, report: Rep
   const { baseline, cases, shared, pValue } = comparison
   const name = `${baseline.provider}${baseline.createdAt === report.createdAt ? "" : ` of ${baseline.createdAt}`}`
   if (shared === undefined) return `Against ${name}: no case in common`
-  const [better, worse] = ["improved", "regressed"].map(
+  if (hasNoResult(shared.candidate)) return `Not compared with ${name}, since no trial finished`
+  if (hasNoResult(shared.baseline)) return `Not compared with ${name}, since none of its trials finished`
+  const [better, worse, unclear] = ["improved", "regressed", "inconclusive"].map(
     (wanted) => cases.filter(({ change }) => change === wanted).length
   )
   const rates = `${percent(shared.baseline.passRate)} → ${percent(shared.candidate.passRate)}`
   const test =
     better === 0 && worse === 0 ? "" : ` (sign test p ${pValue < 0.001 ? "< 0.001" : `= ${pValue.toFixed(3)}`})`
-  return `Against ${name}: ${rates}, ${worse} worse, ${better} better${test}`
+  return `Against ${name}: ${rates}, ${worse} worse, ${better} better${test}${unclear ? `, ${unclear} inconclusive` : ""}`
 }
 
 export const objectionText = ({ message, cases }: Objection): string =>
@@ -58,12 +111,14 @@ export const figureRows = ({ scorecards }: Report): Array<ReadonlyArray<string>>
     label,
     ...scorecards.map(({ summary }) => value(summary))
   ]
+  const rate: typeof row = (label, value) =>
+    row(label, (summary) => (hasNoResult(summary) ? "unknown" : value(summary)))
   const k = Math.min(...scorecards.map(({ summary }) => summary.passHatK.length))
   const anyJudged = scorecards.some(({ summary }) => summary.modelJudged > 0)
   return [
-    row("Pass rate", ({ passRate, passed, trials }) => `${percent(passRate)} (${passed}/${trials})`),
-    row("95% interval", ({ interval }) => `${percent(interval.low)} to ${percent(interval.high)}`),
-    ...(k > 1 ? [row(`pass^${k}`, ({ passHatK }) => percent(passHatK[k - 1] ?? 0))] : []),
+    rate("Pass rate", ({ passRate, passed, trials }) => `${percent(passRate)} (${passed}/${trials})`),
+    rate("95% interval", ({ interval }) => `${percent(interval.low)} to ${percent(interval.high)}`),
+    ...(k > 1 ? [rate(`pass^${k}`, ({ passHatK }) => percent(passHatK[k - 1] ?? 0))] : []),
     row("Failed / errors / skipped", ({ failed, errors, skipped }) => `${failed} / ${errors} / ${skipped}`),
     row("Cost", ({ costUsd }) => dollars(costUsd)),
     row("Cost per trial", ({ costPerTrialUsd }) => dollars(costPerTrialUsd)),
@@ -134,12 +189,10 @@ export const reasonsOf = ({ error, scores }: Trial): Array<string> => [
 ]
 
 /** The distinct reasons why a case did not always pass, each with the number of trials that had it. */
-export const problemsOf = ({ trials }: CaseResult): Array<string> => {
-  const times = new Map<string, number>()
-  for (const reason of trials.flatMap((trial) => [...new Set(reasonsOf(trial))]))
-    times.set(reason, (times.get(reason) ?? 0) + 1)
-  return Array.from(times, ([reason, n]) => (trials.length > 1 ? `${reason} [${n} of ${trials.length}]` : reason))
-}
+export const problemsOf = ({ trials }: CaseResult): Array<string> =>
+  tallied(trials.flatMap((trial) => [...new Set(reasonsOf(trial))])).map(([reason, times]) =>
+    trials.length > 1 ? `${reason} [${times} of ${trials.length}]` : reason
+  )
 
 export const troubled = ({ cases }: Scorecard): Array<CaseResult> =>
   cases.filter(({ trials }) => trials.some(({ status }) => status !== "passed"))

@@ -1,0 +1,1 @@
+export * as AiSdkProvider from "./AiSdkProvider.js"

@@ -34,6 +34,8 @@ export interface Options {
 export interface Profile extends ModelProfile {
   /** The providers whose paused runs it takes up without `migrate: true`. */
   readonly succeeds?: ReadonlyArray<string> | undefined
+  /** The model's id, where the adapter is bound to one. */
+  readonly modelId?: string | undefined
 }
 
 /** One model, with the retries and fallbacks around it. `Provider.layerModel` runs it. */

@@ -6,6 +6,7 @@ import type { Single } from "./Model.js"
 /** What the harness must know of a call to a model in order to price it and to cap it. */
 export const modelRequestOf = <R>({ settings, profile }: Single<R>): ModelRequest => {
   const { defaultMaxOutputTokens: fallback, vendor } = profile
+  const model = settings?.id ?? profile.modelId
   const config = settings?.config
   const serviceTier = serviceTierIn(config)
   const hostedTools = new Set([
@@ -14,9 +15,9 @@ export const modelRequestOf = <R>({ settings, profile }: Single<R>): ModelReques
     ...(config?.web_search_options ? ["web_search"] : [])
   ])
   return {
-    model: settings?.id,
+    model,
     origin: profile.provider,
-    maxOutputTokens: outputCapOf(settings) ?? (typeof fallback === "function" ? fallback(settings?.id) : fallback),
+    maxOutputTokens: outputCapOf(settings) ?? (typeof fallback === "function" ? fallback(model) : fallback),
     ...(profile.minOutputTokens && { minOutputTokens: profile.minOutputTokens }),
     ...(vendor && { vendor }),
     ...(serviceTier && { serviceTier }),

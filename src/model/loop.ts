@@ -97,7 +97,7 @@ export const loop = <R>(
             const result = answer.results[index] ?? unreachable
             if (result.status !== "granted") return { type: "tool-result", id, name, result }
             granted.push(id)
-            return { type: "tool-result", id, name, result: approved }
+            return { type: "tool-result", id, name, result: author ? approved : unreachable }
           })
           history.add({ role: "tool", content })
           if (author === undefined) yield* report(link, granted.splice(0), unreachable)

@@ -39,7 +39,7 @@ const show = (source: Source): Turn => {
     messages = asTurn(withheldNotice(refused ? "refused" : "long", listed, writes.length - listed.length))
   } else if (reduction) {
     const { maxCharacters } = reduction
-    if (maxCharacters !== undefined) messages = messages.map((message) => shortened(message, maxCharacters))
+    if (maxCharacters !== undefined) messages = messages.flatMap((message) => shortened(message, maxCharacters))
     if (reduction.withoutAttachments) messages = messages.map(withoutAttachments)
   }
   const cutOff = repaired !== undefined

@@ -1,5 +1,6 @@
 import type { Attachment } from "../../../contract/Attachment.js"
 import { clip } from "../../../contract/describe.js"
+import { asOrdinaryCalls } from "../../../contract/hostedCalls.js"
 import { type AssistantMessage, isCutOff, type Message, type OutputPart, textOf } from "../../../contract/Message.js"
 import { type ToolResult, toolResultText } from "../../../contract/Tool.js"
 
@@ -15,8 +16,8 @@ const textIn = (part: OutputPart): string => {
 }
 
 /** Signatures and item ids do not hold for an edited response, so it loses its origin, and with that its native state. */
-const shortResponse = (message: AssistantMessage, length: number): AssistantMessage => {
-  if (message.content.every((part) => textIn(part).length <= length)) return message
+const shortResponse = (message: AssistantMessage, length: number): Array<Message> => {
+  if (message.content.every((part) => textIn(part).length <= length)) return [message]
   const content = message.content.flatMap((part): Array<OutputPart> => {
     if (part.type === "reasoning" || part.type === "native") return []
     const text = textIn(part)
@@ -26,11 +27,12 @@ const shortResponse = (message: AssistantMessage, length: number): AssistantMess
       { type: "tool-call", id, name, native, input: text.length > length ? { shortened: clip(text, length) } : input }
     ]
   })
-  return { role: "assistant", content, finishReason: message.finishReason }
+  const hosted = asOrdinaryCalls(message.content).flatMap((each) => shortened(each, length))
+  return [...hosted, { role: "assistant", content, finishReason: message.finishReason }]
 }
 
 /** Each text, argument and result that is longer ends in a marker. */
-export const shortened = (message: Message, length: number): Message => {
+export const shortened = (message: Message, length: number): Message | Array<Message> => {
   switch (message.role) {
     case "user":
       return {
@@ -84,5 +86,9 @@ export const withEndRepaired = (transcript: ReadonlyArray<Message>): Array<Messa
   const { finishReason = "stop" } = last
   if (!isCutOff(finishReason) && !(finishReason === "pause" && at === transcript.length - 1)) return undefined
   const text = `${textOf(last.content)}\n[This answer was cut off.]`.trimStart()
-  return [...transcript.slice(0, at), { role: "assistant", content: [{ type: "text", text }] }]
+  return [
+    ...transcript.slice(0, at),
+    ...asOrdinaryCalls(last.content),
+    { role: "assistant", content: [{ type: "text", text }] }
+  ]
 }

@@ -2,6 +2,7 @@ import type { AgentEvent, EventOf } from "../../../contract/AgentEvent.js"
 import { clip } from "../../../contract/describe.js"
 import { textTokens } from "../../../contract/estimate.js"
 import type { ListedWrites } from "../../../contract/HistoryCut.js"
+import { unaskedCallsIn } from "../../../contract/hostedCalls.js"
 import type { Json } from "../../../contract/Json.js"
 
 const MAX_DETAIL_LENGTH = 500
@@ -25,7 +26,7 @@ const isAttempt = (event: AgentEvent): event is EventOf<"tool.started" | "tool.i
     ? event.data.idempotencyKey !== undefined && event.data.result === undefined
     : event.kind === "tool.started" && event.data.effect !== "read"
 
-/** In the order in which they started, a subagent's included. */
+/** In the order in which they started, a subagent's and a vendor's included. */
 export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
   const inputs = new Map<string, Json>()
   const writes = new Map<string, Write>()
@@ -44,6 +45,12 @@ export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
     } else if (kind === "tool.completed") {
       if (data.result.status === "completed") done(data.callId, data.result.output)
       else if (data.result.status !== "uncertain") writes.delete(data.callId)
+    } else if (kind === "model.completed") {
+      for (const { id: callId, name: tool, input, result } of unaskedCallsIn(data.output)) {
+        if (result.status !== "failed")
+          writes.set(callId, { runId, callId, tool, input: detail(input), uncertain: true })
+        if (result.status === "completed") done(callId, result.output)
+      }
     } else if (kind === "effect.settled") {
       if (data.resolution === "done") done(data.callId)
       else if (data.resolution === "failed") writes.delete(data.callId)

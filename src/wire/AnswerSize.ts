@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../contract/Json.js"
 import { ModelError } from "../contract/ModelError.js"
+import { type Evict, heapRoom } from "./Room.js"
 
 /** The harness's default, for an adapter that is called without one. */
 const DEFAULT_MAX_EVENT_BYTES = 32 * 1024 * 1024
@@ -9,6 +10,8 @@ const ALLOWANCE = 8 * 1024 * 1024
 const OVERHEAD = 16
 /** Responses repeats what it has streamed, in up to this many later events. */
 const REPEATS = 4
+/** So much of a response is its own, so that an ordinary one is never ended for what others hold. */
+const UNSHARED = 1024 * 1024
 
 /** About how much memory a value takes. */
 export const sizeOf = (value: Json | undefined): number => {
@@ -39,23 +42,44 @@ export const sizeOf = (value: Json | undefined): number => {
 export class AnswerSize {
   #kept = 0
   #skipped = 0
+  #evict: Evict | undefined
 
   constructor(readonly maxEventBytes: number = DEFAULT_MAX_EVENT_BYTES) {}
+
+  /** Until `release`, the response also counts against the heap. `evict` is called if it has to make way. */
+  share(evict: Evict): void {
+    this.#evict = evict
+  }
+
+  release(): void {
+    if (this.#evict) heapRoom.leave(this.#evict)
+    this.#evict = undefined
+  }
 
   /** Counts a piece of the answer. */
   keep(size: number): void {
     this.#kept += size + OVERHEAD
-    this.hold(this.#kept)
+    this.#check(this.#kept)
+    this.#occupy(this.#kept)
   }
 
   /** Counts something that adds nothing to the answer, such as an unknown event. */
   skip(size: number): void {
     this.#skipped += size + OVERHEAD
-    this.hold(this.#skipped - REPEATS * this.#kept)
+    this.#check(this.#skipped - REPEATS * this.#kept)
   }
 
   /** Checks what is held in one piece, such as a body or an event that is still arriving. */
   hold(size: number): void {
+    this.#check(size)
+    this.#occupy(this.#kept + size)
+  }
+
+  #occupy(size: number): void {
+    if (size > UNSHARED && this.#evict) heapRoom.take(this.#evict, size - UNSHARED)
+  }
+
+  #check(size: number): void {
     if (size <= this.maxEventBytes + ALLOWANCE) return
     const message = `The response had not ended when it passed maxEventBytes (${this.maxEventBytes})`
     // Another attempt could cost as much again.

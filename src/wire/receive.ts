@@ -61,6 +61,7 @@ const drain = <Piece>(source: Source<Piece>, reply: Reply, signal: AbortSignal, 
 
     const stop = () => {
       stopped = true
+      reply.size.release()
       clearTimeout(timer)
       signal.removeEventListener("abort", onAbort)
     }
@@ -98,6 +99,7 @@ const drain = <Piece>(source: Source<Piece>, reply: Reply, signal: AbortSignal, 
 
     if (signal.aborted) return onAbort()
     signal.addEventListener("abort", onAbort)
+    reply.size.share((error) => giveUp(reply.closed ? undefined : error))
     watch()
     // A connection that breaks after the closing event has lost nothing.
     pump().catch((error) => giveUp(lingering ? undefined : error))

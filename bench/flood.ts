@@ -8,6 +8,7 @@ import { Agent, App, Dispatcher, Harness, Tool } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { FakeProvider } from "effect-harness/testing"
 import { startPostgres } from "../test/support/postgres.js"
+import { summary } from "./measure.js"
 
 const starts = 2_000
 const processes = 3
@@ -57,8 +58,6 @@ const ask = async (server: ChildProcess, order: Order): Promise<void> => {
   while ((await once(server, "message"))[0] !== order.tenantId);
 }
 
-const median = (values: ReadonlyArray<number>) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN
-
 /** From the journals: when a run got its owner, and when it ended. */
 const spanOf = (runId: string) =>
   Effect.map(Stream.runCollect(Harness.events({ tenantId: "loud", runId })), (chunk) => {
@@ -103,14 +102,14 @@ const measure = async (url: string, servers: ReadonlyArray<ChildProcess>) => {
     together += change
     most = Math.max(most, together)
   }
-  const [before, during] = [median(idle.slice(idleSamples)), median([...arriving, ...flooded])]
+  const [before, during] = [summary(idle.slice(idleSamples)).median, summary([...arriving, ...flooded]).median]
   console.table({
     "seconds until all starts were accepted": (acceptedAfter / 1_000).toFixed(1),
     "seconds until all had succeeded": (finishedAfter / 1_000).toFixed(1),
     [`most running together (limit ${limit})`]: most,
     "other tenant's median start, idle (ms)": before.toFixed(1),
     [`  during the flood (${arriving.length + flooded.length} starts)`]: during.toFixed(1),
-    [`  while it was arriving (${arriving.length} starts)`]: median(arriving).toFixed(1)
+    [`  while it was arriving (${arriving.length} starts)`]: summary(arriving).median.toFixed(1)
   })
   ok(most <= limit, "more ran together than the limit")
   ok(during <= maxSlowdown * before, "the other tenant was held up")

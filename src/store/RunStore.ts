@@ -4,50 +4,16 @@ import type * as Scope from "effect/Scope"
 import type { RunKey, RunStatus } from "../contract/Identity.js"
 import type { Setback } from "../contract/Setback.js"
 import type { StoreError } from "../contract/StoreError.js"
+import type { Counters, Spending, Tally } from "./Counters.js"
+import type { Outbox } from "./Outbox.js"
+import type { Entry, RunRow, StoredRun } from "./Run.js"
+import type { Upkeep } from "./Upkeep.js"
 
+export type * from "./Counters.js"
+export type * from "./Outbox.js"
+export type * from "./Run.js"
+export type * from "./Upkeep.js"
 export type { Setback }
-
-/** One event, as opaque text. The store returns it byte for byte. */
-export interface Entry {
-  readonly sequence: number
-  readonly format: number
-  readonly keyId: string | null
-  readonly hash: string
-  readonly body: string
-}
-
-/** A run's index row. All but the lease and the setback is derived from the journal. Times are epoch milliseconds. */
-export interface RunRow extends RunKey {
-  readonly agent: string
-  readonly actorId: string
-  readonly sessionId: string | null
-  /** Whether that session is the tenant's, and not the actor's own. It never changes once the run is stored. */
-  readonly sharedSession: boolean
-  readonly status: RunStatus
-  /** The number of entries. */
-  readonly length: number
-  /** Binds the length and the last hash, so that a journal cut short is noticed. */
-  readonly seal: string
-  /** The number of entries that wait for a person or the host. A run that has ended can have some. */
-  readonly pending: number
-  /** Those entries, as signed text, so that the inbox need not read the journal. */
-  readonly pendingEntries: string | null
-  /** Whether the run has yet to have its first owner. */
-  readonly queued: boolean
-  readonly createdAt: number
-  readonly updatedAt: number
-  /** The sequence of the event with which the current owner took the run. */
-  readonly owner: number | null
-  /** When the run can next be taken up: the end of the lease, the last decision, or an approval's expiry. */
-  readonly dueAt: number | null
-  /** An append replaces it like the rest of the row. */
-  readonly setback: Setback | null
-}
-
-export interface StoredRun {
-  readonly row: RunRow
-  readonly entries: ReadonlyArray<Entry>
-}
 
 export interface Append {
   /** The row as it stands after these entries. */
@@ -55,16 +21,40 @@ export interface Append {
   /** The journal's length before them; 0 creates the run. Above 0, the stored `createdAt` must be the row's too. */
   readonly expected: number
   readonly entries: ReadonlyArray<Entry>
+  /** The kind of each entry's event. Without them, nothing is queued for subscriptions. */
+  readonly kinds?: ReadonlyArray<string> | undefined
+  /** At most one for each counter, sorted by counter. */
+  readonly tallies?: ReadonlyArray<Tally> | undefined
+  readonly spending?: ReadonlyArray<Spending> | undefined
+  /** Only where the run is created: short, distinct, opaque texts to find it by. */
+  readonly labels?: ReadonlyArray<string> | undefined
 }
 
 /**
- * `session_busy`: the run would be a second one in its session that is running or waiting. A session is named by tenant,
- * id and actor, or is shared. `deleted`: the append would create a run with the id of one that was removed.
+ * Where several apply, the first of these is given:
+ * - `conflict`: the journal is not as expected.
+ * - `deleted`: the append would create a run with the id of one that was removed, or under a root that is gone.
+ * - `over_quota`: a tally would pass its `max`.
+ * - `session_busy`: the run would be a second one in its session that is running or waiting. A session is named by
+ *   tenant, id and actor, or is shared.
  */
-export type AppendResult = "appended" | "conflict" | "session_busy" | "deleted"
+export type AppendResult = "appended" | "conflict" | "deleted" | "over_quota" | "session_busy"
 
-export interface ListQuery {
+/** What lists and removals both select by. */
+export interface Search {
   readonly tenantId: string
+  readonly agent?: string | undefined
+  /** Only runs created at this time or later. */
+  readonly from?: number | undefined
+  /** Only runs created before this time. */
+  readonly to?: number | undefined
+  /** Only runs that have all of these. */
+  readonly labels?: ReadonlyArray<string> | undefined
+}
+
+export interface ListQuery extends Search {
+  /** Only this run's descendants. Without it, only runs that have no root. */
+  readonly rootId?: string | undefined
   readonly status?: RunStatus | undefined
   /** Every session of that id, whoever's it is. */
   readonly sessionId?: string | undefined
@@ -77,23 +67,28 @@ export interface ListQuery {
   readonly after?: Pick<RunRow, "createdAt" | "runId"> | undefined
 }
 
-export interface Removal {
-  readonly tenantId: string
+/** It matches only runs that have no root, and takes each with its descendants. */
+export interface Removal extends Search {
   readonly runId?: string | undefined
   readonly sessionId?: string | undefined
   /** With `sessionId`: whose session it is, or null for the shared one. When absent, every session of that id. */
   readonly actorId?: string | null | undefined
-  /** Only runs last changed before this time. */
+  /** Only runs that this actor asked for. */
+  readonly requestedBy?: string | undefined
+  /** Only runs last changed before this time. It spares a tree that has deliveries, waiting or dead. */
   readonly updatedBefore?: number | undefined
   /** Also removes runs that are running or waiting, or have something pending. */
   readonly includeOpen?: boolean | undefined
   /** Afterwards forgets the ids of all the tenant's removed runs, so that they can be used again. */
   readonly freeIds?: boolean | undefined
+  /** Afterwards erases the tenant's usage. With `requestedBy`, only that actor's group in the usage by actor. */
+  readonly forgetUsage?: boolean | undefined
 }
 
 export interface Removed {
+  /** Descendants are not counted. */
   readonly removed: number
-  /** Runs that matched, and were kept for want of `includeOpen`. */
+  /** Runs that matched, and were kept for want of `includeOpen`, or for their deliveries. */
   readonly spared: number
 }
 
@@ -117,10 +112,10 @@ export interface SlotRequest {
   readonly until: number
 }
 
-export interface Service {
+export interface Service extends Counters, Outbox, Upkeep {
   /** Fails when the store cannot be written. */
   readonly check: Effect.Effect<void, StoreError>
-  /** Writes the entries and the row together or not at all, and returns once they are durable. */
+  /** Writes all of it or nothing, with its deliveries, and returns once that is durable. */
   readonly append: (append: Append) => Effect.Effect<AppendResult, StoreError>
   /** The row and the entries from a sequence on, from one snapshot. */
   readonly load: (key: RunKey, from?: number) => Effect.Effect<StoredRun | undefined, StoreError>
@@ -133,6 +128,8 @@ export interface Service {
     readonly before?: string | undefined
     readonly limit: number
   }) => Effect.Effect<ReadonlyArray<StoredRun>, StoreError>
+  /** How many stored runs entered its session before this one. Nothing if it is gone or has no session. */
+  readonly placeInSession: (key: RunKey) => Effect.Effect<number | undefined, StoreError>
   readonly list: (query: ListQuery) => Effect.Effect<ReadonlyArray<RunRow>, StoreError>
   /** Sets `dueAt`, and clears the setback, if `owner` still owns the run, and says whether it does. */
   readonly renewLease: (key: RunKey, owner: number, until: number) => Effect.Effect<boolean, StoreError>
@@ -141,9 +138,13 @@ export interface Service {
    * closes. It may also call back when nothing changed. Load after subscribing, and no change is missed.
    */
   readonly watch: (key: RunKey, onChange: (length: number) => void) => Effect.Effect<void, never, Scope.Scope>
+  /** Offers a text to the run's listeners. It never waits or throws, and the text may not reach other processes. */
+  readonly publish: (key: RunKey, text: string) => void
+  /** Calls back with what is published, in order and at most once, until the scope closes. */
+  readonly listen: (key: RunKey, onText: (text: string) => void) => Effect.Effect<void, never, Scope.Scope>
   /**
    * Rows whose time has come, earliest first: the setback's `retryAt`, or without one `dueAt`. It spans tenants, so it
-   * is for an operator's sweeper only.
+   * is for an operator's sweeper only. Like the queue, it leaves out runs that have a root.
    */
   readonly due: (query: {
     readonly now: number

@@ -1,52 +1,29 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
+import { makeBus } from "./bus.js"
 import { idDigest } from "./idDigest.js"
-import { makeSlots } from "./memorySlots.js"
+import { count, dropHolds, forgetUsage, isOverQuota, makeCounters } from "./memory/counters.js"
+import { makeOutbox } from "./memory/outbox.js"
+import { makeSlots } from "./memory/slots.js"
+import { compareText, type Run, snapshot, Tables } from "./memory/Tables.js"
+import { makeUpkeep } from "./memory/upkeep.js"
 import type {
   Append,
   AppendResult,
-  Entry,
   ListQuery,
   Postponement,
   Removal,
   Removed,
   RunRow,
-  Service,
-  StoredRun
+  Search,
+  Service
 } from "./RunStore.js"
 import { RunStore } from "./RunStore.js"
-import { sessionActorOf, sessionKey, sessionKeyOf } from "./sessionKey.js"
+import { sessionActorOf, sessionKey } from "./sessionKey.js"
 import { makeWatchers } from "./watchers.js"
 
-interface Run {
-  row: RunRow
-  readonly entries: Array<Entry>
-}
-
-interface Session {
-  /** In the order of entering. */
-  readonly runs: Set<Run>
-  open: Run | undefined
-}
-
-interface Tenant {
-  readonly runs: Map<string, Run>
-  readonly sessions: Map<string, Session>
-  /** In the order of creation. */
-  readonly queued: Set<Run>
-  /** The digests of the ids of removed runs. */
-  readonly usedIds: Set<string>
-}
-
 type Position = NonNullable<ListQuery["after"]>
-
-// Databases order text by code point, where `<` would order it by UTF-16 unit.
-const compareText = (a: string, b: string): number => {
-  let at = 0
-  while (at < a.length && a[at] === b[at]) at++
-  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1)
-}
 
 const newestFirst = (a: Position, b: Position): number => b.createdAt - a.createdAt || compareText(b.runId, a.runId)
 
@@ -57,7 +34,14 @@ const timeOf = ({ setback, dueAt }: DuePosition): number => setback?.retryAt ?? 
 const earliestFirst = (a: DuePosition, b: DuePosition): number =>
   timeOf(a) - timeOf(b) || compareText(a.tenantId, b.tenantId) || compareText(a.runId, b.runId)
 
+const isFound = ({ row, labels }: Run, search: Search): boolean =>
+  (search.agent === undefined || row.agent === search.agent) &&
+  (search.from === undefined || row.createdAt >= search.from) &&
+  (search.to === undefined || row.createdAt < search.to) &&
+  (search.labels?.every((label) => labels.includes(label)) ?? true)
+
 const isListed = (row: RunRow, query: ListQuery): boolean =>
+  row.rootId === (query.rootId ?? null) &&
   (query.status === undefined || row.status === query.status) &&
   (query.sessionId === undefined || row.sessionId === query.sessionId) &&
   (query.actorId === undefined || row.actorId === query.actorId) &&
@@ -65,60 +49,41 @@ const isListed = (row: RunRow, query: ListQuery): boolean =>
   (query.after === undefined || newestFirst(query.after, row) < 0)
 
 const isSelected = (row: RunRow, removal: Removal): boolean =>
-  (removal.runId === undefined || row.runId === removal.runId) &&
+  row.rootId === null &&
+  (removal.requestedBy === undefined || row.actorId === removal.requestedBy) &&
   (removal.sessionId === undefined || row.sessionId === removal.sessionId) &&
   (removal.updatedBefore === undefined || row.updatedAt < removal.updatedBefore) &&
   (removal.actorId === undefined || sessionActorOf(row) === removal.actorId)
 
-const snapshot = (run: Run, from = 0): StoredRun => ({
-  row: run.row,
-  entries: run.entries.filter((entry) => entry.sequence >= from)
-})
+const isSettled = ({ status, pending }: RunRow): boolean => isFinalStatus(status) && pending === 0
 
 const make = (): Service => {
-  const tenants = new Map<string, Tenant>()
+  const tables = new Tables()
+  const { tenants } = tables
+  const outbox = makeOutbox(tables)
   const watchers = makeWatchers()
 
-  const find = (key: RunKey) => tenants.get(key.tenantId)?.runs.get(key.runId)
+  const find = (key: RunKey) => tables.find(key)
 
-  const sessionOf = (row: RunRow) =>
-    row.sessionId === null ? undefined : tenants.get(row.tenantId)?.sessions.get(sessionKeyOf(row))
-
-  const create = (row: RunRow): Run => {
-    const run: Run = { row, entries: [] }
-    const tenant: Tenant = tenants.get(row.tenantId) ?? {
-      runs: new Map(),
-      sessions: new Map(),
-      queued: new Set(),
-      usedIds: new Set()
-    }
-    tenants.set(row.tenantId, tenant)
-    tenant.runs.set(row.runId, run)
-    if (row.sessionId !== null) {
-      const session = sessionOf(row) ?? { runs: new Set<Run>(), open: undefined }
-      session.runs.add(run)
-      tenant.sessions.set(sessionKeyOf(row), session)
-    }
-    return run
+  const isDeleted = ({ tenantId, runId, rootId }: RunRow): boolean => {
+    const usedIds = tenants.get(tenantId)?.usedIds
+    if (usedIds?.size && usedIds.has(idDigest({ tenantId, runId }))) return true
+    return rootId !== null && find({ tenantId, runId: rootId }) === undefined
   }
 
-  const append = ({ row, expected, entries }: Append): AppendResult => {
+  const append = (change: Append): AppendResult => {
+    const { row, expected, labels = [] } = change
     const existing = find(row)
     const follows = existing?.row.length === expected && existing.row.createdAt === row.createdAt
     if (expected === 0 ? existing !== undefined : !follows) return "conflict"
-    const usedIds = tenants.get(row.tenantId)?.usedIds
-    if (expected === 0 && usedIds?.size && usedIds.has(idDigest(row))) return "deleted"
-    const isOpen = !isFinalStatus(row.status)
-    const holder = sessionOf(row)?.open
-    if (isOpen && holder !== undefined && holder !== existing) return "session_busy"
+    if (expected === 0 && isDeleted(row)) return "deleted"
+    if (isOverQuota(tables, change)) return "over_quota"
+    if (tables.isSessionBusy(row)) return "session_busy"
 
-    const run = existing ?? create(row)
-    run.row = row
-    if (row.queued) tenants.get(row.tenantId)?.queued.add(run)
-    else tenants.get(row.tenantId)?.queued.delete(run)
-    for (const entry of entries) run.entries.push(entry)
-    const session = sessionOf(row)
-    if (session !== undefined && (isOpen || holder === run)) session.open = isOpen ? run : undefined
+    const run = existing ?? tables.create(row, labels)
+    tables.advance(run, change)
+    count(tables.tenant(row.tenantId), run, change)
+    outbox.queue(run, change)
     watchers.notify(row, row.length)
     return "appended"
   }
@@ -126,25 +91,27 @@ const make = (): Service => {
   const remove = (removal: Removal): Removed => {
     const tenant = tenants.get(removal.tenantId)
     if (tenant === undefined) return { removed: 0, spared: 0 }
+    const treeOf = (root: Run) => [root, ...(tenant.descendants.get(root.row.runId) ?? [])]
+    const isAwaited = (root: Run) =>
+      removal.updatedBefore !== undefined && treeOf(root).some((run) => outbox.deliveriesOf(run).length > 0)
     const candidates = removal.runId === undefined ? [...tenant.runs.values()] : [tenant.runs.get(removal.runId)]
-    const selected = candidates.filter((run) => run !== undefined).filter((run) => isSelected(run.row, removal))
-    const removed = selected.filter(
-      ({ row }) => removal.includeOpen === true || (isFinalStatus(row.status) && row.pending === 0)
-    )
+    const selected = candidates
+      .filter((run) => run !== undefined)
+      .filter((run) => isFound(run, removal) && isSelected(run.row, removal))
+    const roots = selected.filter((run) => (removal.includeOpen === true || isSettled(run.row)) && !isAwaited(run))
+    const removed = new Set(roots.flatMap(treeOf))
     for (const run of removed) {
-      tenant.runs.delete(run.row.runId)
-      tenant.queued.delete(run)
+      tables.delete(run)
+      outbox.drop(run)
       tenant.usedIds.add(idDigest(run.row))
-      const session = sessionOf(run.row)
-      if (session === undefined) continue
-      session.runs.delete(run)
-      if (session.open === run) session.open = undefined
-      if (session.runs.size === 0) tenant.sessions.delete(sessionKeyOf(run.row))
     }
+    dropHolds(tenant, removed)
     if (removal.freeIds === true) tenant.usedIds.clear()
-    if (tenant.runs.size + tenant.usedIds.size === 0) tenants.delete(removal.tenantId)
+    if (removal.forgetUsage === true) forgetUsage(tenant, removal.requestedBy)
+    const { runs, usedIds, counters, usage } = tenant
+    if (runs.size + usedIds.size + counters.size + usage.size === 0) tenants.delete(removal.tenantId)
     for (const run of removed) watchers.notify(run.row, 0)
-    return { removed: removed.length, spared: selected.length - removed.length }
+    return { removed: roots.length, spared: selected.length - roots.length }
   }
 
   const postpone = ({ row: { tenantId, runId, ...seen }, setback }: Postponement): Array<RunKey> => {
@@ -170,8 +137,6 @@ const make = (): Service => {
         .filter(([, length]) => length > 0)
     )
 
-  const rowsOf = (tenant: Tenant | undefined) => Array.from(tenant?.runs.values() ?? [], (run) => run.row)
-
   return {
     check: Effect.void,
     append: (change) => Effect.sync(() => append(change)),
@@ -180,18 +145,19 @@ const make = (): Service => {
         const run = find(key)
         return run && snapshot(run, from)
       }),
-    loadSession: (query) =>
+    loadSession: ({ tenantId, sessionId, actorId, before, limit }) =>
       Effect.sync(() => {
-        const session = tenants.get(query.tenantId)?.sessions.get(sessionKey(query.sessionId, query.actorId))
-        const runs = [...(session?.runs ?? [])]
-        const position = runs.findLastIndex((run) => run.row.runId === query.before)
+        const runs = tenants.get(tenantId)?.sessions.get(sessionKey(sessionId, actorId))?.runs ?? []
+        const position = runs.findLastIndex((run) => run.row.runId === before)
         const end = position === -1 ? runs.length : position
-        return runs.slice(Math.max(0, end - query.limit), end).map((run) => snapshot(run))
+        return runs.slice(Math.max(0, end - limit), end).map((run) => snapshot(run))
       }),
+    placeInSession: (key) => Effect.sync(() => tables.placeInSession(key)),
     list: (query) =>
       Effect.sync(() =>
-        rowsOf(tenants.get(query.tenantId))
-          .filter((row) => isListed(row, query))
+        [...(tenants.get(query.tenantId)?.runs.values() ?? [])]
+          .filter((run) => isFound(run, query) && isListed(run.row, query))
+          .map(({ row }) => row)
           .sort(newestFirst)
           .slice(0, query.limit)
       ),
@@ -205,9 +171,10 @@ const make = (): Service => {
     watch: watchers.watch,
     due: ({ now, limit, agents, after }) =>
       Effect.sync(() =>
-        [...tenants.values()]
-          .flatMap(rowsOf)
-          .filter((row) => timeOf(row) <= now && (agents?.includes(row.agent) ?? true))
+        tables
+          .all()
+          .map(({ row }) => row)
+          .filter((row) => row.rootId === null && timeOf(row) <= now && (agents?.includes(row.agent) ?? true))
           .filter((row) => after === undefined || earliestFirst(after, row) < 0)
           .sort(earliestFirst)
           .slice(0, limit)
@@ -216,7 +183,11 @@ const make = (): Service => {
     queue: (query) => Effect.sync(() => queue(query)),
     queueLengths: (tenantId) => Effect.sync(() => queueLengths(tenantId)),
     ...makeSlots((key) => find(key)?.row),
-    remove: (removal) => Effect.sync(() => remove(removal))
+    remove: (removal) => Effect.sync(() => remove(removal)),
+    ...makeBus(),
+    ...makeCounters(tables),
+    ...outbox.service,
+    ...makeUpkeep(tables, outbox)
   }
 }
 

@@ -6,11 +6,16 @@ import type { StoreError } from "../contract/StoreError.js"
 import { RunStore } from "../store/RunStore.js"
 import { dispatchChecks } from "./storeContract/dispatching.js"
 import { journalChecks } from "./storeContract/journal.js"
+import { outboxChecks } from "./storeContract/outbox.js"
 import { queryChecks } from "./storeContract/queries.js"
+import { quotaChecks } from "./storeContract/quotas.js"
 import { removalChecks } from "./storeContract/removal.js"
+import { searchChecks } from "./storeContract/search.js"
 import { sessionChecks } from "./storeContract/sessions.js"
 import { uniqueName } from "./storeContract/support.js"
 import { tenancyChecks } from "./storeContract/tenancy.js"
+import { treeChecks } from "./storeContract/trees.js"
+import { upkeepChecks } from "./storeContract/upkeep.js"
 import { watchChecks } from "./storeContract/watch.js"
 
 /** A store gave a wrong answer. The message sets it beside the right one. */
@@ -24,7 +29,7 @@ export interface StoreContractCase {
   readonly run: Effect.Effect<void, StoreContractViolation | StoreError, RunStore>
 }
 
-/** What every `RunStore` must do, for any test framework. Each case writes to new tenants, and leaves runs behind. */
+/** What every `RunStore` must do, for any test framework. Run the cases one at a time, on a scratch database. */
 export const storeContract: ReadonlyArray<StoreContractCase> = Object.entries({
   ...journalChecks,
   ...sessionChecks,
@@ -32,7 +37,12 @@ export const storeContract: ReadonlyArray<StoreContractCase> = Object.entries({
   ...dispatchChecks,
   ...removalChecks,
   ...tenancyChecks,
-  ...watchChecks
+  ...watchChecks,
+  ...treeChecks,
+  ...searchChecks,
+  ...quotaChecks,
+  ...outboxChecks,
+  ...upkeepChecks
 }).map(([name, check]) => ({
   name,
   run: Effect.flatMap(RunStore, (store) => check(store, uniqueName())).pipe(

@@ -12,6 +12,8 @@ import { vi } from "vitest"
 import type { Query } from "../../src/store/sql/Database.js"
 import { dialect } from "../../src/store/sql/postgres.js"
 import * as Queries from "../../src/store/sql/queries.js"
+import * as Removal from "../../src/store/sql/removal.js"
+import * as Search from "../../src/store/sql/search.js"
 import { creation, following, range } from "../../src/testing/storeContract/support.js"
 import { sqlSuite } from "../store/sqlSuite.js"
 import { failureToOpen, open, temporaryFiles } from "../store/support.js"
@@ -66,11 +68,11 @@ it.effect("uses the right index for a tenant that the planner's statistics have 
     for (const query of [
       Queries.load(dialect, key, 0),
       Queries.renewLease(key, 0, 0),
-      Queries.remove(dialect, key, 9)
+      Removal.removable(dialect, key, "run_id")
     ]) {
       expect(yield* Effect.promise(() => explain(url, query))).toContain("effect_harness_runs_key")
     }
-    const page = Queries.list({ tenantId: "new", status: "failed", limit: 9 })
+    const page = Search.page(dialect, { tenantId: "new", status: "failed", limit: 9 }, "status")
     expect(yield* Effect.promise(() => explain(url, page))).toContain("effect_harness_runs_status")
   }).pipe(Effect.scoped)
 )

@@ -6,6 +6,8 @@ import type { RunStore } from "../../src/store/RunStore.js"
 import type { Dialect, Query } from "../../src/store/sql/Database.js"
 import * as Dispatching from "../../src/store/sql/dispatching.js"
 import * as Queries from "../../src/store/sql/queries.js"
+import * as Removal from "../../src/store/sql/removal.js"
+import * as Search from "../../src/store/sql/search.js"
 import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
 import { failureToOpen, open, storeWorkers } from "./support.js"
 
@@ -131,6 +133,7 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
         creation("t", `r${n}`, {
           status: n < 50 ? "failed" : "waiting_for_approval",
           sessionId: `s${n}`,
+          actorId: `a${n % 20}`,
           pending: n % 10 === 0 ? 1 : 0,
           createdAt: n,
           queued: n % 50 === 0,
@@ -143,30 +146,37 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
       const status = "waiting_for_approval"
       const setback = { retryAt: 1, tries: 1, crashes: 0, stalled: null }
       const pages: Array<[string, Query]> = [
-        ["newest", Queries.list(page)],
-        ["inbox", Queries.list({ ...page, pending: true })],
+        ["newest", Search.page(dialect, page, undefined)],
+        ["inbox", Search.page(dialect, { ...page, pending: true }, undefined)],
+        ["actor", Search.page(dialect, { ...page, actorId: "a7", agent: "agent", from: 1, to: 9000 }, "actor_id")],
+        ["agent", Search.page(dialect, { ...page, agent: "agent" }, "agent")],
         ["queue", Dispatching.queue({ tenantId: "t", agents: ["agent"], limit: 10 })],
         ["due", Queries.due(dialect, { now: 4000, limit: 10, agents: ["agent"] })],
         ["due", Queries.due(dialect, { now: 4000, limit: 10, after: { ...key, dueAt: 2000, setback: null } })]
       ]
       const lookups: Array<[string, Query]> = [
-        ["status", Queries.list({ ...page, status: "failed" })],
-        ["session", Queries.list({ ...page, sessionId: "s70", status, pending: true })],
+        ["status", Search.page(dialect, { ...page, status: "failed" }, "status")],
+        ["tree", Search.page(dialect, { ...page, rootId: "r70" }, "root_id")],
+        ...Removal.deletions(dialect, { tenantId: "t", updatedBefore: 1 }, [[70, "r70"]]).map(
+          (query): [string, Query] => ["tree", query]
+        ),
+        ["session", Search.page(dialect, { ...page, sessionId: "s70", status, pending: true }, "session_id")],
         [
           "session",
-          Queries.loadSession(dialect, { tenantId: "t", sessionId: "s70", actorId: "actor", before: "r70", limit: 10 })
+          Queries.loadSession({ tenantId: "t", sessionId: "s70", actorId: "actor", before: "r70", limit: 10 })
         ],
+        ["session_order", Queries.placeInSession(key)],
         ["key", Queries.load(dialect, key, 0)],
         ["key", Queries.renewLease(key, 0, 0)],
         ["key", Queries.changedLengths(dialect, [{ key, told: 1 }])],
-        ["key", Queries.remove(dialect, { ...key, updatedBefore: 1 }, 10)],
-        ["key", Queries.position(key)],
+        ["key", Removal.removable(dialect, { ...key, updatedBefore: 1 }, "run_id")],
+        ["key", Queries.position({ ...key, rootId: null })],
         ["key", Dispatching.postpone(dialect, [{ row: { ...key, length: 1, setback: null }, setback }])],
         ["queue", Dispatching.queueLengths("t")],
-        ["session", Queries.countSpared({ tenantId: "t", sessionId: "s70" })],
-        ["inbox", Queries.countSpared({ tenantId: "small", updatedBefore: 1 })],
-        ["newest", Queries.remove(dialect, { tenantId: "small", includeOpen: true }, 10)],
-        ["ended", Queries.remove(dialect, { tenantId: "t", updatedBefore: 1 }, 10)]
+        ["session", Removal.countSpared(dialect, { tenantId: "t", sessionId: "s70" }, "session_id")],
+        ["inbox", Removal.countSpared(dialect, { tenantId: "small", updatedBefore: 1 }, undefined)],
+        ["newest", Removal.removable(dialect, { tenantId: "small", includeOpen: true }, undefined)],
+        ["ended", Removal.removable(dialect, { tenantId: "t", updatedBefore: 1 }, undefined)]
       ]
       for (const check of [...pages, ...lookups]) {
         const plan = yield* Effect.promise(() => explain(full, check[1]))

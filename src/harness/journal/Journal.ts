@@ -194,7 +194,11 @@ export class Journal {
         updatedAt: now,
         owner: state.phase._tag === "Running" && !state.queued ? state.phase.owner : null,
         dueAt: this.#dueAt(state, now, role === "owner"),
-        setback: null
+        setback: null,
+        rootId: null,
+        summary: null,
+        restoredAt: this.#row?.restoredAt ?? null,
+        countersignature: this.#row?.countersignature ?? null
       }
       if (pending.length > 0)
         row = {

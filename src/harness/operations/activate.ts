@@ -176,7 +176,7 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
         new SessionBusy({ sessionId, message: `Session ${sessionId} has a run that is running or paused` })
       )
     default:
-      return yield* repeatOr(result === "conflict" ? busy(journal) : result)
+      return yield* repeatOr(typeof result === "string" ? busy(journal) : result)
   }
 })
 

@@ -1,7 +1,11 @@
+import type { Audience, Relay } from "../bus.js"
 import type { Append } from "../RunStore.js"
 
 export type Value = string | number | null
 export type Rows = ReadonlyArray<ReadonlyArray<Value>>
+
+/** Names and types that both databases understand. */
+export type Columns = Readonly<Record<string, "text" | "integer" | "bigint" | "numeric" | "float8">>
 
 /** SQL text with `$1`, `$2` and so on, and their values. */
 export interface Query {
@@ -9,11 +13,16 @@ export interface Query {
   readonly values: ReadonlyArray<Value>
 }
 
+/** `refused`: the run's length, its used id, its missing root or the session's claim is in the way. */
+export type Written = "appended" | "refused" | "over_quota"
+
 /** The few words that SQLite and PostgreSQL do not share. */
 export interface Dialect {
   /** Goes before the name of a new table or index. */
   readonly schema: string
   readonly tableOptions: string
+  /** The same, for a table whose primary key is not serial. */
+  readonly keyedTableOptions: string
   readonly types: {
     /** A primary key that rises with each insert. */
     readonly serial: string
@@ -28,8 +37,8 @@ export interface Dialect {
   readonly elements: (parameter: string) => string
   /** `column IN (select)`, written so that it looks each value up in the column's index. */
   readonly oneOf: (column: string, select: string) => string
-  /** Ends a SELECT whose rows must not change before the statement does. */
-  readonly lockRows: string
+  /** Ends a SELECT whose rows must not change before the statement does. It passes over those that others hold. */
+  readonly lockFreeRows: string
   /** Set where a comparison of rows cannot seek in an index on an expression. */
   readonly needsPlainBound?: true
 }
@@ -45,10 +54,13 @@ export interface Database {
   readonly read: (query: Query) => Promise<Rows>
   /** Resolves once the change is durable. */
   readonly write: (query: Query) => Promise<Rows>
-  /** Resolves to false, with nothing written, if the run's length, its used id or the session's claim is in the way. */
-  readonly append: (append: Append) => Promise<boolean>
-  /** Writes a DELETE that gives `tenant_id, run_id` of each run, and keeps their ids used in the same transaction. */
-  readonly remove: (query: Query) => Promise<Rows>
+  /** Writes in one transaction. Each statement gives rows, and sees all that was committed before it began. */
+  readonly writeAll: (queries: ReadonlyArray<Query>) => Promise<ReadonlyArray<Rows>>
+  readonly append: (append: Append) => Promise<Written>
+  /** Like `writeAll`, for DELETEs that give `tenant_id, run_id` of each run. It keeps their ids used. */
+  readonly remove: (queries: ReadonlyArray<Query>) => Promise<ReadonlyArray<Rows>>
+  /** Set where published texts can reach other processes. */
+  readonly relay?: (audience: Audience) => Relay
   /** Runs statements in one transaction, and never beside another such call in any process. */
   readonly changeSchema: (statements: ReadonlyArray<string>) => Promise<void>
 }

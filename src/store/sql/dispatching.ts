@@ -1,7 +1,7 @@
 import type { RunKey } from "../../contract/Identity.js"
 import type { Postponement, Service, SlotRequest } from "../RunStore.js"
-import type { Database, Dialect, Query, Value } from "./Database.js"
-import { type Bind, checkStorable, count, hasKey, ofAgents, query } from "./queries.js"
+import type { Columns, Database, Dialect, Query, Value } from "./Database.js"
+import { count, hasKey, ofAgents, query, tableOf, updateRuns } from "./queries.js"
 import { setbackValues } from "./rows.js"
 import { entries, isQueued, runs, slots } from "./schema.js"
 
@@ -13,13 +13,16 @@ export const probes: ReadonlyArray<Query> = [
   `INSERT INTO ${entries} SELECT * FROM ${entries} WHERE run = 0 RETURNING 1`
 ].map((sql) => ({ sql, values: [] }))
 
-const table = (dialect: Dialect, bind: Bind, rows: ReadonlyArray<ReadonlyArray<Value>>): string => {
-  for (const value of rows.flat()) checkStorable(value)
-  return dialect.elements(bind(JSON.stringify(rows)))
+const postponementTypes: Columns = {
+  tenant: "text",
+  name: "text",
+  seen_length: "numeric",
+  seen_retry_at: "float8",
+  new_retry_at: "float8",
+  new_tries: "integer",
+  new_crashes: "integer",
+  new_stalled: "text"
 }
-
-const integer = (place: number): string => `CAST(value ->> ${place} AS INTEGER)`
-const time = ({ types }: Dialect, place: number): string => `CAST(value ->> ${place} AS ${types.time})`
 
 /** Gives the key of each run that it changed. */
 export const postpone = (dialect: Dialect, changes: ReadonlyArray<Postponement>): Query =>
@@ -31,14 +34,12 @@ export const postpone = (dialect: Dialect, changes: ReadonlyArray<Postponement>)
       row.setback?.retryAt ?? null,
       ...setbackValues(setback)
     ])
-    return `WITH changes AS MATERIALIZED (
-        SELECT value, (SELECT id FROM ${runs} WHERE tenant_id = value ->> 0 AND run_id = value ->> 1) AS run
-        FROM ${table(dialect, bind, rows)}
-      ) UPDATE ${runs}
-      SET retry_at = ${time(dialect, 4)}, tries = ${integer(5)}, crashes = ${integer(6)}, stalled = value ->> 7
-      FROM changes WHERE id = run AND ${dialect.oneOf("id", "SELECT run FROM changes")}
-        AND length = CAST(value ->> 2 AS NUMERIC) AND retry_at IS NOT DISTINCT FROM ${time(dialect, 3)}
-      RETURNING tenant_id, run_id`
+    return updateRuns(
+      dialect,
+      tableOf(dialect, bind, postponementTypes, rows),
+      "retry_at = new_retry_at, tries = new_tries, crashes = new_crashes, stalled = new_stalled",
+      "length = seen_length AND retry_at IS NOT DISTINCT FROM seen_retry_at"
+    )
   })
 
 export const queue = ({ tenantId, agents, limit }: Parameters<Service["queue"]>[0]): Query =>
@@ -81,9 +82,9 @@ const fill = (dialect: Dialect, { tenantId, until }: SlotRequest, pairs: Readonl
     const rows = pairs.map((pair) => [tenantId, ...pair, until])
     // Without a WHERE, SQLite would read ON as the start of a join's condition.
     return `INSERT INTO ${slots} (tenant_id, slot, run_id, held_until, owner_before)
-      SELECT value ->> 0, ${integer(1)}, value ->> 2, ${time(dialect, 3)},
-        (SELECT owner FROM ${runs} WHERE tenant_id = value ->> 0 AND run_id = value ->> 2)
-      FROM ${table(dialect, bind, rows)} WHERE TRUE ON CONFLICT DO NOTHING RETURNING run_id`
+      SELECT given.*, (SELECT owner FROM ${runs} WHERE tenant_id = tenant AND run_id = name)
+      FROM ${tableOf(dialect, bind, { tenant: "text", slot: "integer", name: "text", held_until: "float8" }, rows)} given
+      WHERE TRUE ON CONFLICT DO NOTHING RETURNING run_id`
   })
 
 /**

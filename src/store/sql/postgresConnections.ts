@@ -12,7 +12,7 @@ export interface Driver {
 
 export interface Connections {
   /** Does some work on a pooled connection. `onHeard` is called whenever the server sends something on it. */
-  readonly use: (work: (driver: Driver) => Promise<Rows>, onHeard?: () => void) => Promise<Rows>
+  readonly use: <A>(work: (driver: Driver) => Promise<A>, onHeard?: () => void) => Promise<A>
   /** Fails the work that is still under way after a moment, and all work from then on. */
   readonly close: () => void
 }
@@ -52,9 +52,9 @@ export const makeConnections = (client: PgClient, timeoutMillis: number): Connec
         held = driver
         timer.refresh()
         driver.connection.stream.on("data", hear)
-        const rows = await work(driver)
+        const result = await work(driver)
         finish()
-        resolve(rows)
+        resolve(result)
       }
 
       // Never interrupted, since a reservation that is given up loses its connection to the pool for good.

@@ -5,6 +5,11 @@ import type { Driver } from "./postgresConnections.js"
 /** An array is sent as a PostgreSQL array: of text if it holds any, and else of numbers. */
 export type Parameter = Value | ReadonlyArray<Value>
 
+export interface Statement {
+  readonly sql: string
+  readonly values: ReadonlyArray<Parameter>
+}
+
 /** The protocol's messages, as `pg` offers them to a statement that sends itself. */
 interface Wire {
   readonly stream: Socket
@@ -14,7 +19,7 @@ interface Wire {
 }
 
 const textType = 25
-const portal = "effect_harness_write"
+const portal = (place: number): string => `effect_harness_write_${place}`
 
 // In the binary form nothing is escaped, so quotes cost no more than letters.
 const textArray = (texts: ReadonlyArray<Value>): Buffer => {
@@ -38,28 +43,30 @@ const encode = (value: Parameter): Buffer | string | null => {
 }
 
 /**
- * Runs a statement that gives rows, as text, and commits it. After a failure the connection must be dropped.
+ * Runs statements that write and give rows, as text, and commits them. After a failure the connection must be dropped.
  *
  * The driver would send Execute and then Sync. Between the two the server holds the statement's row locks under no
- * timeout, so a machine that vanished there would jam every other. Fetching from the bound statement executes and
- * commits it in one message. Unlike literals, bound values stay out of the server's log.
+ * timeout, so a machine that vanished there would jam every other. Fetching from the bound statements executes and
+ * commits them in one message. Unlike literals, bound values stay out of the server's log.
  */
-export const writeWhole = (driver: Driver, text: string, parameters: ReadonlyArray<Parameter>): Promise<Rows> =>
+export const writeWhole = (driver: Driver, statements: ReadonlyArray<Statement>): Promise<ReadonlyArray<Rows>> =>
   new Promise((resolve, reject) => {
-    const values = parameters.map(encode)
-    const rows: Array<Rows[number]> = []
+    const encoded = statements.map(({ sql, values }) => ({ text: sql, values: values.map(encode) }))
+    const results: Array<Array<Rows[number]>> = []
     const statement = {
       submit: (wire: Wire) => {
         wire.stream.cork()
-        wire.parse({ text })
-        wire.bind({ portal, values })
-        wire.query(`FETCH ALL FROM ${portal}`)
+        for (const [place, { text, values }] of encoded.entries()) {
+          wire.parse({ text })
+          wire.bind({ portal: portal(place), values })
+        }
+        wire.query(encoded.map((_, place) => `FETCH ALL FROM ${portal(place)}`).join(";"))
         wire.stream.uncork()
       },
       // The driver wraps this where the pool has a `query_timeout`.
-      callback: (error?: unknown) => (error ? reject(error) : resolve(rows)),
-      handleRowDescription: () => {},
-      handleDataRow: ({ fields }: { fields: Rows[number] }) => rows.push(fields),
+      callback: (error?: unknown) => (error ? reject(error) : resolve(results)),
+      handleRowDescription: () => results.push([]),
+      handleDataRow: ({ fields }: { fields: Rows[number] }) => results.at(-1)?.push(fields),
       handleCommandComplete: () => {},
       handleError: (error: unknown) => statement.callback(error),
       handleReadyForQuery: () => statement.callback()

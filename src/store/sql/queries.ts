@@ -1,24 +1,15 @@
 import type { RunKey } from "../../contract/Identity.js"
 import { idDigest } from "../idDigest.js"
-import type { ListQuery, Removal, Service } from "../RunStore.js"
-import type { Dialect, Query, Value } from "./Database.js"
-import { entryColumns, noEntry, noRow, selectRow } from "./rows.js"
-import {
-  entries,
-  forFilteredPages,
-  forPlainPages,
-  isInInbox,
-  isOpen,
-  isPrunable,
-  nextTry,
-  openStatuses,
-  runs,
-  sessionOwner,
-  usedIds
-} from "./schema.js"
+import type { RunRow, Service } from "../RunStore.js"
+import type { Columns, Dialect, Query, Rows, Value } from "./Database.js"
+import { boundary, entryColumns, noEntry, noRow, selectPacked, selectRow } from "./rows.js"
+import { entries, isOpen, isRoot, nextTry, openStatuses, runs, sessionOwner, usedIds } from "./schema.js"
 
 // Databases refuse or cut text at NUL, and fold every lone surrogate into one character, which would merge two tenants.
 export const isStorable = (text: string): boolean => !/[\0\p{Cs}]/u.test(text)
+
+/** For free text, where a changed character does no harm. */
+export const madeStorable = (text: string): string => text.replace(/[\0\p{Cs}]/gu, "\ufffd")
 
 export const checkStorable = (value: Value): void => {
   if (typeof value === "string" && !isStorable(value)) throw new Error("an id holds NUL or a lone surrogate")
@@ -37,7 +28,14 @@ export const query = (write: (bind: Bind) => string): Query => {
   return { sql, values }
 }
 
-const allOf = (...conditions: ReadonlyArray<string | false>) => conditions.filter(Boolean).join(" AND ")
+/** Rows as a table with these columns, sent as one parameter. */
+export const tableOf = (dialect: Dialect, bind: Bind, columns: Columns, rows: Rows): string => {
+  for (const row of rows) row.forEach(checkStorable)
+  const casts = Object.entries(columns).map(([name, type], at) => `CAST(value ->> ${at} AS ${type}) AS ${name}`)
+  return `(SELECT ${casts.join(", ")} FROM ${dialect.elements(bind(JSON.stringify(rows)))})`
+}
+
+export const allOf = (...conditions: ReadonlyArray<string | false>): string => conditions.filter(Boolean).join(" AND ")
 
 export const count = (value: number): number => Math.max(0, Math.min(Math.floor(value), 2 ** 31 - 1))
 
@@ -47,10 +45,10 @@ export const hasKey = (bind: Bind, key: RunKey): string =>
 export const ofAgents = (bind: Bind, agents: ReadonlyArray<string>): string =>
   `agent IN (${["NULL", ...agents.map(bind)].join(", ")})`
 
-const ownedBy = (bind: Bind, actorId: string | null) => `${sessionOwner()} = ${bind(actorId ?? "")}`
+export const ownedBy = (bind: Bind, actorId: string | null): string => `${sessionOwner()} = ${bind(actorId ?? "")}`
 
 // One statement reads from one snapshot. A join would repeat the row beside every entry.
-const withEntries = (dialect: Dialect, choice: string, from: string) =>
+export const withEntries = (dialect: Dialect, choice: string, from: string): string =>
   `WITH chosen AS (SELECT * FROM ${runs} WHERE ${choice})
    SELECT id, ${noEntry}, ${selectRow} FROM chosen
    UNION ALL
@@ -60,10 +58,14 @@ const withEntries = (dialect: Dialect, choice: string, from: string) =>
 export const load = (dialect: Dialect, key: RunKey, from: number): Query =>
   query((bind) => withEntries(dialect, hasKey(bind, key), bind(count(from))))
 
-export const loadSession = (
-  dialect: Dialect,
-  { tenantId, sessionId, actorId, before, limit }: Parameters<Service["loadSession"]>[0]
-): Query =>
+/** Newest first. */
+export const loadSession = ({
+  tenantId,
+  sessionId,
+  actorId,
+  before,
+  limit
+}: Parameters<Service["loadSession"]>[0]): Query =>
   query((bind) => {
     const inSession = `session_id = ${bind(sessionId)} AND ${ownedBy(bind, actorId)}`
     const choice = allOf(
@@ -74,31 +76,21 @@ export const loadSession = (
             WHERE ${hasKey(bind, { tenantId, runId: before })}),
           ${Number.MAX_SAFE_INTEGER})`
     )
-    return withEntries(dialect, `${choice} ORDER BY id DESC LIMIT ${bind(count(limit))}`, "0")
+    return `SELECT ${selectPacked(bind(boundary))} FROM ${runs} r WHERE ${choice} ORDER BY id DESC LIMIT ${bind(count(limit))}`
   })
 
-// `column || ''` and `column + 0` hide a condition from the planner, which leaves it the one narrowest index.
-export const list = ({ tenantId, sessionId, actorId, status, pending, after, limit }: ListQuery): Query =>
-  query((bind) => {
-    const isFiltered = sessionId !== undefined || status !== undefined
-    const filter = allOf(
-      `tenant_id = ${bind(tenantId)}`,
-      isFiltered ? forFilteredPages : pending !== true && forPlainPages,
-      sessionId !== undefined && `session_id = ${bind(sessionId)}`,
-      status !== undefined && `${sessionId === undefined ? "status" : "status || ''"} = ${bind(status)}`,
-      actorId !== undefined && `actor_id || '' = ${bind(actorId)}`,
-      pending === true && (isFiltered ? "(pending + 0 > 0 OR stalled || '' IS NOT NULL)" : isInInbox),
-      after !== undefined && `(created_at, run_id) < (${bind(after.createdAt)}, ${bind(after.runId)})`
-    )
-    return `SELECT ${selectRow} FROM ${runs} WHERE ${filter}
-      ORDER BY created_at DESC, run_id DESC LIMIT ${bind(count(limit))}`
-  })
+export const placeInSession = (key: RunKey): Query =>
+  query(
+    (bind) => `SELECT (SELECT COUNT(*) FROM ${runs} WHERE tenant_id = r.tenant_id AND session_id = r.session_id
+        AND ${sessionOwner()} = ${sessionOwner("r.")} AND id < r.id)
+      FROM ${runs} r WHERE ${hasKey(bind, key)} AND session_id || '' IS NOT NULL`
+  )
 
 export const due = (dialect: Dialect, { now, limit, agents, after }: Parameters<Service["due"]>[0]): Query =>
   query((bind) => {
     const from = after?.setback?.retryAt ?? after?.dueAt ?? 0
     const filter = allOf(
-      `${nextTry} <= ${bind(now)}`,
+      `${nextTry} <= ${bind(now)} AND ${isRoot}`,
       agents !== undefined && ofAgents(bind, agents),
       after !== undefined && dialect.needsPlainBound === true && `${nextTry} >= ${bind(from)}`,
       after !== undefined &&
@@ -108,13 +100,15 @@ export const due = (dialect: Dialect, { now, limit, agents, after }: Parameters<
       ORDER BY ${nextTry}, tenant_id, run_id LIMIT ${bind(count(limit))}`
   })
 
-/** One row: whether the id is among the used ones, and the run's length and time of creation, or NULL. */
-export const position = (key: RunKey): Query =>
-  query(
-    (bind) => `SELECT used, length, created_at FROM (
+/** One row: whether the id is among the used ones or the root is gone, and the run's length and time of creation, or NULL. */
+export const position = ({ rootId, ...key }: Pick<RunRow, "tenantId" | "runId" | "rootId">): Query =>
+  query((bind) => {
+    const orphaned =
+      rootId === null ? "0" : `(SELECT 1 - COUNT(*) FROM ${runs} WHERE ${hasKey(bind, { ...key, runId: rootId })})`
+    return `SELECT used + ${orphaned}, length, created_at FROM (
         SELECT COUNT(*) AS used FROM ${usedIds} WHERE tenant_id = ${bind(key.tenantId)} AND digest = ${bind(idDigest(key))}
       ) ids LEFT JOIN ${runs} ON ${hasKey(bind, key)}`
-  )
+  })
 
 /** Gives the position and the length of each run whose length is not the one told. */
 export const changedLengths = (
@@ -136,46 +130,15 @@ export const renewLease = (key: RunKey, owner: number, until: number): Query =>
         WHERE ${hasKey(bind, key)} AND owner = ${bind(owner)} RETURNING 1`
   )
 
-const isNarrow = ({ runId, sessionId }: Removal) => runId !== undefined || sessionId !== undefined
-
-const selectedBy = (bind: Bind, { tenantId, runId, sessionId, actorId, updatedBefore }: Removal) =>
-  allOf(
-    `tenant_id = ${bind(tenantId)}`,
-    runId !== undefined && `run_id = ${bind(runId)}`,
-    sessionId !== undefined && `session_id = ${bind(sessionId)}`,
-    actorId !== undefined && ownedBy(bind, actorId),
-    updatedBefore !== undefined && `updated_at < ${bind(updatedBefore)}`
-  )
-
-/** Deletes up to `limit` matching runs, and gives their keys. The entries go with them. */
-export const remove = (dialect: Dialect, removal: Removal, limit: number): Query =>
-  query((bind) => {
-    const anyStatus = !isNarrow(removal) && forPlainPages
-    const isClosed = `${isNarrow(removal) ? `status NOT IN ${openStatuses}` : isPrunable} AND pending = 0`
-    const filter = allOf(selectedBy(bind, removal), removal.includeOpen === true ? anyStatus : isClosed)
-    return `DELETE FROM ${runs}
-      WHERE ${dialect.oneOf("id", `SELECT id FROM ${runs} WHERE ${filter} LIMIT ${limit} ${dialect.lockRows}`)}
-      RETURNING tenant_id, run_id`
-  })
-
-/** Counts the matching runs that are open, or have ended with something pending. Each kind has an index. */
-export const countSpared = (removal: Removal): Query =>
-  query((bind) => {
-    const counted = `SELECT COUNT(*) FROM ${runs} WHERE ${selectedBy(bind, removal)}`
-    return isNarrow(removal)
-      ? `${counted} AND (status || '' IN ${openStatuses} OR pending + 0 > 0)`
-      : `SELECT (${counted} AND ${isOpen} AND ${forFilteredPages}) + (${counted} AND pending > 0 AND NOT ${isOpen})`
-  })
-
-/** Frees up to `limit` of a tenant's used ids, and gives a row for each. */
-export const freeIds = (dialect: Dialect, tenantId: string, limit: number): Query =>
-  query((bind) => {
-    const ofTenant = `FROM ${usedIds} WHERE tenant_id = ${bind(tenantId)}`
-    return `DELETE ${ofTenant} AND ${dialect.oneOf("digest", `SELECT digest ${ofTenant} LIMIT ${limit}`)} RETURNING 1`
-  })
-
 /** Whether the run `r` may take a status: an ended run cannot open again while another one holds its session. */
 export const mayTakeStatus = (status: string): string =>
   `(r.${isOpen} OR ${status} NOT IN ${openStatuses} OR NOT EXISTS (
     SELECT 1 FROM ${runs} WHERE tenant_id = r.tenant_id AND session_id = r.session_id
       AND ${sessionOwner()} = ${sessionOwner("r.")} AND ${isOpen}))`
+
+/** Updates the runs that the columns `tenant` and `name` of a table point to, and gives the key of each one changed. */
+export const updateRuns = (dialect: Dialect, table: string, assignments: string, condition: string): string =>
+  `WITH changes AS MATERIALIZED (
+    SELECT given.*, (SELECT id FROM ${runs} WHERE tenant_id = tenant AND run_id = name) AS run FROM ${table} given
+  ) UPDATE ${runs} SET ${assignments} FROM changes
+  WHERE id = run AND ${dialect.oneOf("id", "SELECT run FROM changes")} AND ${condition} RETURNING tenant_id, run_id`

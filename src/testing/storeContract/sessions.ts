@@ -88,5 +88,16 @@ export const sessionChecks: Checks = {
     equal(yield* session(10, "unborn"), runs)
     equal(yield* session(10, "stranger"), runs)
     equal(yield* store.loadSession({ actorId: "actor", tenantId, sessionId: "none", limit: 10 }), [])
+  }),
+
+  "tells how many stored runs came before one in its session": Effect.fnUntraced(function* (store, tenantId) {
+    const turn = { sessionId: "s", status: "succeeded" } as const
+    yield* store.append(creation(tenantId, "foreign", { ...turn, actorId: "another" }))
+    yield* store.append(creation(tenantId, "alone"))
+    for (const runId of ["c", "b", "a"]) yield* store.append(creation(tenantId, runId, turn))
+    const places = Effect.forEach(["c", "b", "a", "alone"], (runId) => store.placeInSession({ tenantId, runId }))
+    equal(yield* places, [0, 1, 2, undefined])
+    yield* store.remove({ tenantId, runId: "b" })
+    equal(yield* places, [0, undefined, 1, undefined])
   })
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { StoreError } from "../../contract/StoreError.js"
-import type { Append, Entry, RunRow, Service } from "../../store/RunStore.js"
+import type { Amounts, Append, Entry, RunRow, Service, Subscription } from "../../store/RunStore.js"
 
 /** `tenantId` is new for each check, so checks can share a store. A failed assertion throws. */
 export type Check = (store: Service, tenantId: string) => Effect.Effect<void, StoreError, Scope.Scope>
@@ -40,6 +40,10 @@ export const creation = (tenantId: string, runId: string, fields: Partial<RunRow
     owner: null,
     dueAt: null,
     setback: null,
+    rootId: null,
+    summary: null,
+    restoredAt: null,
+    countersignature: null,
     ...fields
   }
   return { row, expected: 0, entries: range(row.length).map((sequence) => entry(sequence)) }
@@ -56,3 +60,20 @@ export const runIds = (rows: ReadonlyArray<RunRow>): Array<string> => rows.map((
 
 export const together = <A, E>(effects: ReadonlyArray<Effect.Effect<A, E>>): Effect.Effect<Array<A>, E> =>
   Effect.all(effects, { concurrency: "unbounded" })
+
+/** Each is another number, so that two which are mixed up show. */
+export const spending: Amounts = {
+  calls: 2,
+  inputTokens: 900,
+  cachedInputTokens: 300,
+  cacheWriteTokens: 200,
+  outputTokens: 80,
+  reasoningTokens: 30,
+  costUsd: 0.25,
+  unpricedCalls: 1,
+  unpricedTokens: 400
+}
+
+/** For as long as the check lasts, since a subscription spans tenants. */
+export const subscribed = (store: Service, subscription: Subscription): Effect.Effect<void, StoreError, Scope.Scope> =>
+  Effect.acquireRelease(store.subscribe(subscription), () => Effect.orDie(store.unsubscribe(subscription.name)))

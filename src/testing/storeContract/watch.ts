@@ -40,5 +40,21 @@ export const watchChecks: Checks = {
       ok(!closed.includes(2), "a closed watcher was called")
       ok(!foreign.includes(2), "another tenant's watcher was called")
     }
+  ),
+
+  "gives a published text to the run's listeners in this process, once and in order": Effect.fnUntraced(
+    function* (store, tenantId) {
+      const key = { tenantId, runId: "r" }
+      const heard: Array<number> = []
+      const stray = () => heard.push(0)
+      store.publish(key, "0")
+      yield* store.listen(key, () => ok(false, "a listener's fault reached the publisher"))
+      yield* store.listen(key, (text) => heard.push(Number(text)))
+      yield* store.listen({ ...key, tenantId: `${tenantId}-other` }, stray)
+      yield* Effect.scoped(store.listen(key, stray))
+      for (const text of ["1", "2", "3"]) store.publish(key, text)
+      yield* hears(heard, 3)
+      equal(heard, [1, 2, 3])
+    }
   )
 }

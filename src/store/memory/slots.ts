@@ -1,16 +1,15 @@
 import * as Effect from "effect/Effect"
-import type { RunKey } from "../contract/Identity.js"
-import type { RunRow, Service, SlotRequest } from "./RunStore.js"
+import type { RunKey } from "../../contract/Identity.js"
+import { hasLiveLease } from "../lease.js"
+import type { RunRow, Service, SlotRequest } from "../RunStore.js"
 
 interface Slot {
   readonly ownerBefore: number | null
   readonly until: number
 }
 
-const isHeld = ({ ownerBefore, until }: Slot, row: RunRow | undefined, now: number): boolean => {
-  const { owner = null, dueAt = null } = row ?? {}
-  return (owner !== null && dueAt !== null && dueAt > now) || (owner === ownerBefore && until > now)
-}
+const isHeld = ({ ownerBefore, until }: Slot, row: RunRow | undefined, now: number): boolean =>
+  (row !== undefined && hasLiveLease(row, now)) || ((row?.owner ?? null) === ownerBefore && until > now)
 
 export const makeSlots = (rowOf: (key: RunKey) => RunRow | undefined): Pick<Service, "takeSlots" | "releaseSlot"> => {
   /** By tenant, then by run. */

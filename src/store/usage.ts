@@ -1,0 +1,30 @@
+import type { Amounts, Append, UsageCounter } from "./RunStore.js"
+
+export const noAmounts: Amounts = {
+  calls: 0,
+  inputTokens: 0,
+  cachedInputTokens: 0,
+  cacheWriteTokens: 0,
+  outputTokens: 0,
+  reasoningTokens: 0,
+  costUsd: 0,
+  unpricedCalls: 0,
+  unpricedTokens: 0
+}
+
+export const amountNames = Object.keys(noAmounts) as ReadonlyArray<keyof Amounts>
+
+/** The first, with the second's amounts added. */
+export const plus = <A extends Amounts>(total: A, more: Amounts): A => {
+  const sum: Record<keyof Amounts, number> = { ...total }
+  for (const name of amountNames) sum[name] += more[name]
+  return sum as A
+}
+
+/** Each way of grouping has counters of its own, so that a report by day does not grow with the number of actors. */
+export const usageCountersOf = ({ row, spending = [] }: Pick<Append, "row" | "spending">): Array<UsageCounter> =>
+  spending.flatMap(({ agent, model, ...counted }) => [
+    { ...counted, tenantId: row.tenantId, by: "actor", key: row.actorId },
+    { ...counted, tenantId: row.tenantId, by: "agent", key: agent },
+    { ...counted, tenantId: row.tenantId, by: "model", key: model }
+  ])

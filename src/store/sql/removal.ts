@@ -10,13 +10,12 @@ import {
   forPlainPages,
   isOpen,
   isPrunable,
-  openStatuses,
   runs,
   subscriptions,
   usage,
   usedIds
 } from "./schema.js"
-import { type Equalities, labelled, matching, type Way, wayFor } from "./search.js"
+import { type Equalities, labelled, matching, unseen, type Way, wayFor } from "./search.js"
 
 // A large removal goes in parts, so that it never holds up other writers for long.
 const runsPerPart = 200
@@ -46,7 +45,7 @@ const hasDeliveries = (id: string): string =>
 const isAwaited = `(${hasDeliveries("r.id")} OR (SELECT 1 FROM ${runs} c
   WHERE c.root_id = r.run_id AND c.tenant_id = r.tenant_id AND ${hasDeliveries("c.id")} LIMIT 1) IS NOT NULL)`
 
-const isSettled = `(status || '' NOT IN ${openStatuses} AND pending + 0 = 0)`
+const isSettled = unseen(`NOT ${isOpen} AND pending = 0`)
 
 const mayGo = ({ includeOpen, updatedBefore }: Removal): string =>
   allOf("TRUE", includeOpen !== true && isSettled, updatedBefore !== undefined && `NOT ${isAwaited}`)

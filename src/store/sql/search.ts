@@ -4,7 +4,11 @@ import { allOf, type Bind, count, query } from "./queries.js"
 import { selectRow, toRow } from "./rows.js"
 import { forFilteredPages, forPlainPages, forSearches, isInInbox, isRoot, labels, runs } from "./schema.js"
 
-// `column || ''` and `column + 0` hide a condition from the planner, which leaves it the one index that is chosen here.
+/**
+ * Hides a condition from the planner, which leaves it the one index that is chosen here. PostgreSQL takes this form to
+ * be nearly always true. If it expected few rows, it would read all that the index gives and sort them, for each page.
+ */
+export const unseen = (condition: string): string => `CASE WHEN ${condition} THEN 1 ELSE 0 END <> 0`
 
 /** The column whose index a search reads, or a label's. Without one it reads some other index of the tenant. */
 export type Way = keyof typeof served | { readonly label: string } | undefined
@@ -49,19 +53,23 @@ const createdIn = (bind: Bind, { from, to }: Search): string =>
   allOf("TRUE", from !== undefined && `created_at >= ${bind(from)}`, to !== undefined && `created_at < ${bind(to)}`)
 
 /** Conditions on a run. Where the way is a label, the caller picks the runs by id. */
-export const matching = (bind: Bind, search: Search, equalities: Equalities, way: Way): string =>
-  allOf(
-    `${typeof way === "object" ? "tenant_id || ''" : "tenant_id"} = ${bind(search.tenantId)}`,
+export const matching = (bind: Bind, search: Search, equalities: Equalities, way: Way): string => {
+  const ofTenant = `tenant_id = ${bind(search.tenantId)}`
+  const equals = Object.entries(equalities).flatMap(([column, value]) => {
+    if (value === undefined) return []
+    const condition = `${column} = ${bind(value)}`
+    return [column === way ? `${condition} AND ${served[way]}` : unseen(condition)]
+  })
+  return allOf(
+    typeof way === "object" ? unseen(ofTenant) : ofTenant,
     equalities.root_id === undefined && isRoot,
-    ...Object.entries(equalities).map(
-      ([column, value]) => value !== undefined && `${column}${column === way ? "" : " || ''"} = ${bind(value)}`
-    ),
-    typeof way === "string" && served[way],
+    ...equals,
     createdIn(bind, search),
-    ...(search.labels ?? []).map(
-      (label) => `(SELECT TRUE FROM ${labels} WHERE run = id AND label || '' = ${bind(label)})`
+    ...(search.labels ?? []).map((label) =>
+      unseen(`(SELECT TRUE FROM ${labels} WHERE run = id AND label || '' = ${bind(label)})`)
     )
   )
+}
 
 export const labelled = (bind: Bind, search: Search, label: string): string =>
   `SELECT run ${withLabel(bind, search.tenantId, label)} AND ${createdIn(bind, search)}`
@@ -80,12 +88,13 @@ export const page = (dialect: Dialect, request: ListQuery, way: Way): Query =>
     const filter = allOf(
       matching(bind, request, equalitiesOf(request), way),
       way === undefined && (pending === true ? isInInbox : forPlainPages),
-      way !== undefined && pending === true && "(pending + 0 > 0 OR stalled || '' IS NOT NULL)"
+      way !== undefined && pending === true && unseen(isInInbox)
     )
     const next = `${after === undefined ? "" : `AND (created_at, run_id) < (${bind(after.createdAt)}, ${bind(after.runId)})`}
       ORDER BY created_at DESC, run_id DESC LIMIT ${bind(count(limit))}`
     if (typeof way !== "object") return `SELECT ${selectRow} FROM ${runs} WHERE ${filter} ${next}`
-    const ids = `${labelled(bind, request, way.label)} AND (SELECT TRUE FROM ${runs} WHERE id = l.run AND ${filter}) ${next}`
+    const isMatch = unseen(`(SELECT TRUE FROM ${runs} WHERE id = l.run AND ${filter})`)
+    const ids = `${labelled(bind, request, way.label)} AND ${isMatch} ${next}`
     return `SELECT ${selectRow} FROM ${runs} WHERE ${dialect.oneOf("id", ids)} ORDER BY created_at DESC, run_id DESC`
   })
 

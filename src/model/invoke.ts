@@ -110,12 +110,14 @@ export const callStream = <R>(
   Effect.clockWith((clock) => {
     let answer: Option.Option<unknown> = Option.none()
     const size = new AnswerSize(maxEventBytes)
-    let silence: ModelError | undefined
+    let cutShort: ModelError | undefined
     let reader: Fiber.RuntimeFiber<unknown, unknown> | undefined
-    const watch = idleWatch(clock, idleMillis, (error) => {
-      silence = error
+    const end = (error: ModelError): void => {
+      cutShort = error
       reader?.unsafeInterruptAsFork(FiberId.none)
-    })
+    }
+    const watch = idleWatch(clock, idleMillis, end)
+    size.share(end)
     const take = (chunk: Chunk.Chunk<unknown>): void => {
       const deltas: Array<Delta> = []
       for (const item of Chunk.toReadonlyArray(chunk)) {
@@ -140,9 +142,10 @@ export const callStream = <R>(
         return Effect.onInterrupt(Fiber.await(fiber), () => Fiber.interrupt(fiber))
       }),
       Effect.ensuring(Effect.sync(watch.stop)),
+      Effect.ensuring(Effect.sync(() => size.release())),
       Effect.flatMap((exit) => {
         if (exit._tag === "Success") return Effect.mapError(answer, noAnswer)
-        if (silence !== undefined) return Effect.fail(silence)
+        if (cutShort !== undefined) return Effect.fail(cutShort)
         return Cause.isInterruptedOnly(exit.cause) ? Effect.interrupt : failWith(Cause.squash(exit.cause))
       })
     )

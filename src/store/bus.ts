@@ -7,14 +7,20 @@ export interface Relay {
   readonly send: (topic: string, text: string) => void
   /** Told when a topic gets its first listener here. */
   readonly want: (topic: string) => void
+  readonly stop: () => void
 }
 
 export interface Audience {
-  readonly topics: () => Iterable<string>
+  readonly topics: () => IterableIterator<string>
   readonly hear: (topic: string, text: string) => void
 }
 
-export const makeBus = (connect?: (audience: Audience) => Relay): Pick<Service, "publish" | "listen"> => {
+export interface Bus {
+  readonly service: Pick<Service, "publish" | "listen">
+  readonly stop: () => void
+}
+
+export const makeBus = (connect?: (audience: Audience) => Relay): Bus => {
   const topics = new Map<string, Set<{ readonly onText: (text: string) => void }>>()
 
   const hear = (topic: string, text: string): void => {
@@ -40,7 +46,7 @@ export const makeBus = (connect?: (audience: Audience) => Relay): Pick<Service, 
     }
   }
 
-  return {
+  const service: Bus["service"] = {
     publish: ({ tenantId, runId }, text) => {
       if (relay === undefined && topics.size === 0) return
       const topic = scopedName(tenantId, runId)
@@ -55,4 +61,6 @@ export const makeBus = (connect?: (audience: Audience) => Relay): Pick<Service, 
         )
       )
   }
+
+  return { service, stop: () => relay?.stop() }
 }

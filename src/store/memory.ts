@@ -184,7 +184,7 @@ const make = (): Service => {
     queueLengths: (tenantId) => Effect.sync(() => queueLengths(tenantId)),
     ...makeSlots((key) => find(key)?.row),
     remove: (removal) => Effect.sync(() => remove(removal)),
-    ...makeBus(),
+    ...makeBus().service,
     ...makeCounters(tables),
     ...outbox.service,
     ...makeUpkeep(tables, outbox)

@@ -1,4 +1,5 @@
 import { isFinalStatus, type RunKey } from "../../contract/Identity.js"
+import { getOrSet } from "../getOrSet.js"
 import type { Entry, RunRow, StoredRun, UsageCounter } from "../RunStore.js"
 import { sessionKeyOf } from "../sessionKey.js"
 
@@ -32,12 +33,6 @@ export class Tenant {
   readonly usedIds = new Set<string>()
   readonly counters = new Map<string, Counter>()
   readonly usage = new Map<string, UsageCounter>()
-}
-
-export const getOrSet = <K, V>(map: Map<K, V>, key: K, make: () => V): V => {
-  const value = map.get(key) ?? make()
-  map.set(key, value)
-  return value
 }
 
 // Databases order text by code point, where `<` would order it by UTF-16 unit.

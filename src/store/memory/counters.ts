@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
+import { getOrSet } from "../getOrSet.js"
 import { hasLiveLease } from "../lease.js"
 import type { Append, Counters, UsageCounter, UsageGroup, UsageQuery } from "../RunStore.js"
 import { noAmounts, plus, usageCountersOf } from "../usage.js"
-import { type Counter, compareText, getOrSet, type Run, type Tables, type Tenant } from "./Tables.js"
+import { type Counter, compareText, type Run, type Tables, type Tenant } from "./Tables.js"
 
 export const counterOf = ({ counters }: Tenant, name: string): Counter =>
   getOrSet(counters, name, () => ({ used: 0, holds: new Map() }))

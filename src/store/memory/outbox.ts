@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { getOrSet } from "../getOrSet.js"
 import type {
   Append,
   Claim,
@@ -9,7 +10,7 @@ import type {
   StoredDelivery,
   Subscription
 } from "../RunStore.js"
-import { compareText, getOrSet, type Run, type Tables } from "./Tables.js"
+import { compareText, type Run, type Tables } from "./Tables.js"
 
 type Letter = { -readonly [Field in keyof StoredDelivery]: StoredDelivery[Field] }
 

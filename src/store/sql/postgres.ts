@@ -6,6 +6,7 @@ import { groupCommit } from "./groupCommit.js"
 import { admission, statementsFor, useIdsOf, type Verdict, verdictsIn } from "./postgresAppend.js"
 import { makeClockCheck } from "./postgresClock.js"
 import type { Connections } from "./postgresConnections.js"
+import { makeRelay } from "./postgresRelay.js"
 import { type Statement, writeWhole } from "./postgresWrite.js"
 import { usedIds } from "./schema.js"
 
@@ -110,6 +111,7 @@ export const makeDatabase = (
           values
         }))
       ),
+    relay: (audience) => makeRelay(connections, audience),
     // Statements with no parameters are one message and one transaction: the lock never waits for this process.
     changeSchema: async (statements) => {
       await query({ sql: [`SELECT pg_advisory_xact_lock(${migrationLock})`, ...statements].join(";\n"), values: [] })

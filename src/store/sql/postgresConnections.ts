@@ -7,12 +7,17 @@ import type { Rows } from "./Database.js"
 export interface Driver {
   readonly connection: { readonly stream: Socket }
   readonly query: (statement: object) => Promise<{ readonly rows: Rows }>
+  readonly connectionParameters: object
+  readonly connect: () => Promise<unknown>
+  readonly on: (event: "error" | "notification", listener: (notification: { readonly payload: string }) => void) => void
   readonly end: () => Promise<void>
 }
 
 export interface Connections {
   /** Does some work on a pooled connection. `onHeard` is called whenever the server sends something on it. */
   readonly use: <A>(work: (driver: Driver) => Promise<A>, onHeard?: () => void) => Promise<A>
+  /** A client with the pool's settings that is outside the pool, and not yet connected. */
+  readonly another: () => Promise<Driver>
   /** Fails the work that is still under way after a moment, and all work from then on. */
   readonly close: () => void
 }
@@ -66,11 +71,19 @@ export const makeConnections = (client: PgClient, timeoutMillis: number): Connec
       )
     })
 
+  // The settings are inherited and not copied, since the password is not enumerable.
+  const another = (): Promise<Driver> =>
+    use(async ({ constructor: Client, connectionParameters }) =>
+      Reflect.construct(Client, [
+        Object.create(connectionParameters, { stream: { value: Reflect.get(client.config, "stream") } })
+      ])
+    )
+
   const close = () =>
     void setTimeout(() => {
       closed = new Error("the store was closed before the server answered")
       for (const fail of underWay) fail(closed)
     }, closingMillis).unref()
 
-  return { use, close }
+  return { use, another, close }
 }

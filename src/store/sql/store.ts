@@ -30,6 +30,7 @@ const open = (database: Database, options: Options) => {
   const { dialect, label, read, write } = database
   const pollMillis = Math.min(Duration.toMillis(options.pollInterval ?? 200), longestTimer)
   const watchers = makePollingWatchers(database, pollMillis)
+  const bus = makeBus(database.relay)
   const underWay = new Set<Promise<unknown>>()
   let isClosed = false
 
@@ -100,7 +101,7 @@ const open = (database: Database, options: Options) => {
     takeSlots: (request) => change("takeSlots", () => Dispatching.takeSlots(database, request)),
     releaseSlot: (key, until) => Effect.asVoid(change("releaseSlot", () => write(Dispatching.releaseSlot(key, until)))),
     remove: (removal) => change("remove", () => remove(database, removal, (key) => watchers.notify(key, 0))),
-    ...makeBus(database.relay),
+    ...bus.service,
 
     counters: (query) => run("counters", () => Counters.levels(database, query)),
     usage: (query) => run("usage", async () => (await read(Counters.usageBy(query))).map(Counters.toUsageGroup)),
@@ -124,6 +125,7 @@ const open = (database: Database, options: Options) => {
   const close = async () => {
     isClosed = true
     watchers.stop()
+    bus.stop()
     await Promise.allSettled(underWay)
   }
 

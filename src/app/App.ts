@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Agent } from "../agent/Agent.js"
+import type { Harness } from "../harness/Service.js"
 import type { Options } from "../harness/settings.js"
 import type { Provider } from "../provider/Provider.js"
 import type { RunStore } from "../store/RunStore.js"
@@ -18,6 +19,8 @@ export interface App<R = never> {
   readonly store?: Layer.Layer<RunStore, unknown> | undefined
   readonly harness?: Options | undefined
   readonly authenticator?: Layer.Layer<Authenticator, unknown> | undefined
+  /** From `Subscription.layer` and `Webhook.layer`. `serve` runs them, and they may use `services`. */
+  readonly subscriptions?: ReadonlyArray<Layer.Layer<never, unknown, NoInfer<R> | Harness | RunStore>> | undefined
 }
 
 /** An app whose parts may need anything of its host. */
@@ -40,7 +43,7 @@ const isAgent = (value: unknown): value is Agent<unknown> =>
 
 const faultIn = (exports: unknown): string | undefined => {
   if (!Predicate.isRecord(exports)) return "is not a module"
-  const { agents, providers, harness } = exports
+  const { agents, providers, harness, subscriptions = [] } = exports
   if (!Array.isArray(agents) || agents.length === 0) return "must export `agents`, an array of at least one Agent"
   const names = new Set<string>()
   for (const [index, agent] of agents.entries()) {
@@ -56,6 +59,9 @@ const faultIn = (exports: unknown): string | undefined => {
   }
   for (const name of ["services", "store", "authenticator"]) {
     if (exports[name] !== undefined && !Layer.isLayer(exports[name])) return `exports \`${name}\`, which is not a Layer`
+  }
+  if (!Array.isArray(subscriptions) || !subscriptions.every(Layer.isLayer)) {
+    return "exports `subscriptions`, which is not an array of Layers"
   }
   return harness === undefined || (Predicate.isRecord(harness) && !Layer.isLayer(harness))
     ? undefined

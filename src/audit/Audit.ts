@@ -12,8 +12,11 @@ import { exact } from "../display/characters.js"
 import { Harness } from "../harness/Service.js"
 import * as withSpared from "./deletion.js"
 
+export { type Copied, type CopyOptions, CopyRefused, copyStore, markRestored } from "./copy.js"
 /** The deletions below, each giving `{ removed, spared }` and logging nothing. */
 export * as withSpared from "./deletion.js"
+export { type Retired, type RetireOptions, retireKey } from "./retirement.js"
+export type { Progress } from "./wholeStore.js"
 
 /** A tenant's runs, or some of them. */
 export type Selection = Pick<ListRequest, "tenantId" | "status" | "sessionId" | "actorId">

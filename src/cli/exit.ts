@@ -45,6 +45,7 @@ const known: Readonly<Record<string, readonly [code: number, remedy?: string]>> 
   RunNotFound: [ExitCode.refused, "Check --tenant and --db; `effect-harness runs` lists the runs"],
   PendingNotFound: [ExitCode.refused, "`effect-harness pending` lists what waits"],
   RunConflict: [ExitCode.refused, "Give another --id"],
+  CopyRefused: [ExitCode.refused],
   DecisionRefused: [ExitCode.refused],
   AgentMismatch: [ExitCode.refused, "Check --app"],
   MissingCapabilities: [ExitCode.refused, "`effect-harness capabilities` compares the providers"],

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline"
 import { setImmediate, setTimeout } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import { exact } from "../display/characters.js"
+import { type CliError, refusal, usageError } from "./exit.js"
 import { Host, type Source } from "./Host.js"
 
 const SETTLE_MILLIS = 50
@@ -49,3 +50,13 @@ export const choose = <const Word extends string>(
 
 export const confirm = (question: string): Effect.Effect<boolean, never, Host> =>
   Effect.map(choose(`${question} [y/N]`, ["yes", "no"]), (word) => word === "yes")
+
+export const demandConsent: (
+  given: { readonly yes: boolean; readonly json: boolean },
+  what: string
+) => Effect.Effect<void, CliError, Host> = Effect.fnUntraced(function* (given, what) {
+  if (given.yes) return
+  const { interactive } = yield* Host
+  if (!interactive || given.json) return yield* usageError(`This deletes ${what} for good. Add --yes to go ahead`)
+  if (!(yield* confirm(`Delete ${what} for good?`))) return yield* refusal("Nothing was deleted")
+})

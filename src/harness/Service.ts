@@ -16,6 +16,7 @@ import type { Provider } from "../provider/Provider.js"
 import type { Removed } from "../store/RunStore.js"
 import type { Listener } from "./operations/activate.js"
 import type { Cancelling } from "./operations/answers.js"
+import type { Upkeep } from "./operations/upkeep.js"
 import type { ResolvedLimits } from "./settings.js"
 
 /** The operations, each needing `Self` besides what it names. */
@@ -96,6 +97,7 @@ export interface Dispatching {
 
 export interface Service extends Operations<never> {
   readonly dispatching: Dispatching
+  readonly upkeep: Upkeep
 }
 
 export class Harness extends Context.Tag("effect-harness/Harness")<Harness, Service>() {}

@@ -16,6 +16,7 @@ import { migrate } from "./operations/migrate.js"
 import { inbox, inspect, list } from "./operations/queries.js"
 import { audit, remove, verify } from "./operations/records.js"
 import { retry } from "./operations/retry.js"
+import { upkeepOf } from "./operations/upkeep.js"
 import { makePriceList } from "./prices.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
@@ -46,7 +47,8 @@ export const serviceOf = (env: Environment): Service => ({
     resume: (agent, request, listener) => resume(env, agent, request, listener),
     recover: (agent, request, listener) => recover(env, agent, request, listener),
     migrate: (agent, request) => migrate(env, agent, request)
-  }
+  },
+  upkeep: upkeepOf(env)
 })
 
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */

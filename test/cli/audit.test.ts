@@ -1,14 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { DatabaseSync } from "@photostructure/sqlite"
 import * as Redacted from "effect/Redacted"
-import { jsonLines, scene, withoutApp } from "./support.js"
-
-const tamper = (filename: string, runId: string) => {
-  const db = new DatabaseSync(filename)
-  const run = `(SELECT id FROM effect_harness_runs WHERE run_id = '${runId}')`
-  db.exec(`UPDATE effect_harness_entries SET body = replace(body, '18000', '180') WHERE run = ${run}`)
-  db.close()
-}
+import { jsonLines, scene, tamper, withoutApp } from "./support.js"
 
 describe("audit", () => {
   it("shows who asked and who approved, and exports the same record", async () => {

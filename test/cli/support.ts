@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { PassThrough, Writable } from "node:stream"
+import { DatabaseSync } from "@photostructure/sqlite"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -123,7 +124,15 @@ export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, after
     JSON.parse((await cli(`${line} --json`, invocation)).stdout)
   /** Starts r1, and gives the id of what it then waits for. */
   const paused = async (): Promise<string> => (await json("run pay --id r1")).pending[0].id
-  return { cli, start, json, paused, paid, file, clerk }
+  /** Starts a server for the rest of the test. */
+  const serve = async (...options: Array<string>) => {
+    await cli(`keys create kim --can read --file ${file("keys.jsonl")}`)
+    const server = start(["serve", "--port=0", `--keys=${file("keys.jsonl")}`, ...options])
+    onTestFinished(async () => void (await server.interrupt()))
+    await server.shows(/Serving/)
+    return server
+  }
+  return { cli, start, serve, json, paused, paid, file, clerk }
 }
 
 export const withoutApp = { env: { HARNESS_APP: "" } }
@@ -133,3 +142,11 @@ export const jsonLines = (text: string) =>
     .trimEnd()
     .split("\n")
     .map((line) => JSON.parse(line))
+
+/** Changes the amount in a run's journal. */
+export const tamper = (filename: string, runId: string) => {
+  const db = new DatabaseSync(filename)
+  const run = `(SELECT id FROM effect_harness_runs WHERE run_id = '${runId}')`
+  db.exec(`UPDATE effect_harness_entries SET body = replace(body, '18000', '180') WHERE run = ${run}`)
+  db.close()
+}

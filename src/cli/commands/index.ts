@@ -14,6 +14,8 @@ import { runs } from "./runs.js"
 import { serve } from "./serve.js"
 import { settle } from "./settle.js"
 import { show } from "./show.js"
+import { store } from "./store.js"
+import { subscriptions } from "./subscriptions.js"
 
 export const root: Group = {
   name: "effect-harness",
@@ -32,6 +34,8 @@ export const root: Group = {
     retry,
     cancel,
     audit,
+    subscriptions,
+    store,
     evaluate,
     capabilities,
     serve,

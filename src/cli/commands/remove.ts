@@ -7,18 +7,9 @@ import { refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, optionalArgument, text } from "../parse/params.js"
-import { confirm } from "../prompt.js"
-import { json, storeParams } from "../setup/settings.js"
+import { demandConsent } from "../prompt.js"
+import { json, storeParams, yes } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
-
-const yes = flag("yes", "Do not ask first")
-
-const demandConsent = Effect.fnUntraced(function* (given: { yes: boolean; json: boolean }, what: string) {
-  if (given.yes) return
-  const { interactive } = yield* Host
-  if (!interactive || given.json) return yield* usageError(`This deletes ${what} for good. Add --yes to go ahead`)
-  if (!(yield* confirm(`Delete ${what} for good?`))) return yield* refusal("Nothing was deleted")
-})
 
 const tell = (result: Removed, json: boolean): Effect.Effect<void, never, Host> =>
   Effect.map(Host, ({ out }) => {

@@ -13,7 +13,7 @@ import { setupError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { duration, flag, option, text, whole } from "../parse/params.js"
-import { demandApp, layerApp } from "../setup/app.js"
+import { demandApp, layerApp, layerSubscriptions } from "../setup/app.js"
 import { build } from "../setup/build.js"
 import { readKeyFile } from "../setup/keyFile.js"
 import { layerRunner, refuseStrayRunnerOptions, runnerParams } from "../setup/runner.js"
@@ -51,7 +51,7 @@ export const serve: Leaf = define(
     name: "serve",
     summary: "Serve the HTTP API and the approvals console",
     details: [
-      "It also resumes runs that have been answered, and recovers abandoned ones.",
+      "It also resumes runs that have been answered, recovers abandoned ones, and runs the app's subscriptions.",
       "Callers are checked against --keys, or else the app's `authenticator`,",
       "or else HARNESS_API_KEYS and HARNESS_JWT_ISSUER. With none, it does not start."
     ],
@@ -88,6 +88,7 @@ export const serve: Leaf = define(
             Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
           )
       const context = yield* Server.layer({ ...given, console: !given.noConsole }).pipe(
+        Layer.provide(layerSubscriptions(app)),
         Layer.provide(runs),
         Layer.provide(layerApp(app)),
         Layer.provide(Layer.succeedContext(authenticator)),

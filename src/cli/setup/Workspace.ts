@@ -30,3 +30,13 @@ export const openWorkspace: (
   const inspect = (runId: string) => harness.inspect({ tenantId, runId })
   return { tenantId, harness, context, inspect, suggest: yield* suggester(given) }
 })
+
+/** Runs work that spans tenants, on a store that is already there. */
+export const onWholeStore = <A, E>(
+  given: Omit<StoreOptions, "tenant">,
+  work: Effect.Effect<A, E, Stored | Host>
+): Effect.Effect<A, unknown, Host | Scope.Scope> =>
+  loadApp(given.app).pipe(
+    Effect.flatMap((app) => openStore({ db: given.db, app, create: false })),
+    Effect.flatMap((context) => Effect.provide(work, context))
+  )

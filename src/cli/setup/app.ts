@@ -8,7 +8,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { fromModule } from "../../app/App.js"
 import { describeError } from "../../contract/describe.js"
-import { App, type Harness, type RunSnapshot } from "../../index.js"
+import { App, type Harness, type RunSnapshot, type RunStore } from "../../index.js"
 import { type CliError, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { build } from "./build.js"
@@ -45,6 +45,14 @@ export type Catalogue = App.Catalogue["Type"]
 export const layerApp = (app: App.App): Layer.Layer<App.Catalogue, CliError> =>
   Layer.catchAllCause(App.layer(app), (cause) =>
     Layer.fail(setupError(`The app's services could not be set up: ${describeError(Cause.squash(cause))}`))
+  )
+
+export const layerSubscriptions = (app: App.App): Layer.Layer<never, CliError, Harness.Harness | RunStore.RunStore> =>
+  Layer.mergeAll(Layer.empty, ...(app.subscriptions ?? [])).pipe(
+    Layer.provide(app.services ?? Layer.empty),
+    Layer.catchAllCause((cause) =>
+      Layer.fail(setupError(`The app's subscriptions could not be set up: ${describeError(Cause.squash(cause))}`))
+    )
   )
 
 /** Builds the app's services. */

@@ -15,6 +15,7 @@ export const json: Param<boolean> = flag("json", "Print JSON, and ask nothing")
 export const wait: Param<boolean> = flag("wait", "At a pause, wait for answers from elsewhere and then go on")
 export const noInput: Param<boolean> = flag("no-input", "Ask nothing, even on a terminal")
 export const andResume: Param<boolean> = flag("resume", "Then resume the run in this process")
+export const yes: Param<boolean> = flag("yes", "Do not ask first")
 export const runId: Param<string> = argument("run", "The run's id")
 
 /** What every command on stored runs takes. */

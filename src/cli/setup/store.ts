@@ -7,8 +7,8 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { describeError } from "../../contract/describe.js"
-import { type App, Harness, type RunStore } from "../../index.js"
-import { setupError, usageError } from "../exit.js"
+import { type App, Harness, type RunStore, type StoreError } from "../../index.js"
+import { type CliError, setupError, usageError } from "../exit.js"
 import type { Host } from "../Host.js"
 import { build } from "./build.js"
 import { setting } from "./settings.js"
@@ -34,6 +34,16 @@ const sqlite = Effect.fnUntraced(function* (filename: string, create: boolean) {
   return SqliteStore.layer({ filename })
 })
 
+/** The store in a SQLite file, or at a PostgreSQL URL. */
+export const storeAt: (
+  db: string,
+  create: boolean
+) => Effect.Effect<Layer.Layer<RunStore.RunStore, StoreError>, CliError> = Effect.fnUntraced(function* (db, create) {
+  if (!isPostgresUrl(db)) return yield* sqlite(db, create)
+  const { PostgresStore } = yield* Effect.promise(() => import("../../postgres.js"))
+  return PostgresStore.layer({ url: Redacted.make(db) })
+})
+
 const storeOf = Effect.fnUntraced(function* ({ db: given, app, create }: Source) {
   const db = yield* setting(given, "HARNESS_DB")
   if (db === undefined && app?.store) {
@@ -41,9 +51,7 @@ const storeOf = Effect.fnUntraced(function* ({ db: given, app, create }: Source)
       Layer.fail(setupError(`The app's store could not be opened: ${describeError(Cause.squash(cause))}`))
     )
   }
-  if (db === undefined || !isPostgresUrl(db)) return yield* sqlite(db ?? "runs.db", create)
-  const { PostgresStore } = yield* Effect.promise(() => import("../../postgres.js"))
-  return PostgresStore.layer({ url: Redacted.make(db) })
+  return yield* storeAt(db ?? "runs.db", create)
 })
 
 export type Stored = Harness.Harness | RunStore.RunStore

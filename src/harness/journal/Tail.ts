@@ -26,13 +26,18 @@ export class Tail {
   /** The events that have not been read yet. */
   readonly read: Effect.Effect<Array<AgentEvent>, ReadError> = Effect.gen(this, function* () {
     const { env, key, after } = this
+    // What the reader has seen already serves as the link before the rest.
+    let seen = this.#last === undefined && after >= 0 ? 1 : 0
     const from = this.#last ? this.#last.sequence + 1 : Math.min(Math.max(after, 0), LAST_SEQUENCE)
-    const stored = yield* env.store.load(key, from)
+    let stored = yield* env.store.load(key, from)
+    // A countersignature can only be checked against all that it covers.
+    if (seen && stored?.row.countersignature) {
+      seen = 0
+      stored = yield* env.store.load(key)
+    }
     if (stored === undefined) return yield* runNotFound(key)
     const { row } = stored
     this.hasEnded = isFinalStatus(row.status)
-    // What the reader has seen already serves as the link before the rest.
-    const seen = this.#last === undefined && after >= 0 ? 1 : 0
     const previous = seen ? stored.entries[0] : this.#last
     if (seen && previous === undefined) return []
     const entries = stored.entries.slice(seen)
@@ -40,8 +45,9 @@ export class Tail {
     if (broken) return yield* broken
     const last = entries.at(-1) ?? previous
     this.#last = last && { ...last, body: "" }
+    const unread = entries.filter(({ sequence }) => sequence > after)
     return yield* Either.all(
-      entries.map(({ body, sequence }) =>
+      unread.map(({ body, sequence }) =>
         Either.mapLeft(decodeBody(body, key.runId, sequence), (why) => corrupt(key, sequence, "invalid_event", why))
       )
     )

@@ -1,0 +1,155 @@
+import { createHash } from "node:crypto"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import type { JournalCorrupt } from "../contract/errors.js"
+import type { RunKey } from "../contract/Identity.js"
+import type { StoreError } from "../contract/StoreError.js"
+import { Harness } from "../harness/Service.js"
+import { type Item, type RunRow, RunStore, type Service } from "../store/RunStore.js"
+import { eachPage, eachRow, type Progress, runsIn } from "./wholeStore.js"
+
+export class CopyRefused extends Data.TaggedError("CopyRefused")<{ readonly message: string }> {}
+
+export interface CopyOptions<E, R> {
+  /** An empty store, or one into which the same copy was begun. */
+  readonly to: Layer.Layer<RunStore, E, R>
+  /** The copy takes the place of this store, which must be idle. This one is then marked as restored, and not the copy. */
+  readonly move?: boolean | undefined
+  readonly onProgress?: ((progress: Progress) => Effect.Effect<void>) | undefined
+  /** Told of each run that does not verify in either store. It is copied as it is. */
+  readonly onCorrupt?: ((tenantId: string, error: JournalCorrupt) => Effect.Effect<void>) | undefined
+}
+
+export interface Copied {
+  /** How many the copy holds. */
+  readonly runs: number
+  readonly corrupt: number
+}
+
+/** Past the end of any journal, so that a load gives only the row. */
+const NO_ENTRIES = 2 ** 31 - 1
+
+const rowIn = (store: Service, key: RunKey): Effect.Effect<RunRow | undefined, StoreError> =>
+  Effect.map(store.load(key, NO_ENTRIES), (stored) => stored?.row)
+
+const nameOf = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
+
+/** The digest is of every run's seal, and does not depend on the order in which a store gives them. */
+const survey = Effect.fnUntraced(function* (store: Service) {
+  const now = yield* Clock.currentTimeMillis
+  const found = { runs: 0, digest: 0n, owned: undefined as RunKey | undefined }
+  yield* eachRow(store, (row) =>
+    Effect.sync(() => {
+      found.runs++
+      const hash = createHash("sha256").update(JSON.stringify([row.tenantId, row.runId, row.seal]))
+      found.digest ^= BigInt(`0x${hash.digest("hex")}`)
+      if (row.owner !== null && (row.dueAt ?? 0) > now) found.owned = row
+    })
+  )
+  return found
+})
+
+/** Counters and used ids would be overwritten, so a store with a history of its own cannot be copied into. */
+const refuseOtherRuns = (source: Service, target: Service): Effect.Effect<void, StoreError | CopyRefused> =>
+  eachRow(target, (row) =>
+    Effect.flatMap(rowIn(source, row), (original) => {
+      if (original?.seal === row.seal) return Effect.void
+      const how = original ? "differs from the source's" : "is not in the source"
+      return new CopyRefused({ message: `The target holds ${nameOf(row)}, which ${how}. Copy into an empty store` })
+    })
+  )
+
+const stamped = (items: ReadonlyArray<Item>, restoredAt: number): Array<Item> =>
+  items.map((item) => (item._tag === "Run" ? { ...item, row: { ...item.row, restoredAt } } : item))
+
+const markIn = (store: Service): Effect.Effect<number, StoreError> =>
+  Effect.flatMap(Clock.currentTimeMillis, store.markRestored)
+
+const transfer = (
+  source: Service,
+  target: Service,
+  move: boolean,
+  report: (done: number) => Effect.Effect<void>
+): Effect.Effect<void, StoreError> =>
+  eachPage(
+    source,
+    Effect.fnUntraced(function* (items, done) {
+      const last = items.at(-1)
+      // Pages are stored whole and in order, so an earlier attempt that has the last run has all before it.
+      const isThere = last?._tag === "Run" && (yield* rowIn(target, last.row)) !== undefined
+      if (!isThere) yield* target.importItems(move ? items : stamped(items, yield* Clock.currentTimeMillis))
+      yield* report(done)
+    })
+  )
+
+/** Reads the copy back, since that is what has to verify. */
+const verifyCopy = Effect.fnUntraced(function* (
+  source: Service,
+  target: Service,
+  onCorrupt: CopyOptions<never, never>["onCorrupt"],
+  report: (done: number) => Effect.Effect<void>
+) {
+  const { upkeep } = yield* Harness
+  let corrupt = 0
+  yield* eachPage(
+    target,
+    Effect.fnUntraced(function* (items, done) {
+      for (const run of runsIn(items)) {
+        const verdict = yield* Effect.either(upkeep.verify(run))
+        if (Either.isRight(verdict)) continue
+        const original = yield* source.load(run.row)
+        if (original && (yield* Effect.isSuccess(upkeep.verify(original)))) {
+          return yield* new CopyRefused({
+            message: `The copy of ${nameOf(run.row)} is damaged. Copy into an empty store`
+          })
+        }
+        corrupt++
+        if (onCorrupt) yield* onCorrupt(run.row.tenantId, verdict.left)
+      }
+      yield* report(done)
+    })
+  )
+  return corrupt
+})
+
+/**
+ * Copies every tenant's runs, used ids, counters and subscriptions to another store, and verifies them there. Called
+ * again after an interruption, it goes on. Of the two stores, one is always left marked as restored, so that the same
+ * approval cannot be paid from both.
+ */
+export const copyStore = <E, R>(
+  options: CopyOptions<E, R>
+): Effect.Effect<Copied, E | StoreError | CopyRefused, R | Harness | RunStore> =>
+  Effect.gen(function* () {
+    const { move = false, onProgress, onCorrupt } = options
+    const source = yield* RunStore
+    const { runs: total, owned } = yield* survey(source)
+    if (move && owned) {
+      return yield* new CopyRefused({
+        message: `A process is working on ${nameOf(owned)}. Stop every one before a move`
+      })
+    }
+    const target = Context.get(yield* Layer.build(options.to), RunStore)
+    const reporter = (stage: Progress["stage"]) => (done: number) =>
+      onProgress?.({ stage, done, total: Math.max(done, total) }) ?? Effect.void
+
+    yield* refuseOtherRuns(source, target)
+    yield* transfer(source, target, move, reporter("copying"))
+    const corrupt = yield* verifyCopy(source, target, onCorrupt, reporter("verifying"))
+    const { runs, digest } = yield* survey(target)
+    const isMoved = move && digest === (yield* survey(source)).digest
+    // The target's runs may be from an attempt at a move, which stamped none.
+    yield* markIn(isMoved ? source : target)
+    if (isMoved || !move) return { runs, corrupt }
+    return yield* new CopyRefused({
+      message:
+        "The source changed during the move, so the copy is only a backup. Stop its processes, and move to an empty store"
+    })
+  }).pipe(Effect.scoped)
+
+/** For a store put back by other means: each run that can go on then asks a person before its next write. Gives their number. */
+export const markRestored: Effect.Effect<number, StoreError, RunStore> = Effect.flatMap(RunStore, markIn)

@@ -1,0 +1,107 @@
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { plural } from "../../display/figures.js"
+import { Audit } from "../../index.js"
+import { ExitCode, usageError } from "../exit.js"
+import { Host } from "../Host.js"
+import type { Screen } from "../output/Screen.js"
+import { define, type Group } from "../parse/define.js"
+import { argument, flag, option, text } from "../parse/params.js"
+import { app, db, json, setting } from "../setup/settings.js"
+import { storeAt } from "../setup/store.js"
+import { onWholeStore } from "../setup/Workspace.js"
+
+const PROGRESS_LINES = 20
+
+/** Progress and corrupt runs go to standard error. */
+const reportingTo = (err: Screen): Pick<Audit.RetireOptions, "onProgress" | "onCorrupt"> => {
+  let last = ""
+  return {
+    onProgress: ({ stage, done, total }) =>
+      Effect.sync(() => {
+        const step = `${stage} ${Math.floor((PROGRESS_LINES * done) / total)}`
+        if (step !== last) err.line(`${stage}: ${done} of ${plural(total, "run")}`, "dim")
+        last = step
+      }),
+    onCorrupt: (tenantId, { message }) =>
+      Effect.sync(() => err.exactRow({ text: "CORRUPT", style: "red" }, `Tenant ${tenantId}: ${message}`))
+  }
+}
+
+const copy = define(
+  {
+    name: "copy",
+    summary: "Copy everything to another store, and verify it there",
+    details: [
+      "The copy is a backup, and is marked as restored: in it, the next write of each open run asks a person first.",
+      "With --move the source is marked instead. Stop every process on it first.",
+      "After an interruption, the same command goes on. Exit code 8 means that some runs do not verify."
+    ]
+  },
+  {
+    from: option("from", text("FILE|URL"), "The source [HARNESS_DB, the app's store, or runs.db]"),
+    to: option("to", text("FILE|URL"), "A new SQLite file, or an empty database [HARNESS_COPY_TO]"),
+    move: flag("move", "The copy takes the source's place"),
+    app,
+    json
+  },
+  Effect.fnUntraced(function* ({ from, move, ...given }) {
+    const { out, err } = yield* Host
+    const to = yield* setting(given.to, "HARNESS_COPY_TO")
+    if (to === undefined) return yield* usageError("Say where to copy to, with --to or HARNESS_COPY_TO")
+    const copying = Audit.copyStore({ to: yield* storeAt(to, true), move, ...reportingTo(err) })
+    if (resolve(to) === resolve((yield* setting(from, "HARNESS_DB")) ?? "runs.db")) {
+      return yield* usageError("The source and the target are the same. Check --from and --to")
+    }
+    const { runs, corrupt } = yield* onWholeStore({ app: given.app, db: from }, copying)
+    if (given.json) out.json({ runs, corrupt })
+    else {
+      out.line(
+        `Copied ${plural(runs, "run")}: ${runs - corrupt} intact, ${corrupt} corrupt.`,
+        corrupt ? "red" : "green"
+      )
+      out.line(
+        `The ${move ? "source" : "copy"} is marked as restored: there, each open run asks before its next write.`
+      )
+    }
+    return corrupt > 0 ? ExitCode.corrupt : ExitCode.ok
+  })
+)
+
+const restored = define(
+  {
+    name: "restored",
+    summary: "Say that this store was put back from a backup, before any server starts on it",
+    details: ["A backup has forgotten what was paid since, so the next write of each open run then asks a person."]
+  },
+  { app, db, json },
+  Effect.fnUntraced(function* (given) {
+    const { out } = yield* Host
+    const marked = yield* onWholeStore(given, Audit.markRestored)
+    if (given.json) return out.json({ marked })
+    out.line(`Marked ${plural(marked, "run")} that can go on. Each asks a person before its next write.`)
+  })
+)
+
+const retireKey = define(
+  {
+    name: "retire-key",
+    summary: "Countersign the runs that need an old journal key, so that it can be dropped",
+    details: ["Every process must already sign with the new key, and this one needs both."]
+  },
+  { keyId: argument("key", 'The id of the old key, or "unkeyed"'), app, db, json },
+  Effect.fnUntraced(function* ({ keyId, ...given }) {
+    const { out, err } = yield* Host
+    const { countersigned, corrupt } = yield* onWholeStore(given, Audit.retireKey({ keyId, ...reportingTo(err) }))
+    if (given.json) out.json({ countersigned, corrupt })
+    else if (corrupt > 0) out.line(`Countersigned ${plural(countersigned, "run")}, and left ${corrupt} corrupt.`, "red")
+    else out.line(`Countersigned ${plural(countersigned, "run")}. No run in this store needs ${keyId} now.`, "green")
+    return corrupt > 0 ? ExitCode.corrupt : ExitCode.ok
+  })
+)
+
+export const store: Group = {
+  name: "store",
+  summary: "Back up, move or restore a store, and retire a journal key",
+  commands: [copy, restored, retireKey]
+}

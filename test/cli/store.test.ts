@@ -1,0 +1,97 @@
+import { copyFileSync } from "node:fs"
+import { describe, expect, it } from "@effect/vitest"
+import { jsonLines, pay, scene, tamper } from "./support.js"
+
+const keys = (...ids: Array<string>) => ({
+  env: { HARNESS_JOURNAL_KEYS: ids.map((id) => (id === "unkeyed" ? id : `${id}:${id}-0123456789abcdef`)).join() }
+})
+
+describe("a restored store", () => {
+  it.each(["store copy", "a copy of the file"])("pays nothing again without a person's word, after %s", async (way) => {
+    const { cli, serve, json, paused, paid, file } = scene()
+    const backup = file("backup.db")
+    await cli(`approve r1 ${await paused()} --actor kim`)
+    if (way === "store copy") expect(await json(`store copy --to ${backup}`)).toEqual({ runs: 1, corrupt: 0 })
+    else {
+      copyFileSync(file("runs.db"), backup)
+      expect(await json(`store restored --db ${backup}`)).toEqual({ marked: 1 })
+    }
+    expect([(await cli("resume r1")).code, paid]).toEqual([0, [18_000]])
+
+    const server = await serve("--db", backup)
+    await expect
+      .poll(() => json(`pending --db ${backup}`), { timeout: 20_000 })
+      .toMatchObject([{ runId: "r1", tool: "pay", reason: expect.stringContaining("restored") }])
+    await server.interrupt()
+    expect(paid).toEqual([18_000])
+    expect((await cli(`approve r1 --all --actor kim --resume --db ${backup}`)).code).toBe(0)
+    expect(paid).toEqual([18_000, 18_000])
+  })
+})
+
+describe("store copy", () => {
+  it("with --move lets paused runs finish in the copy, and makes the source ask", async () => {
+    const { cli, json, paused, paid, file } = scene()
+    await cli(`approve r1 ${await paused()} --actor kim`)
+    await cli("run pay --id r2 --tenant globex")
+    const moved = await cli(`store copy --move --to ${file("new.db")}`)
+    expect(moved).toMatchObject({ code: 0, stderr: "copying: 2 of 2 runs\nverifying: 2 of 2 runs\n" })
+    for (const line of ["audit export", "usage", "runs --tenant globex"]) {
+      expect(await json(`${line} --db ${file("new.db")}`)).toEqual(await json(line))
+    }
+    expect([(await cli(`resume r1 --db ${file("new.db")}`)).code, (await cli("resume r1")).code]).toEqual([0, 3])
+    expect(paid).toEqual([18_000])
+  })
+
+  it("copies a corrupt run as it is, and says so", async () => {
+    const { cli, file } = scene()
+    for (const id of ["r1", "r2"]) await cli(`run pay --id ${id}`)
+    tamper(file("runs.db"), "r2")
+    expect(await cli(`store copy --to ${file("new.db")}`)).toMatchObject({
+      code: 8,
+      stdout: expect.stringContaining("1 intact, 1 corrupt"),
+      stderr: expect.stringContaining("Tenant acme: The journal of run r2")
+    })
+  })
+
+  it("refuses a target that is the source, or that has runs of its own", async () => {
+    const { cli, json, file } = scene()
+    await cli("run pay --id r1")
+    await cli(`run pay --id r2 --db ${file("other.db")}`)
+    expect((await cli(`store copy --to ${file("runs.db")}`)).code).toBe(2)
+    expect((await cli("store copy")).code).toBe(2)
+    expect((await cli(`store copy --from ${file("typo.db")} --to ${file("new.db")}`)).code).toBe(9)
+    const refused = await cli(`store copy --to ${file("other.db")}`)
+    expect(refused).toMatchObject({ code: 6, stderr: expect.stringContaining("run r2 of tenant acme") })
+    expect((await json(`runs --db ${file("other.db")}`)).runs).toHaveLength(1)
+  })
+})
+
+describe("store retire-key", () => {
+  it.each(["old", "unkeyed"])("lets %s be dropped: its runs verify and go on, and an edit is caught", async (old) => {
+    const { cli, json, paid, file } = scene({ script: [{ calls: [pay(18_000)] }, "Paid.", "You are welcome."] })
+    for (const id of ["r1", "r2"]) await cli(`run pay --id ${id} --session s-${id}`, keys(old))
+    expect((await cli("audit verify", keys("new"))).code).toBe(8)
+    for (const countersigned of [2, 0]) {
+      expect(await json(`store retire-key ${old}`, keys("new", old))).toEqual({ countersigned, corrupt: 0 })
+    }
+    expect((await cli("approve r1 --all --actor kim --resume", keys("new"))).code).toBe(0)
+    expect((await cli("run thanks --session s-r1", keys("new"))).code).toBe(0)
+    expect(await json("store retire-key new", keys("newer", "new"))).toEqual({ countersigned: 3, corrupt: 0 })
+    expect([(await cli("audit verify", keys("newer"))).code, paid]).toEqual([0, [18_000]])
+
+    tamper(file("runs.db"), "r2")
+    const verdicts = jsonLines((await cli("audit verify --json", keys("newer"))).stdout)
+    expect(verdicts.filter(({ intact }) => !intact)).toMatchObject([{ runId: "r2", error: { reason: "tampered" } }])
+  })
+
+  it("signs no run that was changed, and refuses a key that is in use or mistyped", async () => {
+    const { cli, file } = scene()
+    await cli("run pay --id r1", keys("old"))
+    tamper(file("runs.db"), "r1")
+    for (const id of ["new", "odl", "unkeyed"])
+      expect((await cli(`store retire-key ${id}`, keys("new", "old"))).code).toBe(2)
+    expect((await cli("store retire-key old", keys("new", "old"))).code).toBe(8)
+    expect((await cli("audit verify", keys("new", "old"))).code).toBe(8)
+  })
+})

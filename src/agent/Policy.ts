@@ -16,6 +16,14 @@ export interface AskOptions {
   readonly allowSelfApproval?: boolean | undefined
   /** How long the ask can be answered. After that the call is denied. */
   readonly expiresIn?: Duration.DurationInput | undefined
+  /** How many different people have to approve. One rejection is final. */
+  readonly approvers?: number | undefined
+  /** The fields that an approver may change. A path such as `lines.cents` walks through lists. */
+  readonly editable?: ReadonlyArray<string> | undefined
+  /** Roles that may answer as well, once the ask has waited so long. */
+  readonly escalate?:
+    | ReadonlyArray<{ readonly after: Duration.DurationInput; readonly roles: ReadonlyArray<string> }>
+    | undefined
 }
 
 export type Decision =

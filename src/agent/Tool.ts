@@ -11,6 +11,7 @@ import { EffectClass, type ToolSpec } from "../contract/Tool.js"
 import { besideAttachments } from "./attachments.js"
 import { checkedBy, checkedByJsonSchema, lenient, unlessRounded } from "./check.js"
 import { asEffect, type Checked, demandOnly, demandOutputSchema, type Work } from "./definition.js"
+import type { Role } from "./Role.js"
 import { readInputSchema, withObjectRoot } from "./schema/inputSchema.js"
 import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
 
@@ -57,9 +58,13 @@ export interface Tool<Name extends string = string, Input = unknown, R = never, 
   readonly timeoutMillis: number | undefined
   /** The tags of the errors that mean, as `Rejected` does, that it changed nothing. */
   readonly rejects?: ReadonlyArray<string> | undefined
+  readonly role?: Role<R> | undefined
+  /** A function takes the output in its encoded form. */
+  readonly vouches?: boolean | ((output: never) => ReadonlyArray<unknown>) | undefined
   /** Only a type. It is never there. */
   readonly "~types"?: { readonly error: E; readonly inputJson: InputJson }
   check(input: Json): Effect.Effect<Checked<Input>, string>
+  describe?(input: Input): string
   /** Gives the output in its encoded form. */
   run(input: Input, context: Context): Effect.Effect<unknown, unknown, R>
   reconcile?(input: Input, context: Context): Effect.Effect<Reconciled<unknown>, unknown, R>
@@ -70,7 +75,7 @@ export type Any = Tool<string, unknown, unknown>
 /** What a tool's Effect fails with. */
 export type Error<T extends Any> = NonNullable<T["~types"]>["error"]
 
-type Handler<Input, Output, R, E = unknown> = (
+export type Handler<Input, Output, R, E = unknown> = (
   input: Input,
   /** `signal` aborts when the call times out or its run stops. An Effect is interrupted then, and needs none. */
   context: Context & { readonly signal: AbortSignal }
@@ -85,7 +90,7 @@ type TagOf<E> = unknown extends E
       ? string
       : never
 
-interface Options<Input, Output, R, R2, E> {
+export interface Options<Input, Output, R, R2, E> {
   readonly description: string
   readonly effect: EffectClass
   /** The harness's `limits.toolTimeout` when absent. */
@@ -95,9 +100,13 @@ interface Options<Input, Output, R, R2, E> {
   readonly rejects?: ReadonlyArray<TagOf<NoInfer<E>>> | undefined
   /** Looks up whether an uncertain write took effect. It must change nothing. */
   readonly reconcile?: Handler<Input, Reconciled<Output | WithAttachments<Output>>, R2> | undefined
+  /** One call in a line, for the people who approve and audit it. */
+  readonly describe?: ((input: Input) => string) | undefined
+  /** Whether `Policy.trusted` may rely on its output, or on just the values that a function picks from it. */
+  readonly vouches?: boolean | ((output: Output) => ReadonlyArray<unknown>) | undefined
 }
 
-const optionNames = ["description", "effect", "timeout", "run", "rejects", "reconcile"]
+const optionNames = ["description", "effect", "timeout", "run", "rejects", "reconcile", "describe", "vouches"]
 
 const lifted =
   <Input, Output, R>(handler: Handler<Input, Output, R>) =>
@@ -131,13 +140,15 @@ const assemble = <Name extends string, Input, Output, R, R2, E, InputJson>(
     readonly encode: (output: Output) => Effect.Effect<unknown, string>
   }
 ): Tool<Name, Input, Exclude<R | R2, Scope>, E, InputJson> => {
-  const { description, effect, timeout, rejects = [] } = options
+  const { description, effect, timeout, rejects = [], describe, vouches } = options
   demand(typeof name === "string" && /^[\w-]{1,64}$/.test(name), "a name has 1 to 64 letters, digits, _ or -")
   demand(typeof description === "string", "it needs a description")
   demand(Schema.is(EffectClass)(effect), 'effect must be "read", "idempotent" or "write"')
   demand(typeof options.run === "function", "it needs a run function")
   demand(!options.reconcile || typeof options.reconcile === "function", "reconcile must be a function")
   demand(Schema.is(Schema.Array(Schema.NonEmptyString))(rejects), "rejects must be a list of error tags")
+  demand(!describe || typeof describe === "function", "describe must be a function")
+  demand(!vouches || vouches === true || typeof vouches === "function", "vouches must be true or a function")
   const timeoutMillis = timeout === undefined ? undefined : millisOf("timeout", timeout)
   demand(timeoutMillis !== 0, "timeout must be longer than zero")
   const run = lifted(options.run)
@@ -155,6 +166,8 @@ const assemble = <Name extends string, Input, Output, R, R2, E, InputJson>(
     schema: schemas.schema,
     timeoutMillis,
     rejects,
+    describe,
+    vouches,
     check: schemas.check,
     // Each call has a Scope of its own, so what it takes from a pool goes back when it ends.
     run: (input, context) => Effect.scoped(Effect.flatMap(run(input, context), encode)),

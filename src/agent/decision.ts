@@ -9,7 +9,10 @@ const Terms = Schema.Struct({
   ...plain,
   roles: Schema.optional(Schema.NonEmptyArray(Id)),
   allowSelfApproval: Schema.optional(Schema.Boolean),
-  expiresIn: Schema.optional(DurationInput)
+  expiresIn: Schema.optional(DurationInput),
+  approvers: Schema.optional(Schema.Int.pipe(Schema.between(1, 100))),
+  editable: Schema.optional(Schema.Array(Schema.NonEmptyString)),
+  escalate: Schema.optional(Schema.Array(Schema.Struct({ after: DurationInput, roles: Schema.NonEmptyArray(Id) })))
 })
 
 const validate = Schema.validateSync(Terms)

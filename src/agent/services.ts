@@ -28,16 +28,11 @@ export const requesterOf = ({ tenantId, actorId, roles = [], runId, sessionId }:
   sessionId
 })
 
-/**
- * A run outlives the request that drives it, so it borrows neither that request's transaction, which could roll back a
- * write that the journal holds as done, nor the services that the agent makes for the run's own requester.
- */
-export const onBehalfOf = <A, E, R, R2>(
-  { provide }: Pick<Agent<unknown, R2>, "provide">,
-  request: RecordedRequest,
-  work: Effect.Effect<A, E, R>
-): Effect.Effect<A, E | ServicesUnavailable, R | R2> => {
-  if (provide === undefined) return outsideTransactions(work)
+/** The agent's `provide`, for the run's own requester. */
+export const servicesFor = <R>(
+  { provide = () => Layer.empty }: Pick<Agent<unknown, R>, "provide">,
+  request: RecordedRequest
+): Layer.Layer<never, ServicesUnavailable, R> => {
   const { runId } = request
   const unavailable = (cause: Cause.Cause<unknown>): Effect.Effect<never, ServicesUnavailable> => {
     const message = `The agent's services could not be built for run ${runId}: ${describeToolError(Cause.squash(cause))}`
@@ -47,9 +42,19 @@ export const onBehalfOf = <A, E, R, R2>(
     })
     return Effect.zipRight(log, new ServicesUnavailable({ runId, message }))
   }
-  const services = Layer.catchAllCause(
+  return Layer.catchAllCause(
     Layer.suspend(() => provide(requesterOf(request))),
     (cause) => Layer.effectDiscard(unavailable(cause))
   )
-  return outsideTransactions(Effect.provide(work, services))
 }
+
+/**
+ * A run outlives the request that drives it, so it borrows neither that request's transaction, which could roll back a
+ * write that the journal holds as done, nor the services that the agent makes for the run's own requester.
+ */
+export const onBehalfOf = <A, E, R, R2>(
+  agent: Pick<Agent<unknown, R2>, "provide">,
+  request: RecordedRequest,
+  work: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ServicesUnavailable, R | R2> =>
+  outsideTransactions(agent.provide ? Effect.provide(work, servicesFor(agent, request)) : work)

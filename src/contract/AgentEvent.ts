@@ -1,10 +1,20 @@
 import * as Schema from "effect/Schema"
+import { answerToAsk, approvalEvents } from "../approvals/contract.js"
+import { Compaction } from "../compaction/contract.js"
+import { GuardVerdict } from "../guards/contract.js"
+import { messageEvents } from "../messages/contract.js"
+import { Counter, Taken } from "../quotas/contract.js"
+import { Parent, teamEvents } from "../teams/contract.js"
+import { Origins } from "../trust/contract.js"
+import { waitEvents } from "../waits/contract.js"
 import { RecordedBudget, StopReason } from "./Budget.js"
 import { CapabilityManifest } from "./Capability.js"
+import { event } from "./event.js"
+import { call, flag, optionalText, optionalTexts, text } from "./fields.js"
 import { HistoryCut } from "./HistoryCut.js"
 import { Count } from "./Identity.js"
 import { Json } from "./Json.js"
-import { Extensions, FinishReason, Message, OutputPart } from "./Message.js"
+import { FinishReason, Message, OutputPart } from "./Message.js"
 import { ModelFailure } from "./ModelError.js"
 import { RunFailure } from "./RunFailure.js"
 import { Head } from "./RunOutcome.js"
@@ -12,20 +22,6 @@ import { RunRequest } from "./RunRequest.js"
 import { ApprovalTerms, EffectClass, PolicyDecision, ToolResult, ToolSpec, VoidCause } from "./Tool.js"
 import { Billing, TokenUsage } from "./Usage.js"
 
-const event = <Kind extends string, Fields extends Schema.Struct.Fields>(kind: Kind, data: Fields) =>
-  Schema.Struct({
-    runId: Schema.String,
-    sequence: Count,
-    kind: Schema.Literal(kind),
-    /** ISO 8601, from the Clock. */
-    occurredAt: Schema.String,
-    data: Schema.Struct(data),
-    extensions: Extensions
-  })
-
-const text = Schema.String
-const optionalText = Schema.optional(Schema.String)
-const flag = Schema.optional(Schema.Boolean)
 const costUsd = Schema.optional(Schema.Number)
 /** Who answered a deferred model call. */
 const settledBy = optionalText
@@ -38,8 +34,8 @@ const definition = Schema.optional(
 /** `costPartial` is set where a hosted tool had no price. */
 const charge = { estimated: flag, billing: Schema.optional(Billing), costUsd, costPartial: flag, settledBy }
 
-/** `callId` is the harness's own, and is unique within the run. */
-const call = { callId: text, tool: text }
+const origins = Schema.optional(Origins)
+const takes = Schema.optional(Schema.Array(Taken))
 
 export const RecordedRequest = Schema.Struct({ ...RunRequest.fields, budget: Schema.optional(RecordedBudget) })
 export type RecordedRequest = typeof RecordedRequest.Type
@@ -70,6 +66,11 @@ export const AgentEvent = Schema.Union(
     budget: RecordedBudget,
     manifest: CapabilityManifest,
     continues: Schema.optional(Continuation),
+    parent: Schema.optional(Parent),
+    /** The agent that has the run from the start, after a handoff in the run before. The instructions and tools are its. */
+    handedTo: optionalText,
+    /** Set where the harness that started it redacts text. */
+    redacted: flag,
     /** Set where the run has to wait its turn. Its first owner then takes it with `run.resumed`. */
     queued: Schema.optional(Schema.Struct({ trace: Schema.optional(Trace) }))
   }),
@@ -86,6 +87,7 @@ export const AgentEvent = Schema.Union(
     dropped: Schema.Array(Schema.Struct({ what: text, count: Count }))
   }),
   event("history.cut", HistoryCut.fields),
+  event("history.compacted", Compaction.fields),
   event("model.started", {
     step: Count,
     model: optionalText,
@@ -97,7 +99,9 @@ export const AgentEvent = Schema.Union(
     /** The budget that lowered the cap, if one did. */
     cappedBy: Schema.optional(StopReason),
     /** What the call is charged if it is never answered, and under a cost cap the most that it may cost. */
-    estimate: Schema.Struct({ inputTokens: Count, costUsd, maxCostUsd: costUsd })
+    estimate: Schema.Struct({ inputTokens: Count, costUsd, maxCostUsd: costUsd }),
+    /** The counters of model cost on which that most is reserved. */
+    quotas: Schema.optional(Schema.Array(Counter))
   }),
   event("model.completed", {
     step: Count,
@@ -131,9 +135,10 @@ export const AgentEvent = Schema.Union(
     /** Present, with the input that ran, if it was attempted. */
     idempotencyKey: optionalText,
     input: Schema.optional(Json),
+    takes,
     result: Schema.optional(ToolResult)
   }),
-  event("policy.decided", { ...call, ...PolicyDecision.fields }),
+  event("policy.decided", { ...call, ...PolicyDecision.fields, summary: optionalText, origins }),
   event("approval.requested", {
     ...call,
     pendingId: text,
@@ -141,24 +146,29 @@ export const AgentEvent = Schema.Union(
     input: Json,
     reason: text,
     terms: ApprovalTerms,
-    toolDigest: text
+    toolDigest: text,
+    summary: optionalText,
+    origins,
+    /** What a yes allows besides the call itself, such as `quota:<name>` to exceed one. */
+    covers: optionalTexts
   }),
-  event("approval.decided", {
-    ...call,
-    pendingId: text,
-    verdict: Schema.Literal("approve", "reject"),
-    actorId: text,
-    roles: Schema.optional(Schema.Array(text)),
-    reason: optionalText
-  }),
+  event("approval.decided", { ...answerToAsk, verdict: Schema.Literal("approve", "reject") }),
   event("approval.refused", {
     ...call,
     pendingId: text,
     /** What they tried: a verdict, or what they said of an uncertain write. */
-    answer: Schema.Literal("approve", "reject", "done", "failed", "retry"),
+    answer: Schema.Literal("approve", "reject", "done", "failed", "retry", "answer"),
     actorId: text,
-    roles: Schema.optional(Schema.Array(text)),
-    reason: Schema.Literal("self_approval", "missing_role", "expired", "already_decided", "run_ended")
+    roles: optionalTexts,
+    reason: Schema.Literal(
+      "self_approval",
+      "missing_role",
+      "expired",
+      "already_decided",
+      "run_ended",
+      "not_editable",
+      "not_requester"
+    )
   }),
   event("approval.voided", { ...call, pendingId: text, cause: VoidCause }),
   event("tool.started", {
@@ -166,9 +176,11 @@ export const AgentEvent = Schema.Union(
     effect: EffectClass,
     idempotencyKey: optionalText,
     /** The normalised input, where it differs from the proposal and no approval holds it. */
-    input: Schema.optional(Json)
+    input: Schema.optional(Json),
+    takes
   }),
-  event("tool.completed", { ...call, result: ToolResult }),
+  /** `edited` is the input that ran, where an approver changed it. */
+  event("tool.completed", { ...call, result: ToolResult, edited: Schema.optional(Json) }),
   event("tool.uncertain", { ...call, pendingId: text, reason: text }),
   event("effect.settled", {
     ...call,
@@ -176,8 +188,14 @@ export const AgentEvent = Schema.Union(
     resolution: Schema.Literal("done", "failed", "retry"),
     /** Absent when the tool's `reconcile` answered. */
     actorId: optionalText,
+    roles: optionalTexts,
     reason: optionalText
   }),
+  ...approvalEvents,
+  ...waitEvents,
+  ...teamEvents,
+  ...messageEvents,
+  event("guard.decided", GuardVerdict.fields),
   event("output.rejected", { reason: text }),
   event("provider.noted", {}),
   event("cancel.requested", { actorId: optionalText, reason: optionalText }),

@@ -42,7 +42,8 @@ export const StopReason = Schema.Literal(
   "max_output_tokens",
   "max_total_tokens",
   "max_cost",
-  "max_duration"
+  "max_duration",
+  "quota"
 )
 export type StopReason = typeof StopReason.Type
 

@@ -1,12 +1,12 @@
 import * as Schema from "effect/Schema"
 import { Budget } from "./Budget.js"
-import { Id, RunKey, RunStatus } from "./Identity.js"
+import { flag } from "./fields.js"
+import { Id, RunKey } from "./Identity.js"
 import { Json } from "./Json.js"
 import { ModelCandidate } from "./ModelCandidate.js"
 import { Head } from "./RunOutcome.js"
 
 const reason = Schema.optional(Schema.String.pipe(Schema.maxLength(10_000)))
-const flag = Schema.optional(Schema.Boolean)
 const CheckpointId = Schema.String.pipe(Schema.maxLength(2_000))
 const roles = Schema.optional(Schema.Array(Id))
 const answer = { ...RunKey.fields, actorId: Id, roles, pendingId: Id, reason }
@@ -15,8 +15,30 @@ const answer = { ...RunKey.fields, actorId: Id, roles, pendingId: Id, reason }
 export const Exact = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Struct<Fields> =>
   Schema.Struct(fields).annotations({ parseOptions: { onExcessProperty: "error" } })
 
-export const DecideRequest = Exact({ ...answer, verdict: Schema.Literal("approve", "reject") })
+export const DecideRequest = Exact({
+  ...answer,
+  verdict: Schema.Literal("approve", "reject"),
+  /** With "approve": the whole input, with only editable fields changed. */
+  input: Schema.optional(Json),
+  /** For the record alone. The model is told the `reason` for a rejection, and never this. */
+  note: reason
+})
 export type DecideRequest = typeof DecideRequest.Type
+
+export const QuestionAnswer = Exact({
+  ...RunKey.fields,
+  actorId: Id,
+  roles,
+  pendingId: Id,
+  output: Json,
+  /** The id of the chat message that the answer came as. */
+  messageId: Schema.optional(Id)
+})
+export const CallbackAnswer = Exact({ token: Schema.String, output: Json })
+export type AnswerRequest = typeof QuestionAnswer.Type | typeof CallbackAnswer.Type
+
+export const SendRequest = Exact({ ...RunKey.fields, actorId: Id, roles, messageId: Id, text: Schema.NonEmptyString })
+export type SendRequest = typeof SendRequest.Type
 
 /** Give `resolution` for an uncertain effect. Give `candidate`, or "failed" or "retry", for a deferred model call. */
 export const SettleRequest = Exact({
@@ -60,45 +82,9 @@ export const EventsRequest = Schema.Struct({
 })
 export type EventsRequest = typeof EventsRequest.Type
 
-export const PageRequest = Exact({
-  tenantId: Id,
-  /** 50 when absent. */
-  limit: Schema.optional(Schema.Int.pipe(Schema.between(1, 1_000))),
-  cursor: Schema.optional(Schema.String.pipe(Schema.maxLength(2_000)))
-})
-export type PageRequest = typeof PageRequest.Type
-
-export const ListRequest = Exact({
-  ...PageRequest.fields,
-  status: Schema.optional(RunStatus),
-  /** Every session of that id, whoever's it is. */
-  sessionId: Schema.optional(Id),
-  /** Only runs that this actor asked for. */
-  actorId: Schema.optional(Id)
-})
-export type ListRequest = typeof ListRequest.Type
-
 export const VerifyRequest = Schema.Struct({
   ...RunKey.fields,
   /** A head from an earlier outcome, kept outside the store. The journal must still pass through it. */
   head: Schema.optional(Head)
 })
 export type VerifyRequest = typeof VerifyRequest.Type
-
-export const RemoveRequest = Exact({
-  tenantId: Id,
-  runId: Schema.optional(Id),
-  sessionId: Schema.optional(Id),
-  /** With `sessionId`: only this actor's own session. Otherwise it says who asks, as `roles` does, and selects nothing. */
-  actorId: Schema.optional(Id),
-  roles,
-  /** With `sessionId`: only the session that the tenant shares. */
-  sharedSession: flag,
-  /** Only runs last changed before this time, in epoch milliseconds. */
-  updatedBefore: Schema.optional(Schema.Int),
-  /** Also removes runs that are running or waiting, or have an uncertain write. */
-  includeOpen: flag,
-  /** Afterwards lets the ids of all the tenant's deleted runs be used again. */
-  freeIds: flag
-})
-export type RemoveRequest = typeof RemoveRequest.Type

@@ -30,6 +30,7 @@ export const RunFailure = Schema.Union(
   Schema.TaggedStruct("InvalidOutput", { message: Schema.String }),
   Schema.TaggedStruct("LimitExceeded", { limit: Schema.String, message: Schema.String }),
   Schema.TaggedStruct("PriceUnknown", { message: Schema.String }),
+  Schema.TaggedStruct("GuardStopped", { subject: Schema.Literal("task", "output"), message: Schema.String }),
   /** An earlier run of the session does not verify. */
   Schema.TaggedStruct("JournalCorrupt", { message: Schema.String })
 )

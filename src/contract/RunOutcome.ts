@@ -1,23 +1,53 @@
 import * as Schema from "effect/Schema"
+import { Origins } from "../trust/contract.js"
 import { StopReason } from "./Budget.js"
 import { Extension } from "./Extension.js"
+import { optionalText, optionalTexts, text } from "./fields.js"
 import { Count } from "./Identity.js"
 import { Json } from "./Json.js"
 import { RunFailure } from "./RunFailure.js"
 import { ApprovalTerms } from "./Tool.js"
 import { RunUsage } from "./Usage.js"
 
-const entry = { id: Schema.String, since: Schema.String }
-const call = { ...entry, callId: Schema.String, tool: Schema.String, input: Json, reason: Schema.String }
+const entry = {
+  id: text,
+  since: text,
+  /** The subagent's run that the entry comes from. Its `callId` is of that run. */
+  child: Schema.optional(Schema.Struct({ runId: text, agent: text }))
+}
+/** `summary` is from the tool's `describe`. */
+const call = { ...entry, callId: text, tool: text, input: Json, reason: text, summary: optionalText }
 
-export const PendingApproval = Schema.Struct({ kind: Schema.Literal("approval"), ...call, terms: ApprovalTerms })
+export const PendingApproval = Schema.Struct({
+  kind: Schema.Literal("approval"),
+  ...call,
+  terms: ApprovalTerms,
+  /** Who has said yes so far, where several have to. */
+  votes: Schema.optional(Schema.Array(Schema.Struct({ actorId: text, at: text }))),
+  /** Present where `input` is an approver's edit. */
+  edit: Schema.optional(Schema.Struct({ actorId: text, proposed: Json })),
+  origins: Schema.optional(Origins)
+})
 export type PendingApproval = typeof PendingApproval.Type
+
+/** Only the requester can answer it. `reason` says what was wrong with an answer before, or else is the question. */
+const Question = Schema.Struct({
+  kind: Schema.Literal("question"),
+  ...call,
+  question: text,
+  choices: optionalTexts,
+  expiresAt: optionalText
+})
+
+const Callback = Schema.Struct({ kind: Schema.Literal("callback"), ...call, expiresAt: optionalText })
 
 /** A write that started and has no known result. */
 export const UncertainEffect = Schema.Struct({
   kind: Schema.Literal("uncertain_effect"),
   ...call,
-  idempotencyKey: Schema.optional(Schema.String)
+  idempotencyKey: optionalText,
+  /** Of its approval. They say who may settle it. */
+  terms: Schema.optional(ApprovalTerms)
 })
 export type UncertainEffect = typeof UncertainEffect.Type
 
@@ -27,11 +57,13 @@ const DeferredModel = Schema.Struct({
   reference: Schema.optional(Json)
 })
 
-export const Pending = Schema.Union(PendingApproval, UncertainEffect, DeferredModel)
+export const Pending = Schema.Union(PendingApproval, UncertainEffect, Question, Callback, DeferredModel)
 /** Where the agent is known, `Call` says which input goes with each `tool`. */
 export type Pending<Call extends AnyCall = AnyCall> = AnyCall extends Call
   ? typeof Pending.Type
-  : ((Omit<PendingApproval, keyof AnyCall> | Omit<UncertainEffect, keyof AnyCall>) & Call) | typeof DeferredModel.Type
+  : About<Exclude<typeof Pending.Type, typeof DeferredModel.Type>, Call> | typeof DeferredModel.Type
+
+type About<Entry, Call> = Entry extends unknown ? Omit<Entry, keyof AnyCall> & Call : never
 
 export interface AnyCall {
   readonly tool: string
@@ -63,6 +95,8 @@ const common = {
     extensions: Schema.Array(Extension)
   }),
   uncertain: Schema.Array(UncertainEffect),
+  /** Messages from `Harness.send` that the model has not been given. One that a guard `stopped` never will be. */
+  undelivered: Schema.optional(Schema.Array(Schema.Struct({ messageId: text, text, stopped: optionalText }))),
   head: Head
 }
 

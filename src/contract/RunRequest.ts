@@ -48,6 +48,10 @@ export const RunRequest = Schema.Struct({
   sessionId: Schema.optional(Id),
   /** Joins the session of that id which the whole tenant shares. Without it, the session is the actor's own. */
   sharedSession: Schema.optional(Schema.Boolean),
+  /** The session's last run, which this one takes the place of. Later prompts show only its writes. */
+  replaces: Schema.optional(Id),
+  /** Says that the task is the requester's own words, and not a ticket or an email. `Policy.trusted` then relies on it. */
+  vouches: Schema.optional(Schema.Boolean),
   attachments: Schema.optional(Schema.Array(Attachment)),
   /** Can only tighten the agent's budget. */
   budget: Schema.optional(Budget),

@@ -49,7 +49,16 @@ export class ServicesUnavailable extends Schema.TaggedError<ServicesUnavailable>
 export class PendingNotFound extends Schema.TaggedError<PendingNotFound>()("PendingNotFound", { runId, message }) {}
 
 export class DecisionRefused extends Schema.TaggedError<DecisionRefused>()("DecisionRefused", {
-  reason: Schema.Literal("self_approval", "missing_role", "expired", "already_decided", "run_busy", "run_ended"),
+  reason: Schema.Literal(
+    "self_approval",
+    "missing_role",
+    "expired",
+    "already_decided",
+    "run_busy",
+    "run_ended",
+    "not_editable",
+    "not_requester"
+  ),
   message
 }) {}
 

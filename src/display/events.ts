@@ -29,7 +29,8 @@ const capNames: Readonly<Record<StopReason, string>> = {
   max_output_tokens: "output tokens",
   max_total_tokens: "tokens",
   max_cost: "cost",
-  max_duration: "time"
+  max_duration: "time",
+  quota: "model cost across runs"
 }
 
 export const describeStop = (reason: StopReason): string => `the budget for ${capNames[reason]} is spent`
@@ -37,7 +38,8 @@ export const describeStop = (reason: StopReason): string => `the budget for ${ca
 export const voidCauses: Readonly<Record<VoidCause, string>> = {
   expired: "it expired",
   tool_changed: "the tool has changed",
-  terms_changed: "its terms have changed"
+  terms_changed: "its terms have changed",
+  invalid_edit: "the edit does not fit the tool"
 }
 
 const refusalReasons: Readonly<Record<string, string>> = {
@@ -162,6 +164,42 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
       const text = `${data.tool} as "${data.resolution}" ${by(data.actorId ?? "its own check")}`
       return said("settled", "good", withReason(text, data.reason))
     }
+    case "approval.voted":
+      return said("vote", "good", withReason(`for ${data.tool} ${by(data.actorId)}`, data.reason))
+    case "approval.edited":
+      return said("edited", "warn", `${data.tool} ${by(data.actorId)}, to ${JSON.stringify(data.input)}`)
+    case "approval.escalated":
+      return said("escalated", "warn", `${data.tool} to ${data.roles.join(", ")}`)
+    case "wait.opened":
+      return data.asked ? said("question", "warn", data.asked.question) : routine("waits", data.tool)
+    case "wait.began":
+      return said("waits", "warn", `${data.tool} waits for its callback`)
+    case "wait.answered":
+      return said("answer", "good", `${data.tool} ${outputText(data.output)}`, by(data.actorId ?? "callback"))
+    case "wait.reopened":
+      return said("invalid", "bad", `the answer to ${data.tool} was not taken: ${data.reason}`)
+    case "wait.expired":
+      return said("expired", "warn", `${data.tool} got no answer in time`)
+    case "child.reserved":
+      return said("delegates", "info", `to ${data.agent}: ${data.task}`, `run ${data.runId}`)
+    case "child.started":
+      return routine("child", `${data.tool} has started`)
+    case "child.waiting":
+      return routine("child", `${data.tool} waits for ${plural(data.pending.length, "answer")}`)
+    case "child.ended":
+      return said("child", data.status === "succeeded" ? "good" : "bad", `${data.tool} ${data.status}`)
+    case "agent.changed":
+      return said("handoff", "info", `from ${data.from} to ${data.to}`)
+    case "message.received":
+      return said("message", "info", data.text, by(data.actorId))
+    case "message.delivered":
+      return routine("delivered", `message ${data.messageId}`)
+    case "guard.decided":
+      return data.verdict === "pass"
+        ? routine("guard", `passed the ${data.subject}`)
+        : said("guard", "bad", withReason(`stopped the ${data.subject}`, data.reason))
+    case "history.compacted":
+      return said("history", "plain", "older turns were summarised")
     case "output.rejected":
       return said("invalid", "bad", `the answer was sent back: ${data.reason}`)
     case "provider.noted":

@@ -1,4 +1,7 @@
+import type { Lines } from "../quotas/Lines.js"
+import type { ModelCost } from "../quotas/Quota.js"
 import type * as RunStore from "../store/RunStore.js"
+import type { Redactor } from "../trust/redaction.js"
 import type { Chain } from "./journal/chain.js"
 import type { VerifiedRuns } from "./journal/VerifiedRuns.js"
 import type { PriceList } from "./prices.js"
@@ -11,5 +14,8 @@ export interface Environment {
   readonly verified: VerifiedRuns
   readonly limits: ResolvedLimits
   readonly prices: PriceList
+  readonly quotas: ReadonlyArray<ModelCost>
+  readonly quotaLines: Lines
+  readonly redact: ReadonlyArray<Redactor>
   readonly captureContent?: boolean | undefined
 }

@@ -8,6 +8,7 @@ import type * as Commands from "../contract/Commands.js"
 import type { AnswerError, InvalidRequest, ReadError, ResumeError, RetryError, StartError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Delta } from "../contract/Message.js"
+import type * as Queries from "../contract/Queries.js"
 import type { AnyCall, Head, RunOutcome } from "../contract/RunOutcome.js"
 import type { RunRequest } from "../contract/RunRequest.js"
 import type { InboxRun, Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
@@ -58,6 +59,10 @@ export interface Operations<Self> {
   readonly decide: (request: Commands.DecideRequest) => Effect.Effect<void, AnswerError, Self>
   /** Answers an uncertain effect or a deferred model call. Nothing runs until `resume`. */
   readonly settle: (request: Commands.SettleRequest) => Effect.Effect<void, AnswerError, Self>
+  /** Answers a question, or a callback by its token. Nothing runs until `resume`. It gives the run to resume. */
+  readonly answer: (request: Commands.AnswerRequest) => Effect.Effect<RunKey, AnswerError, Self>
+  /** Records a message from the requester, which the model gets before its next step. Its id makes a repeat harmless. */
+  readonly send: (request: Commands.SendRequest) => Effect.Effect<void, AnswerError, Self>
   /** Ends a run from any process. A run that has already ended keeps its outcome. */
   readonly cancel: (request: Commands.CancelRequest) => Effect.Effect<RunOutcome | Cancelling, ReadError, Self>
   /** Waits until everything pending has been answered or has expired, or the run has ended. */
@@ -65,15 +70,15 @@ export interface Operations<Self> {
   readonly events: (request: Commands.EventsRequest) => Stream.Stream<AgentEvent, ReadError, Self>
   readonly inspect: (key: RunKey) => Effect.Effect<RunSnapshot, ReadError, Self>
   /** A tenant's runs, newest first. */
-  readonly list: (request: Commands.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
+  readonly list: (request: Queries.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
   /** A tenant's runs that have something pending or are stalled, newest first. */
-  readonly inbox: (request: Commands.PageRequest) => Effect.Effect<Page<InboxRun>, InvalidRequest | StoreError, Self>
+  readonly inbox: (request: Queries.PageRequest) => Effect.Effect<Page<InboxRun>, InvalidRequest | StoreError, Self>
   /** See `Audit.record`. */
   readonly audit: (key: RunKey) => Effect.Effect<AuditRecord, ReadError, Self>
   /** See `Audit.verify`. */
   readonly verify: (request: Commands.VerifyRequest) => Effect.Effect<Head, ReadError, Self>
   /** See `Audit.removeRun` and the functions beside it. */
-  readonly remove: (request: Commands.RemoveRequest) => Effect.Effect<Removed, InvalidRequest | StoreError, Self>
+  readonly remove: (request: Queries.RemoveRequest) => Effect.Effect<Removed, InvalidRequest | StoreError, Self>
 }
 
 type Supervised<Request, E> = (
@@ -85,6 +90,7 @@ type Supervised<Request, E> = (
 /** What a `Dispatcher` runs its runs with. It is not meant for other callers, and may change in any release. */
 export interface Dispatching {
   readonly limits: ResolvedLimits
+  readonly redact: (text: string) => string
   readonly run: Supervised<RunRequest, StartError>
   readonly retry: Supervised<Commands.RetryRequest, RetryError>
   readonly resume: Supervised<Commands.ResumeRequest, ResumeError>

@@ -4,18 +4,19 @@ import { unwrapProduced } from "../provider/produced.js"
 import { Harness, type Operations } from "./Service.js"
 
 export type {
+  AnswerRequest,
   AwaitRequest,
   CancelRequest,
   DecideRequest,
   EventsRequest,
-  ListRequest,
-  PageRequest,
   RecoverRequest,
   ResumeRequest,
   RetryRequest,
+  SendRequest,
   SettleRequest
 } from "../contract/Commands.js"
 export type { AnswerError, ReadError, ResumeError, RetryError, StartError } from "../contract/errors.js"
+export type { ListRequest, PageRequest } from "../contract/Queries.js"
 export type { Page } from "../contract/RunView.js"
 export { layer, layerConfig, layerWith } from "./layer.js"
 export type { Cancelling } from "./operations/answers.js"
@@ -48,6 +49,10 @@ export const retryStream: Op<"retryStream"> = (agent, request) =>
 export const decide: Op<"decide"> = (request) => Effect.flatMap(Harness, (harness) => harness.decide(request))
 
 export const settle: Op<"settle"> = (request) => Effect.flatMap(Harness, (harness) => harness.settle(request))
+
+export const answer: Op<"answer"> = (request) => Effect.flatMap(Harness, (harness) => harness.answer(request))
+
+export const send: Op<"send"> = (request) => Effect.flatMap(Harness, (harness) => harness.send(request))
 
 export const cancel: Op<"cancel"> = (request) => Effect.flatMap(Harness, (harness) => harness.cancel(request))
 

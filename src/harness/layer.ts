@@ -5,12 +5,14 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { defining } from "../contract/checks.js"
 import { type Configurable, configOf } from "../contract/configurable.js"
+import { Lines } from "../quotas/Lines.js"
+import { checkedModelCosts } from "../quotas/modelCosts.js"
 import { RunStore } from "../store/RunStore.js"
 import type { Environment } from "./Environment.js"
 import { Chain } from "./journal/chain.js"
 import { VerifiedRuns } from "./journal/VerifiedRuns.js"
 import { recover, resume, start } from "./operations/activate.js"
-import { cancel, decide, settle } from "./operations/answers.js"
+import { answer, cancel, decide, send, settle } from "./operations/answers.js"
 import { awaitDecisions, events, streamOf } from "./operations/follow.js"
 import { migrate } from "./operations/migrate.js"
 import { inbox, inspect, list } from "./operations/queries.js"
@@ -31,6 +33,8 @@ export const serviceOf = (env: Environment): Service => ({
   retryStream: (agent, request) => streamOf((listener) => retry(env, agent, request, listener)),
   decide: (request) => decide(env, request),
   settle: (request) => settle(env, request),
+  answer: (request) => answer(env, request),
+  send: (request) => send(env, request),
   cancel: (request) => cancel(env, request),
   awaitDecisions: (request) => awaitDecisions(env, request),
   events: (request) => events(env, request),
@@ -42,6 +46,7 @@ export const serviceOf = (env: Environment): Service => ({
   remove: (request) => remove(env, request),
   dispatching: {
     limits: env.limits,
+    redact: (text) => env.redact.reduce((redacted, redactor) => redactor(redacted), text),
     run: (agent, request, listener) => start(env, agent, request, listener),
     retry: (agent, request, listener) => retry(env, agent, request, listener),
     resume: (agent, request, listener) => resume(env, agent, request, listener),
@@ -57,11 +62,15 @@ export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStor
     limits: resolveLimits(options.limits),
     chain: new Chain(options),
     prices: makePriceList(options.prices),
+    quotas: checkedModelCosts(options.quotas),
+    redact: options.redact ?? [],
     captureContent: options.captureContent
   }))
   return Layer.effect(
     Harness,
-    Effect.map(RunStore, (store) => serviceOf({ ...settings, store, verified: new VerifiedRuns() }))
+    Effect.map(RunStore, (store) =>
+      serviceOf({ ...settings, store, verified: new VerifiedRuns(), quotaLines: new Lines() })
+    )
   )
 }
 

@@ -2,6 +2,8 @@ import type * as Duration from "effect/Duration"
 import type * as Redacted from "effect/Redacted"
 import { millisOf } from "../contract/checks.js"
 import { MAX_JSON_DEPTH } from "../contract/Json.js"
+import type { ModelCost } from "../quotas/Quota.js"
+import type { Redactor } from "../trust/redaction.js"
 import type { Price } from "./prices.js"
 
 const MEGABYTE = 1024 * 1024
@@ -23,6 +25,14 @@ const defaultCounts = {
   maxOutputRepairs: 2,
   /** In a row, with no step finished between them. It stops a run that kills each process that takes it up. */
   maxRecoveries: 10,
+  /** How many subagents may stand one below the other. */
+  maxAgentDepth: 4,
+  /** How many subagents one response may call. */
+  maxChildren: 16,
+  /** In one run. It ends agents that hand to each other in a circle. */
+  maxHandoffs: 10,
+  /** How many messages may wait to be delivered to one run. */
+  maxWaitingMessages: 100,
   /** In tokens. A session's history is fitted to it where the price list does not know the model's own. */
   defaultContextWindow: 128_000,
   /** Bounds a session's history below what the window allows. */
@@ -70,6 +80,10 @@ export interface Options {
   readonly acceptUnkeyed?: boolean | undefined
   /** By model id. They take precedence over the bundled list. */
   readonly prices?: Readonly<Record<string, Price>> | undefined
+  /** Caps on model cost across runs, from `Quota.modelCost`. */
+  readonly quotas?: ReadonlyArray<ModelCost> | undefined
+  /** They see tasks, messages, results and errors before the journal or a model does. */
+  readonly redact?: ReadonlyArray<Redactor> | undefined
   /** Puts instructions, the task, responses, and tools' arguments and results on spans. Off by default. */
   readonly captureContent?: boolean | undefined
 }

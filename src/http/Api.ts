@@ -11,7 +11,7 @@ import * as Schema from "effect/Schema"
 import { Principal, Unauthenticated } from "../app/Authenticator.js"
 import { NotInApp, TenantBusy } from "../app/errors.js"
 import { AuditRecord } from "../contract/AuditRecord.js"
-import { Exact, ListRequest } from "../contract/Commands.js"
+import { Exact } from "../contract/Commands.js"
 import {
   DecisionRefused,
   InvalidRequest,
@@ -25,6 +25,7 @@ import {
   SessionBusy
 } from "../contract/errors.js"
 import { Id } from "../contract/Identity.js"
+import { ListRequest } from "../contract/Queries.js"
 import { RunSnapshot } from "../contract/RunView.js"
 import * as Bodies from "./bodies.js"
 import { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"

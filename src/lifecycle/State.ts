@@ -1,3 +1,4 @@
+import type { Vote } from "../approvals/contract.js"
 import type { DataOf } from "../contract/AgentEvent.js"
 import type { StopReason } from "../contract/Budget.js"
 import type { CapabilityManifest } from "../contract/Capability.js"
@@ -8,6 +9,9 @@ import type { RunFailure } from "../contract/RunFailure.js"
 import type { UncertainEffect } from "../contract/RunOutcome.js"
 import type { ApprovalTerms, ToolResult } from "../contract/Tool.js"
 import type { RunUsage } from "../contract/Usage.js"
+import type { Undelivered } from "../messages/contract.js"
+import type { Taken } from "../quotas/contract.js"
+import type { Child } from "../teams/contract.js"
 
 export type Phase =
   /** `owner` is the sequence of the event with which the current owner took the run. */
@@ -26,18 +30,38 @@ export type CallStage =
   | { readonly _tag: "Cleared" }
   | { readonly _tag: "Refused"; readonly reason: string }
   | { readonly _tag: "Started" }
+  /** For the answer to a question, or a callback. */
+  | { readonly _tag: "Awaiting"; readonly fault?: string | undefined }
+  /** The owner has yet to check the answer that came at `sequence`. */
+  | { readonly _tag: "Answered"; readonly output: Json; readonly sequence: number }
+  | { readonly _tag: "Delegated" }
   | { readonly _tag: "Uncertain"; readonly pendingId: string; readonly reason: string; readonly since: string }
   | { readonly _tag: "Settled" }
   | { readonly _tag: "Finished"; readonly result: ToolResult }
 
 export interface Approval extends DataOf<"approval.requested"> {
   readonly since: string
+  /** Whose yes completed it. */
   readonly approver?: Pick<DataOf<"approval.decided">, "actorId" | "roles"> | undefined
+  /** Where it was answered with an edit: the input that was asked about, and who had edited that. */
+  readonly beforeEdit?: Pick<Call, "editedBy"> & { readonly input: Json }
+}
+
+export interface Wait extends Omit<DataOf<"wait.opened">, "tokenHash"> {
+  readonly since: string
+  /** Of every attempt, since a job that knows its idempotency key calls back with the first one's token. */
+  readonly tokenHashes: ReadonlyArray<string>
 }
 
 export interface Call extends DataOf<"tool.proposed"> {
   readonly stage: CallStage
   readonly approval?: Approval | undefined
+  /** Over all its asks. */
+  readonly votes?: ReadonlyArray<Vote> | undefined
+  readonly editedBy?: string | undefined
+  readonly summary?: string | undefined
+  readonly takes?: ReadonlyArray<Taken> | undefined
+  readonly wait?: Wait | undefined
   /** The terms on which the run before this one asked about it. */
   readonly inheritedTerms?: ApprovalTerms | undefined
   /** How often policy has spoken about it. */
@@ -61,6 +85,9 @@ export interface State {
   /** Whether it is running only in name: it waits its turn, and has had no owner yet. */
   readonly queued: boolean
   readonly started: DataOf<"run.started">
+  /** The agent that has the run now, and how often that has changed. */
+  readonly agent: string
+  readonly handoffs: number
   /** What the model is now given. */
   readonly definition: Pick<DataOf<"run.started">, "instructions" | "tools">
   readonly manifest: CapabilityManifest
@@ -77,6 +104,15 @@ export interface State {
     | { readonly finishReason: FinishReason; readonly cappedBy?: StopReason | undefined }
     | undefined
   readonly rejectedOutputs: number
+  readonly children: ReadonlyArray<Child>
+  /** Digests of writes that a model may not know of: by the run that this one continues, or by children that failed. */
+  readonly earlierWrites: ReadonlyArray<string>
+  readonly undelivered: ReadonlyArray<Undelivered>
+  /** How many tiers of escalation have been announced, by pending id. */
+  readonly escalations?: Readonly<Record<string, number>> | undefined
+  readonly taskPassed?: boolean | undefined
+  /** Set by a guard's stop, or by a child that has passed a limit on teams. */
+  readonly mustFail?: RunFailure | undefined
   readonly cancelRequest?: DataOf<"cancel.requested"> | undefined
   /** The provider's resume reference, for as long as the run has not moved past it. */
   readonly reference?: Json | undefined
@@ -110,8 +146,12 @@ export const isFinal = (state: State): boolean => state.phase._tag !== "Running"
 /** A call that may be changing the world right now. */
 export const isWriting = (call: Call): boolean => call.stage._tag === "Started" && call.effect !== "read"
 
+/** As `isWriting`, or with a job or a child that does so for it. A run can pause on those, but not end. */
+export const isUnderWay = (call: Call): boolean =>
+  call.effect !== "read" && ["Started", "Awaiting", "Answered", "Delegated"].includes(call.stage._tag)
+
 /** What runs: the input that an approver or an earlier attempt has fixed, or else the proposal's. */
-export const inputOf = (call: Call): Json => call.approval?.input ?? call.normalInput ?? call.input
+export const inputOf = (call: Call): Json => call.normalInput ?? call.approval?.input ?? call.input
 
 export const isInDoubt = (state: State, callId: string): boolean =>
   state.doubts.some((doubt) => doubt.callId === callId)

@@ -1,92 +1,8 @@
-import type { AgentEvent, EventOf } from "../contract/AgentEvent.js"
-import type { AuditedApproval, AuditedCall, AuditedModel, AuditRecord } from "../contract/AuditRecord.js"
+import type { AgentEvent } from "../contract/AgentEvent.js"
+import type { AuditedModel, AuditRecord } from "../contract/AuditRecord.js"
 import type { Head } from "../contract/RunOutcome.js"
-import type { CallEvent } from "./calls.js"
+import { callsIn } from "./auditedCalls.js"
 import { type State, statusOf } from "./State.js"
-
-const proposed = ({ data, occurredAt }: EventOf<"tool.proposed">): AuditedCall => ({
-  callId: data.callId,
-  tool: data.tool,
-  effect: data.effect,
-  native: data.native === true,
-  proposedAt: occurredAt,
-  input: data.input,
-  decisions: [],
-  approvals: [],
-  refusals: [],
-  attempts: [],
-  settlements: []
-})
-
-const withLastApproval = ({ approvals }: AuditedCall, change: Partial<AuditedApproval>): Partial<AuditedCall> => ({
-  approvals: approvals.map((approval) => (approval === approvals.at(-1) ? { ...approval, ...change } : approval))
-})
-
-const changeTo = (
-  call: AuditedCall,
-  { kind, data, occurredAt: at }: CallEvent | EventOf<"approval.refused">
-): Partial<AuditedCall> => {
-  switch (kind) {
-    case "policy.decided":
-      return { decisions: [...call.decisions, { verdict: data.verdict, rule: data.rule, reason: data.reason, at }] }
-    case "approval.requested":
-      return {
-        input: data.input,
-        approvals: [...call.approvals, { askedAt: at, reason: data.reason, terms: data.terms }]
-      }
-    case "approval.decided":
-      return withLastApproval(call, {
-        answer: { verdict: data.verdict, actorId: data.actorId, at, reason: data.reason }
-      })
-    case "tool.inherited":
-      return {
-        inherited: true,
-        input: data.input ?? call.input,
-        idempotencyKey: data.idempotencyKey,
-        result: data.result
-      }
-    case "approval.refused":
-      return { refusals: [...call.refusals, { answer: data.answer, actorId: data.actorId, reason: data.reason, at }] }
-    case "approval.voided":
-      return withLastApproval(call, { voided: data.cause })
-    case "tool.started":
-      return {
-        effect: data.effect,
-        input: data.input ?? call.input,
-        idempotencyKey: data.idempotencyKey,
-        attempts: [...call.attempts, at],
-        result: undefined
-      }
-    case "tool.completed":
-      return { result: data.result }
-    case "tool.uncertain":
-      return { result: { status: "uncertain", reason: data.reason } }
-    case "effect.settled": {
-      const { resolution, actorId, reason } = data
-      const settlements = [...call.settlements, { resolution, actorId, at, reason }]
-      if (resolution === "retry") return { settlements }
-      // A call that the run had moved on from gets no event with its result.
-      const result =
-        resolution === "done"
-          ? ({ status: "completed", output: null } as const)
-          : ({ status: "failed", reason: reason ?? "it had no effect" } as const)
-      return { settlements, result }
-    }
-  }
-}
-
-const isAboutCall = (event: AgentEvent): event is CallEvent | EventOf<"tool.proposed" | "approval.refused"> =>
-  "callId" in event.data
-
-export const callsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedCall> => {
-  const calls = new Map<string, AuditedCall>()
-  for (const event of events.filter(isAboutCall)) {
-    const call = calls.get(event.data.callId)
-    if (event.kind === "tool.proposed") calls.set(event.data.callId, proposed(event))
-    else if (call) calls.set(call.callId, { ...call, ...changeTo(call, event) })
-  }
-  return [...calls.values()]
-}
 
 const interventionsIn = ({ kind, data, occurredAt: at }: AgentEvent): AuditRecord["interventions"] => {
   switch (kind) {
@@ -138,8 +54,21 @@ const modelsIn = (events: ReadonlyArray<AgentEvent>): Array<AuditedModel> => {
   return tallies
 }
 
+const unlessEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined => (list.length > 0 ? list : undefined)
+
+const messagesIn = (events: ReadonlyArray<AgentEvent>): AuditRecord["messages"] => {
+  const messages = new Map<string, NonNullable<AuditRecord["messages"]>[number]>()
+  for (const { kind, data, occurredAt: at } of events) {
+    if (kind === "message.received") messages.set(data.messageId, { messageId: data.messageId, text: data.text, at })
+    const delivered = kind === "message.delivered" && messages.get(data.messageId)
+    if (delivered) messages.set(delivered.messageId, { ...delivered, deliveredAt: at })
+  }
+  return unlessEmpty([...messages.values()])
+}
+
 export const auditRecordOf = (state: State, events: ReadonlyArray<AgentEvent>, head: Head): AuditRecord => {
   const { phase, started } = state
+  const { parent } = started
   const { tenantId, runId, sessionId, actorId, roles = [], task, metadata } = started.request
   return {
     version: 1,
@@ -147,7 +76,13 @@ export const auditRecordOf = (state: State, events: ReadonlyArray<AgentEvent>, h
     runId,
     sessionId,
     continues: started.continues && { runId: started.continues.runId, head: started.continues.head },
+    parent: parent && { runId: parent.runId, callId: parent.callId, rootId: parent.rootId },
     agent: started.agent,
+    handoffs: unlessEmpty(
+      events.flatMap(({ kind, data, occurredAt: at }) =>
+        kind === "agent.changed" ? { from: data.from, to: data.to, at } : []
+      )
+    ),
     requester: { actorId, roles },
     task,
     metadata,
@@ -159,6 +94,10 @@ export const auditRecordOf = (state: State, events: ReadonlyArray<AgentEvent>, h
     error: phase._tag === "Failed" ? phase.error : undefined,
     stopReason: phase._tag === "Limited" ? phase.stopReason : undefined,
     calls: callsIn(events),
+    messages: messagesIn(events),
+    guards: unlessEmpty(
+      events.flatMap(({ kind, data, occurredAt: at }) => (kind === "guard.decided" ? { ...data, at } : []))
+    ),
     interventions: events.flatMap(interventionsIn),
     provider: state.manifest.provider,
     models: modelsIn(events),

@@ -1,5 +1,6 @@
 import type { RecordedBudget, StopReason } from "../contract/Budget.js"
 import type { RunUsage } from "../contract/Usage.js"
+import type { State } from "./State.js"
 
 const left = (cap: number | undefined, spent: number): number => (cap ?? Number.POSITIVE_INFINITY) - spent
 
@@ -7,13 +8,38 @@ const left = (cap: number | undefined, spent: number): number => (cap ?? Number.
 const costOf = ({ costUsd, costPartial, unanswered }: RunUsage): number =>
   costUsd === undefined || costPartial ? Number.POSITIVE_INFINITY : costUsd + unanswered.costUsd
 
+/** What counts against each cap. */
+export const spentOf = (usage: RunUsage): Record<Exclude<keyof RecordedBudget, "maxDuration">, number> => ({
+  maxSteps: usage.steps,
+  maxToolCalls: usage.toolCalls,
+  maxInputTokens: usage.inputTokens + usage.unanswered.inputTokens,
+  maxOutputTokens: usage.outputTokens,
+  maxTotalTokens: usage.totalTokens + usage.unanswered.inputTokens,
+  maxCostUsd: costOf(usage)
+})
+
+/** Usage as it would stand if every call in flight spent all that it may. */
+export const withReserved = ({ usage, steps }: State): RunUsage => {
+  const sum = { ...usage, costUsd: usage.costUsd ?? 0 }
+  for (const { estimate, maxOutputTokens = 0 } of steps) {
+    sum.inputTokens += estimate.inputTokens
+    sum.outputTokens += maxOutputTokens
+    sum.totalTokens += estimate.inputTokens + maxOutputTokens
+    sum.costUsd += estimate.maxCostUsd ?? 0
+  }
+  return sum
+}
+
 /** What is left of each budget that model calls spend. */
-const allowances = (budget: RecordedBudget, usage: RunUsage): ReadonlyArray<readonly [StopReason, number]> => [
-  ["max_input_tokens", left(budget.maxInputTokens, usage.inputTokens + usage.unanswered.inputTokens)],
-  ["max_output_tokens", left(budget.maxOutputTokens, usage.outputTokens)],
-  ["max_total_tokens", left(budget.maxTotalTokens, usage.totalTokens + usage.unanswered.inputTokens)],
-  ["max_cost", left(budget.maxCostUsd, budget.maxCostUsd === undefined ? 0 : costOf(usage))]
-]
+const allowances = (budget: RecordedBudget, usage: RunUsage): ReadonlyArray<readonly [StopReason, number]> => {
+  const spent = spentOf(usage)
+  return [
+    ["max_input_tokens", left(budget.maxInputTokens, spent.maxInputTokens)],
+    ["max_output_tokens", left(budget.maxOutputTokens, spent.maxOutputTokens)],
+    ["max_total_tokens", left(budget.maxTotalTokens, spent.maxTotalTokens)],
+    ["max_cost", left(budget.maxCostUsd, budget.maxCostUsd === undefined ? 0 : spent.maxCostUsd)]
+  ]
+}
 
 export const stopBeforeModel = (budget: RecordedBudget, usage: RunUsage): StopReason | undefined => {
   if (left(budget.maxSteps, usage.steps) <= 0) return "max_steps"

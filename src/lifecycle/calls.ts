@@ -1,20 +1,17 @@
+import { type ApprovalEvent, advanceApproval, asTold, votesAfterRetry } from "../approvals/fold.js"
 import type { EventOf } from "../contract/AgentEvent.js"
 import { isCutOff } from "../contract/Message.js"
+import { advanceWait, type WaitEvent } from "../waits/fold.js"
 import { callIdAt } from "./ids.js"
 import { uncertainEffectOf, uncertainOf } from "./pending.js"
-import { type Call, type CallStage, type Change, isInDoubt, isWriting, type State } from "./State.js"
+import { type Call, type CallStage, type Change, isInDoubt, isUnderWay, isWriting, type State } from "./State.js"
 
-export type CallEvent = EventOf<
-  | "tool.inherited"
-  | "policy.decided"
-  | "approval.requested"
-  | "approval.decided"
-  | "approval.voided"
-  | "tool.started"
-  | "tool.completed"
-  | "tool.uncertain"
-  | "effect.settled"
->
+export type CallEvent =
+  | EventOf<
+      "tool.inherited" | "policy.decided" | "tool.started" | "tool.completed" | "tool.uncertain" | "effect.settled"
+    >
+  | ApprovalEvent
+  | WaitEvent
 
 export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): Change => {
   const next = callIdAt(state.callCount + 1)
@@ -45,63 +42,70 @@ const mayFinish = (call: Call, { status }: EventOf<"tool.completed">["data"]["re
   const stage = call.stage._tag
   if (stage === "Uncertain" || stage === "Finished") return false
   if (inDoubt ? status === "failed" || status === "denied" : status === "uncertain") return false
-  return status !== "completed" || stage === "Started" || stage === "Settled"
+  return status !== "completed" || ["Started", "Settled", "Answered", "Delegated"].includes(stage)
 }
 
 /** The call after an event, or nothing if its stage does not allow the event. */
 const advance = (call: Call, event: CallEvent, inDoubt: boolean): Call | undefined => {
-  const { stage, approval } = call
+  const { stage } = call
   switch (event.kind) {
     case "tool.inherited": {
       if (stage._tag !== "Proposed" || call.decisions > 0) return undefined
-      const { terms: inheritedTerms, idempotencyKey, input: normalInput, result } = event.data
+      const { terms: inheritedTerms, idempotencyKey, input: normalInput, takes, result } = event.data
       const attempted = idempotencyKey !== undefined
       const next: CallStage = result ? { _tag: "Finished", result } : { _tag: attempted ? "Started" : "Proposed" }
-      return { ...call, stage: next, inheritedTerms, idempotencyKey, normalInput, attempts: Number(attempted) }
+      return { ...call, stage: next, inheritedTerms, idempotencyKey, normalInput, takes, attempts: Number(attempted) }
     }
     case "policy.decided": {
       // The only way from a started write back to policy is through a person, in `effect.settled`.
       const repeatable = stage._tag === "Started" && call.effect !== "write"
       if (stage._tag !== "Proposed" && stage._tag !== "Cleared" && !repeatable) return undefined
-      return { ...call, stage: afterPolicy(call, event.data), decisions: call.decisions + 1 }
-    }
-    case "approval.requested":
-      if (stage._tag !== "Asking") return undefined
       return {
         ...call,
-        stage: { _tag: "Waiting" },
-        approval: { ...event.data, since: event.occurredAt }
+        stage: afterPolicy(call, event.data),
+        summary: event.data.summary,
+        decisions: call.decisions + 1
       }
-    case "approval.decided": {
-      if (stage._tag !== "Waiting" || approval?.pendingId !== event.data.pendingId) return undefined
-      const { verdict, actorId, roles, reason } = event.data
-      if (verdict === "approve")
-        return { ...call, stage: { _tag: "Proposed" }, approval: { ...approval, approver: { actorId, roles } } }
-      return { ...call, stage: { _tag: "Refused", reason: `rejected by ${actorId}${reason ? `: ${reason}` : ""}` } }
     }
+    case "approval.requested":
+    case "approval.voted":
+    case "approval.edited":
+    case "approval.decided":
     case "approval.voided":
-      if (approval?.pendingId !== event.data.pendingId) return undefined
-      if (stage._tag !== "Waiting" && stage._tag !== "Proposed" && stage._tag !== "Cleared") return undefined
-      return event.data.cause === "expired"
-        ? { ...call, approval: undefined, stage: { _tag: "Refused", reason: "nobody approved it before it expired" } }
-        : { ...call, approval: undefined, stage: { _tag: "Asking" } }
+      return advanceApproval(call, event)
+    case "wait.opened":
+    case "wait.began":
+    case "wait.answered":
+    case "wait.reopened":
+    case "wait.expired":
+      return advanceWait(call, event)
     case "tool.started": {
       if (stage._tag !== "Cleared") return undefined
-      const { effect, idempotencyKey, input: normalInput = call.normalInput } = event.data
-      return { ...call, stage: { _tag: "Started" }, effect, idempotencyKey, normalInput, attempts: call.attempts + 1 }
+      const { effect, idempotencyKey, input: normalInput = call.normalInput, takes = call.takes } = event.data
+      return {
+        ...call,
+        stage: { _tag: "Started" },
+        effect,
+        idempotencyKey,
+        normalInput,
+        takes,
+        attempts: call.attempts + 1
+      }
     }
     case "tool.completed":
       if (!mayFinish(call, event.data.result, inDoubt)) return undefined
-      return { ...call, stage: { _tag: "Finished", result: event.data.result } }
+      return { ...call, stage: { _tag: "Finished", result: asTold(event.data) } }
     case "tool.uncertain": {
-      if (stage._tag !== "Started") return undefined
+      if (stage._tag !== "Started" && !isUnderWay(call)) return undefined
       const { pendingId, reason } = event.data
       return { ...call, stage: { _tag: "Uncertain", pendingId, reason, since: event.occurredAt } }
     }
     case "effect.settled":
       if (stage._tag !== "Uncertain" || stage.pendingId !== event.data.pendingId) return undefined
       if (event.data.resolution !== "done" && event.data.actorId === undefined) return undefined
-      return { ...call, stage: { _tag: event.data.resolution === "retry" ? "Proposed" : "Settled" } }
+      return event.data.resolution === "retry"
+        ? { ...call, stage: { _tag: "Proposed" }, votes: votesAfterRetry(call, event) }
+        : { ...call, stage: { _tag: "Settled" } }
   }
 }
 

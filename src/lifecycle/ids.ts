@@ -1,11 +1,9 @@
-import { createHash } from "node:crypto"
 import type { RunKey } from "../contract/Identity.js"
-import { canonicalJson, type Json } from "../contract/Json.js"
+import type { Json } from "../contract/Json.js"
+import { digest } from "./digest.js"
 import type { Call } from "./State.js"
 
-/** 128 bits that bind every part. */
-export const digest = (...parts: ReadonlyArray<Json>): string =>
-  createHash("sha256").update(canonicalJson(parts)).digest("hex").slice(0, 32)
+export { digest }
 
 /** A checkpoint id names its run and place, and binds the tenant without showing it. It is no secret. */
 export const checkpointIdOf = ({ tenantId, runId }: RunKey, sequence: number): string =>

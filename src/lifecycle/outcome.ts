@@ -1,5 +1,6 @@
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { Evidence, Head, RunOutcome } from "../contract/RunOutcome.js"
+import { pendingInChildren } from "../teams/fold.js"
 import { checkpointIdOf } from "./ids.js"
 import { endings } from "./lateAnswers.js"
 import { pendingOf, uncertainOf } from "./pending.js"
@@ -15,6 +16,7 @@ const evidenceOf = (events: ReadonlyArray<AgentEvent>): Array<Evidence> => {
       kind === "tool.completed" ||
       kind === "tool.uncertain" ||
       kind === "approval.decided" ||
+      kind === "approval.edited" ||
       kind === "effect.settled"
     ) {
       evidence.push({ sequence, kind, callId: event.data.callId, tool: event.data.tool })
@@ -37,14 +39,18 @@ const metadataOf = (state: State, events: ReadonlyArray<AgentEvent>): RunOutcome
 
 /** A running run has no outcome. */
 export const outcomeOf = (state: State, events: ReadonlyArray<AgentEvent>, head: Head): RunOutcome | undefined => {
-  const { phase } = state
+  const { phase, undelivered } = state
   if (phase._tag === "Running") return undefined
   const common = {
     runId: state.runId,
     usage: state.usage,
     evidence: evidenceOf(events),
     providerMetadata: metadataOf(state, events),
-    uncertain: uncertainOf(state),
+    uncertain: [
+      ...uncertainOf(state),
+      ...pendingInChildren(state).filter((entry) => entry.kind === "uncertain_effect")
+    ],
+    ...(undelivered.length > 0 && { undelivered: undelivered.map(({ passed: _, ...message }) => message) }),
     head
   }
   switch (phase._tag) {

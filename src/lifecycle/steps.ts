@@ -25,7 +25,7 @@ export const noUsage = (): RunUsage => ({
 type Price = Pick<DataOf<"model.completed">, "costUsd" | "costPartial" | "estimated">
 
 /** What has a price stays counted, and says that it is not all. */
-const addCost = (usage: RunUsage, price: Price): Pick<RunUsage, "costUsd" | "costPartial"> => {
+export const addCost = (usage: RunUsage, price: Price): Pick<RunUsage, "costUsd" | "costPartial"> => {
   const costUsd = (usage.costUsd ?? 0) + (price.costUsd ?? 0)
   const isWhole = [usage, price].every((part) => part.costUsd !== undefined && !part.costPartial)
   if (isWhole) return { costUsd }

@@ -1,3 +1,4 @@
+import { asTold } from "../approvals/fold.js"
 import type { AgentEvent, DataOf } from "../contract/AgentEvent.js"
 import type { AssistantMessage, Message, ToolCallPart, UserMessage } from "../contract/Message.js"
 import type { ToolResult } from "../contract/Tool.js"
@@ -57,6 +58,7 @@ const userSays = (text: string, attachments: DataOf<"run.started">["request"]["a
 export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
   const messages: Array<Message> = []
   const steps = new Map<number, DataOf<"model.started">>()
+  const received = new Map<string, string>()
   let provider = ""
   let turn: Turn | undefined
   let ended = false
@@ -101,8 +103,17 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
         callOf(event.data.callId).uncertain = { status: "uncertain", reason: event.data.reason }
         break
       case "tool.inherited":
-      case "tool.completed":
         callOf(event.data.callId).result = event.data.result
+        break
+      case "tool.completed":
+        callOf(event.data.callId).result = asTold(event.data)
+        break
+      case "message.received":
+        received.set(event.data.messageId, event.data.text)
+        break
+      case "message.delivered":
+        close()
+        messages.push(userSays(received.get(event.data.messageId) ?? ""))
         break
       case "output.rejected":
         close()

@@ -3,29 +3,54 @@ import type { AgentEvent, EventKind, EventOf } from "../contract/AgentEvent.js"
 import { isJson } from "../contract/Json.js"
 import { isCutOff } from "../contract/Message.js"
 import { LifecycleViolation } from "../contract/RunFailure.js"
+import { afterGuard } from "../guards/fold.js"
+import { advanceMessages } from "../messages/fold.js"
+import { advanceChild, changeAgent } from "../teams/fold.js"
 import { advanceCall, proposeCall, settleAfterEnd } from "./calls.js"
 import { uncertainOf } from "./pending.js"
-import { type Change, initial, isFinal, isWriting, type Phase, type State, type Unstarted } from "./State.js"
+import {
+  type Change,
+  initial,
+  isFinal,
+  isUnderWay,
+  isWriting,
+  type Phase,
+  type State,
+  type Unstarted
+} from "./State.js"
 import { abandonSteps, endStep, noUsage, startStep } from "./steps.js"
 import { millisIn } from "./time.js"
 
-/** What people and hosts may record while no process owns the run. */
-const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
+/** What others may record beside an owner, without taking the run from it. */
+const bystanderKinds: ReadonlySet<EventKind> = new Set([
+  "approval.voted",
+  "approval.edited",
   "approval.decided",
   "approval.refused",
+  "approval.escalated",
+  "wait.answered",
+  "message.received",
+  "child.started",
+  "child.waiting",
+  "child.ended",
+  "cancel.requested",
+  "run.cancelled"
+])
+
+/** What people and hosts may record while no process owns the run. */
+const allowedWhilePaused: ReadonlySet<EventKind> = new Set([
+  ...bystanderKinds,
   "effect.settled",
   "tool.completed",
+  "tool.uncertain",
   "model.completed",
   "model.failed",
   "run.resumed",
   "run.migrated",
-  "run.cancelled",
   "run.failed"
 ])
 
-/** What others may record beside an owner, without taking the run from it. */
-export const isBystanderEvent = ({ kind }: AgentEvent): boolean =>
-  kind === "approval.decided" || kind === "approval.refused" || kind === "cancel.requested" || kind === "run.cancelled"
+export const isBystanderEvent = ({ kind }: AgentEvent): boolean => bystanderKinds.has(kind)
 
 const start = (event: EventOf<"run.started">): State => ({
   _tag: "Started",
@@ -34,6 +59,8 @@ const start = (event: EventOf<"run.started">): State => ({
   phase: { _tag: "Running", owner: 0 },
   queued: event.data.queued !== undefined,
   started: event.data,
+  agent: event.data.handedTo ?? event.data.agent,
+  handoffs: 0,
   definition: event.data,
   manifest: event.data.manifest,
   usage: noUsage(),
@@ -43,6 +70,9 @@ const start = (event: EventOf<"run.started">): State => ({
   doubts: [],
   lastResponse: undefined,
   rejectedOutputs: 0,
+  children: [],
+  earlierWrites: event.data.continues?.writes ?? event.data.parent?.writes ?? [],
+  undelivered: [],
   cancelRequest: undefined,
   reference: undefined,
   activeAt: millisIn(event.occurredAt)
@@ -68,6 +98,7 @@ const afterEnd = (state: State, event: AgentEvent): Change => {
   if (state.successor !== undefined) return "the run has ended"
   if (event.kind === "run.continued" && uncertainOf(state).length > 0) return { successor: event.data.successor }
   if (event.kind === "effect.settled") return settleAfterEnd(state, event)
+  if (event.kind === "child.waiting") return advanceChild(state, event)
   if (event.kind === "approval.refused" && uncertainOf(state).length > 0) return {}
   const isSettled =
     event.kind === "tool.completed" &&
@@ -76,7 +107,7 @@ const afterEnd = (state: State, event: AgentEvent): Change => {
 }
 
 const stop = (state: State, phase: Phase): Change =>
-  state.calls.some(isWriting)
+  state.calls.some(phase._tag === "Paused" ? isWriting : isUnderWay)
     ? "a write has neither a result nor a mark as uncertain"
     : { ...abandonSteps(state, phase._tag === "Paused"), phase, queued: false }
 
@@ -108,16 +139,38 @@ const change = (state: State, event: AgentEvent): Change => {
         : "the run is no new successor"
     case "policy.decided":
     case "approval.requested":
+    case "approval.voted":
+    case "approval.edited":
     case "approval.decided":
     case "approval.voided":
+    case "wait.opened":
+    case "wait.began":
+    case "wait.answered":
+    case "wait.reopened":
+    case "wait.expired":
     case "tool.started":
     case "tool.completed":
     case "tool.uncertain":
     case "effect.settled":
       return advanceCall(state, event)
+    case "approval.escalated":
+      return { escalations: { ...state.escalations, [event.data.pendingId]: event.data.tier } }
+    case "child.reserved":
+    case "child.started":
+    case "child.waiting":
+    case "child.ended":
+      return advanceChild(state, event)
+    case "agent.changed":
+      return changeAgent(state, event)
+    case "message.received":
+    case "message.delivered":
+      return advanceMessages(state, event)
+    case "guard.decided":
+      return afterGuard(state, event.data)
     case "output.rejected":
       return { rejectedOutputs: state.rejectedOutputs + 1 }
     case "history.cut":
+    case "history.compacted":
     case "approval.refused":
     case "provider.noted":
       return {}

@@ -7,8 +7,9 @@ import type { ToolResult } from "../contract/Tool.js"
 import { callIdAt, placeOf } from "../lifecycle/ids.js"
 import { pendingOf } from "../lifecycle/pending.js"
 import { type Call, isWriting, type State } from "../lifecycle/State.js"
+import { driveChildren } from "../teams/plan.js"
 import { currentAttempt, planCall, reconcileNext, start } from "./calls.js"
-import { completion, effectOf, finish } from "./drafts.js"
+import { completion, effectOf, finish, roleOf } from "./drafts.js"
 import { limited } from "./endings.js"
 import { type FactOf, isEnding, type Known, type Limits, type Move, type Plan, type Setup } from "./types.js"
 
@@ -71,9 +72,12 @@ export const admit = (setup: Setup, state: State, known: Known, batch: Batch): P
   return { drafts, quotes: true }
 }
 
-const waits = ({ stage }: Call): boolean => stage._tag === "Waiting" || stage._tag === "Uncertain"
+const waits = ({ stage }: Call): boolean => ["Waiting", "Awaiting", "Uncertain"].includes(stage._tag)
 
-/** Decides and runs a batch: reads together, then writes one by one, then native calls. Nothing means that it waits. */
+/**
+ * Decides and runs a batch: reads together, writes one by one, subagents together, a handoff, and then native calls.
+ * Nothing means that it waits.
+ */
 export const planBatch = (
   setup: Setup,
   state: State,
@@ -82,7 +86,10 @@ export const planBatch = (
   callIds: ReadonlySet<string>,
   now: number
 ): Move | undefined => {
-  const calls = state.calls.filter(({ callId, stage }) => stage._tag !== "Finished" && callIds.has(callId))
+  const open = state.calls.filter(({ callId, stage }) => stage._tag !== "Finished" && callIds.has(callId))
+  const subagents = open.filter((call) => roleOf(setup, call)?.kind === "subagent")
+  const handoffs = open.filter((call) => roleOf(setup, call)?.kind === "handoff")
+  const calls = open.filter((call) => !subagents.includes(call) && !handoffs.includes(call))
   const isOwnRead = (call: Call): boolean => !call.native && effectOf(setup, call) === "read"
 
   const started: Array<string> = []
@@ -95,14 +102,27 @@ export const planBatch = (
   }
   if (started.length > 0) return { save: "now", next: { _tag: "RunTools", callIds: started } }
 
-  // A native write may have turned uncertain since its own batch.
-  let held = state.calls.some((call) => call.stage._tag === "Uncertain")
+  // A native write may have turned uncertain since its own batch. An answer may change the model's mind.
+  let held = state.calls.some(
+    ({ stage, wait }) => stage._tag === "Uncertain" || (stage._tag === "Awaiting" && wait?.kind === "question")
+  )
+  const next = (call: Call): Move | undefined =>
+    reconcileNext([call], known) ?? planCall(setup, state, known, call, held, now)
   for (const call of calls) {
-    const move = isOwnRead(call)
-      ? undefined
-      : (reconcileNext([call], known) ?? planCall(setup, state, known, call, held, now))
+    if (isOwnRead(call)) continue
+    const move = next(call)
     if (move) return move
     held ||= waits(call)
+  }
+  for (const call of subagents) {
+    const move = next(call)
+    if (move) return move
+  }
+  const driving = driveChildren(state, known)
+  if (driving) return driving
+  for (const call of pendingOf(state).length === 0 ? handoffs : []) {
+    const move = next(call)
+    if (move) return move
   }
   return pendingOf(state).length > 0 ? undefined : answer(setup, state, known, batch, callIds)
 }

@@ -1,20 +1,20 @@
-import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
+import { askBeforeEdit, askFor, unmetDemand, voidApproval } from "../approvals/plan.js"
 import type { Draft } from "../contract/AgentEvent.js"
 import { clip } from "../contract/describe.js"
-import { canonicalJson, type Json } from "../contract/Json.js"
-import type { ApprovalTerms, ToolResult, VoidCause } from "../contract/Tool.js"
+import { canonicalJson } from "../contract/Json.js"
+import type { ToolResult } from "../contract/Tool.js"
 import { stopBeforeTool } from "../lifecycle/budget.js"
-import { digest, idempotencyKeyOf, pendingIdOf } from "../lifecycle/ids.js"
-import { unmetTerm } from "../lifecycle/pending.js"
+import { digest, idempotencyKeyOf } from "../lifecycle/ids.js"
 import { type Call, inputOf, isWriting, type State } from "../lifecycle/State.js"
-import { confirm, effectOf, finish, markUncertain } from "./drafts.js"
+import { takesOf } from "../quotas/plan.js"
+import { handOff, pastLimit, reserveChild } from "../teams/plan.js"
+import { openWait } from "../waits/plan.js"
+import { confirm, effectOf, finish, markUncertain, roleOf } from "./drafts.js"
 import { limited, violated } from "./endings.js"
 import { completedWith } from "./results.js"
-import { inSuccessor } from "./successor.js"
-import type { Attempt, FactOf, Known, Move, Plan, Ruling, Setup, Verdict } from "./types.js"
-
-const LAST_INSTANT = 8.64e15
+import type { Attempt, FactOf, Known, Move, Plan, Ruling, Setup } from "./types.js"
+import { weigh } from "./verdicts.js"
 
 /** This owner's attempt, if the call's latest decision rests on it. */
 export const currentAttempt = (known: Known, call: Call): Attempt | undefined => {
@@ -56,12 +56,14 @@ export const planCall = (
   if (Either.isLeft(attempt.ruling)) {
     const reason = attempt.ruling.left
     if (attempted) return doubt(setup, state, call, `it cannot be repeated: ${reason}`)
+    const again = askBeforeEdit(setup.identity, state, call, reason)
     const voided = stage._tag === "Proposed" ? voidApproval(call, "tool_changed") : []
-    return { drafts: [...voided, finish(state, call, { status: "failed", reason })] }
+    return { drafts: again ?? [...voided, finish(state, call, { status: "failed", reason })] }
   }
-  const { json } = attempt.ruling.right
-  const said = withinSubagent(state, call, inSuccessor(state, call, json, attempt.ruling.right.verdict))
-  const { verdict, rule, reason } = said
+  const ruling = attempt.ruling.right
+  const { json, summary } = ruling
+  const { origins } = ruling.verdict
+  const { verdict, rule, reason, demands } = weigh(setup, state, call, ruling)
   if (held && verdict !== "ask") return undefined
 
   const stopReason = verdict !== "deny" && call.attempts === 0 && stopBeforeTool(state.started.budget, state.usage)
@@ -69,76 +71,43 @@ export const planCall = (
 
   const spec = call.native ? undefined : setup.tools.get(tool)?.spec
   const toolDigest = approval || verdict === "ask" ? digest(spec ?? tool, effect) : ""
-  const lapse = lapseOf(state, call, said, json, toolDigest)
-  const asks = lapse !== undefined || (verdict === "ask" && !approval)
-  if (attempted && (asks || verdict === "deny")) {
+  const unmet = toolDigest ? unmetDemand(state, call, demands, { json, toolDigest, now }) : undefined
+  if (attempted && (unmet || verdict === "deny")) {
     return doubt(setup, state, call, "it was started, and policy or the tool has changed since")
   }
-  const drafts: Array<Draft> = [{ kind: "policy.decided", data: { callId, tool, verdict, rule, reason } }]
-  if (verdict === "deny") return { drafts }
-  if (asks) {
-    if (lapse) drafts.push(...voidApproval(call, lapse))
-    const pendingId = pendingIdOf(
-      setup.identity,
-      state.length + drafts.length,
-      "approval",
-      callId,
-      tool,
-      json,
-      toolDigest
-    )
-    const data = { callId, tool, pendingId, input: json, ...askOf(call, said, now), toolDigest }
-    return { drafts: [...drafts, { kind: "approval.requested", data }] }
+  const decided: Draft = { kind: "policy.decided", data: { callId, tool, verdict, rule, reason, summary, origins } }
+  if (verdict === "deny") return { drafts: [decided] }
+  if (unmet) {
+    const { lapse, ...terms } = unmet
+    const ask = { input: json, ...terms, toolDigest, summary, origins }
+    return { drafts: [decided, ...askFor(setup.identity, state.length + 1, call, lapse, ask)] }
   }
-  // A native call starts with the answer to its whole batch, and a read with the reads beside it.
-  if (call.native) return { drafts }
-  drafts.push(start(setup, call, attempt.ruling.right))
-  return effect === "read" ? { drafts } : { drafts, save: "now", next: { _tag: "RunTools", callIds: [callId] } }
+  // A native call starts with the answer to its whole batch.
+  return call.native ? { drafts: [decided] } : launch(setup, state, call, ruling, decided, now)
 }
 
-export const start = (setup: Setup, call: Call, { json }: Ruling): Draft => {
+/** Starts a call that is cleared. A read runs with the reads beside it, and a child with its siblings. */
+const launch = (setup: Setup, state: State, call: Call, ruling: Ruling, decided: Draft, now: number): Move => {
+  const drafts = [decided, start(setup, call, ruling)]
+  const role = roleOf(setup, call)
+  const ending = role && pastLimit(setup, state, role)
+  if (ending) return ending
+  if (role?.kind === "subagent") return { drafts: [...drafts, reserveChild(setup, state, call, role, ruling)] }
+  if (role?.kind === "handoff") return { drafts: [...drafts, ...handOff(setup, state, call, role.to)] }
+  if (role) drafts.push(openWait(setup.identity, state, call, role, ruling, now))
+  if (effectOf(setup, call) === "read") return { drafts }
+  return { drafts, save: "now", next: { _tag: "RunTools", callIds: [call.callId] } }
+}
+
+export const start = (setup: Setup, call: Call, ruling: Ruling): Draft => {
   const { callId, tool } = call
+  const { json } = ruling
   const effect = effectOf(setup, call)
   const isRead = effect === "read"
   // A schema's defaults may differ each time, and another attempt must be the same call.
   const input = isRead || canonicalJson(json) === canonicalJson(inputOf(call)) ? undefined : json
   const idempotencyKey = isRead ? undefined : idempotencyKeyOf(setup.identity, call)
-  return { kind: "tool.started", data: { callId, tool, effect, idempotencyKey, input } }
-}
-
-/** Where a subagent does not outlive a pause, a person would approve a call that could never run. */
-const withinSubagent = ({ manifest }: State, { nested, approval }: Call, said: Verdict): Verdict => {
-  if (!nested || approval || said.verdict !== "ask" || manifest.capabilities.includes("subagent_approvals")) return said
-  const reason = `${said.reason}; that needs approval, and this provider cannot pause inside a subagent`
-  return { verdict: "deny", rule: said.rule, reason }
-}
-
-const termsOf = ({ roles, allowSelfApproval = false, expiresIn }: Verdict, now: number): ApprovalTerms => {
-  const expiry = expiresIn === undefined ? LAST_INSTANT : now + Duration.toMillis(expiresIn)
-  return { roles, allowSelfApproval, expiresAt: expiry < LAST_INSTANT ? new Date(expiry).toISOString() : undefined }
-}
-
-/** A call that once needed approval needs it still, whatever policy now says, and then on the old terms. */
-const askOf = ({ tool, approval }: Call, said: Verdict, now: number): { reason: string; terms: ApprovalTerms } =>
-  said.verdict === "ask" || approval === undefined
-    ? { reason: said.reason ?? "policy asks for approval", terms: termsOf(said, now) }
-    : { reason: `${tool} has changed since it was approved`, terms: { ...approval.terms, expiresAt: undefined } }
-
-const voidApproval = ({ callId, tool, approval }: Call, cause: VoidCause): Array<Draft> =>
-  approval ? [{ kind: "approval.voided", data: { callId, tool, pendingId: approval.pendingId, cause } }] : []
-
-/** Why a call's approval does not cover it as it now stands, if it does not. */
-const lapseOf = (
-  state: State,
-  { approval }: Call,
-  said: Verdict,
-  json: Json,
-  toolDigest: string
-): VoidCause | undefined => {
-  if (approval?.approver === undefined) return undefined
-  if (approval.toolDigest !== toolDigest || canonicalJson(approval.input) !== canonicalJson(json)) return "tool_changed"
-  // Three small payments, each confirmed on weak terms, may add up to one that needs a manager.
-  return said.verdict === "ask" && unmetTerm(state, termsOf(said, 0), approval.approver) ? "terms_changed" : undefined
+  return { kind: "tool.started", data: { callId, tool, effect, idempotencyKey, input, takes: takesOf(ruling) } }
 }
 
 /** Records how a tool ended, or what its `reconcile` found, for the first call of which that is known. */
@@ -149,6 +118,10 @@ export const recordEnds = (setup: Setup, state: State, known: Known): Plan | und
     if (found) return { drafts: confirm(call, stage.pendingId, found), save: "soon" }
     const { end, again = false } = (stage._tag === "Started" && currentAttempt(known, call)) || {}
     if (end === undefined) continue
+    if (call.wait && end.status === "completed") {
+      const { callId, tool, pendingId } = call.wait
+      return { drafts: [{ kind: "wait.began", data: { callId, tool, pendingId } }], save: "soon" }
+    }
     if (call.effect === "read") return { drafts: [finish(state, call, asRead(end))] }
     // A rejection speaks only for its own attempt.
     if (end.status === "completed" || (end.status === "failed" && call.attempts === 1)) {

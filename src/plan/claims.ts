@@ -1,10 +1,13 @@
+import { announceEscalations } from "../approvals/escalation.js"
+import { voidApproval } from "../approvals/plan.js"
 import type { AgentEvent, DataOf, Draft } from "../contract/AgentEvent.js"
 import { canonicalJson } from "../contract/Json.js"
 import type { ToolResult } from "../contract/Tool.js"
 import { expiryOf, pendingOf } from "../lifecycle/pending.js"
-import { isWriting, type State } from "../lifecycle/State.js"
+import type { State } from "../lifecycle/State.js"
+import { expireWait } from "../waits/plan.js"
 import { confirm, effectOf, markUncertain } from "./drafts.js"
-import { overLimit } from "./endings.js"
+import { closeCalls, overLimit } from "./endings.js"
 import type { Setup } from "./types.js"
 
 /** What to append, and whether that makes its writer the run's owner. */
@@ -16,7 +19,7 @@ export interface Claim {
 }
 
 /** Who takes the run up, and with which agent. */
-export interface Claimant extends Omit<Setup, "lookUp"> {
+export interface Claimant extends Pick<Setup, "identity" | "tools" | "limits"> {
   readonly actorId: string
   readonly instructions: string
   readonly now: number
@@ -40,15 +43,21 @@ const definitionOf = (claimant: Claimant, { definition }: State): DataOf<"run.re
   return instructions === undefined && tools === undefined ? undefined : { instructions, tools }
 }
 
-const closeExpired = (state: State, now: number): Array<Draft> =>
-  pendingOf(state).flatMap((entry) =>
-    entry.kind === "approval" && expiryOf(entry) <= now
-      ? {
-          kind: "approval.voided",
-          data: { callId: entry.callId, tool: entry.tool, pendingId: entry.id, cause: "expired" }
-        }
-      : []
-  )
+/** A child closes its own. `sequence` is the place of the first draft. */
+const closeExpired = ({ identity, now }: Claimant, state: State, sequence: number): Array<Draft> => {
+  const drafts: Array<Draft> = []
+  for (const entry of pendingOf(state)) {
+    if (entry.kind === "deferred_model" || entry.child || expiryOf(entry) > now) continue
+    const call = state.calls.find(({ callId }) => callId === entry.callId)
+    if (call === undefined) continue
+    drafts.push(
+      ...(entry.kind === "approval"
+        ? voidApproval(call, "expired")
+        : expireWait(identity, state, sequence + drafts.length, call))
+    )
+  }
+  return drafts
+}
 
 /** Goes on from the pause at `sequence`, if all that it waits for has been answered, found to be done or has expired. */
 export const resume = (
@@ -63,17 +72,19 @@ export const resume = (
   let waits = false
   for (const entry of pendingOf(state)) {
     const found = reconciled.get(entry.id)
-    if (found && entry.kind === "uncertain_effect") drafts.push(...confirm(entry, entry.id, found))
+    const call = state.calls.find(({ stage }) => stage._tag === "Uncertain" && stage.pendingId === entry.id)
+    if (found && call) drafts.push(...confirm(call, entry.id, found))
     else waits ||= expiryOf(entry) > now
   }
-  if (waits) return { drafts, owns: false }
+  if (waits && !state.cancelRequest) return { drafts: [...drafts, ...announceEscalations(state, now)], owns: false }
   drafts.push({ kind: "run.resumed", data: { actorId, definition: definitionOf(claimant, state) } })
-  return { drafts: [...drafts, ...closeExpired(state, now)], owns: true }
+  return { drafts: [...drafts, ...closeExpired(claimant, state, state.length + drafts.length)], owns: true }
 }
 
 const fruitlessRecoveries = (events: ReadonlyArray<AgentEvent>): number => {
   const progress = events.findLastIndex(
-    ({ kind }) => kind === "model.completed" || kind === "tool.completed" || kind === "run.paused"
+    ({ kind }) =>
+      kind === "model.completed" || kind === "tool.completed" || kind === "run.paused" || kind === "child.ended"
   )
   return events.slice(progress + 1).filter(({ kind }) => kind === "run.recovered").length
 }
@@ -85,14 +96,14 @@ export const recover = (
   events: ReadonlyArray<AgentEvent>,
   forced: boolean
 ): Claim => {
-  const { actorId, identity, limits, now } = claimant
+  const { actorId, identity, limits } = claimant
   if (state.phase._tag !== "Running") return nothing
   const definition = definitionOf(claimant, state)
   if (state.queued) return { drafts: [{ kind: "run.resumed", data: { actorId, definition } }], owns: true }
   const takeover: Draft = { kind: "run.recovered", data: { actorId, forced, definition } }
   const fruitless = fruitlessRecoveries(events)
   if (!forced && fruitless >= limits.maxRecoveries) {
-    const doubts = markUncertain(identity, state.length + 1, state.calls.filter(isWriting), ABANDONED)
+    const doubts = closeCalls(identity, state, state.length + 1, ABANDONED)
     const ending: Draft = state.cancelRequest
       ? { kind: "run.cancelled", data: state.cancelRequest }
       : overLimit(limits, "maxRecoveries", "Every owner of the run stopped at the same step")
@@ -104,7 +115,11 @@ export const recover = (
     return call.stage._tag === "Started" && !repeatable
   })
   return {
-    drafts: [takeover, ...markUncertain(identity, state.length + 1, lost, ABANDONED), ...closeExpired(state, now)],
+    drafts: [
+      takeover,
+      ...markUncertain(identity, state.length + 1, lost, ABANDONED),
+      ...closeExpired(claimant, state, state.length + 1 + lost.length)
+    ],
     owns: true,
     isSuspect: fruitless > 0 || limits.maxRecoveries <= 1
   }

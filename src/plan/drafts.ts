@@ -2,10 +2,19 @@ import type { Draft } from "../contract/AgentEvent.js"
 import { clip } from "../contract/describe.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { type Identity, pendingIdOf } from "../lifecycle/ids.js"
-import { type Call, isInDoubt, type State } from "../lifecycle/State.js"
-import type { Setup } from "./types.js"
+import { type Call, inputOf, isInDoubt, type State } from "../lifecycle/State.js"
+import type { Role, Setup } from "./types.js"
 
 type Named = Pick<Call, "callId" | "tool">
+
+const LAST_INSTANT = 8.64e15
+
+/** Nothing stands for never. */
+export const timeAfter = (now: number, millis = Number.POSITIVE_INFINITY): string | undefined =>
+  now + millis < LAST_INSTANT ? new Date(now + millis).toISOString() : undefined
+
+export const roleOf = ({ tools }: Pick<Setup, "tools">, call: Call): Role | undefined =>
+  call.native ? undefined : tools.get(call.tool)?.role
 
 /** Where a tool's class has changed since the call was recorded, the stricter one counts. */
 export const effectOf = ({ tools }: Pick<Setup, "tools">, call: Call): EffectClass => {
@@ -14,10 +23,11 @@ export const effectOf = ({ tools }: Pick<Setup, "tools">, call: Call): EffectCla
   return call.effect === "idempotent" || current === "idempotent" ? "idempotent" : "read"
 }
 
-export const completion = ({ callId, tool }: Named, result: ToolResult): Draft => ({
-  kind: "tool.completed",
-  data: { callId, tool, result }
-})
+export const completion = (call: Named | Call, result: ToolResult): Draft => {
+  const { callId, tool } = call
+  const edited = "editedBy" in call && call.editedBy !== undefined ? inputOf(call) : undefined
+  return { kind: "tool.completed", data: { callId, tool, result, edited } }
+}
 
 /** Where an earlier attempt may have taken effect, "failed" or "denied" could be untrue. */
 export const finish = (state: State, call: Named, result: ToolResult): Draft =>
@@ -46,7 +56,7 @@ export const markUncertain = (
   }))
 
 /** What the tool's `reconcile` has found to be done. */
-export const confirm = ({ callId, tool }: Named, pendingId: string, result: ToolResult): Array<Draft> => [
-  { kind: "effect.settled", data: { callId, tool, pendingId, resolution: "done" } },
-  completion({ callId, tool }, result)
+export const confirm = (call: Call, pendingId: string, result: ToolResult): Array<Draft> => [
+  { kind: "effect.settled", data: { callId: call.callId, tool: call.tool, pendingId, resolution: "done" } },
+  completion(call, result)
 ]

@@ -1,10 +1,13 @@
+import type { Draft } from "../contract/AgentEvent.js"
 import type { StopReason } from "../contract/Budget.js"
 import { clip } from "../contract/describe.js"
 import type { Extension } from "../contract/Extension.js"
 import { isJson, type Json } from "../contract/Json.js"
 import type { LifecycleViolation, RunFailure } from "../contract/RunFailure.js"
-import { isWriting, type State } from "../lifecycle/State.js"
-import { markUncertain } from "./drafts.js"
+import type { Identity } from "../lifecycle/ids.js"
+import { isUnderWay, isWriting, type State } from "../lifecycle/State.js"
+import { awaitedChildren } from "../teams/fold.js"
+import { finish, markUncertain } from "./drafts.js"
 import type { Ending, Fact, Plan, Setup } from "./types.js"
 
 const MAX_KEPT_EVENT_LENGTH = 64 * 1024
@@ -23,7 +26,7 @@ export const overLimit = <Name extends string>(
   what: string
 ): Ending => failed({ _tag: "LimitExceeded", limit, message: `${what} (limits.${limit} is ${limits[limit]})` })
 
-const NOTES_ON_FACTS: ReadonlySet<string> = new Set(["promptTokens", "callIds", "checked", "answered"])
+const NOTES_ON_FACTS: ReadonlySet<string> = new Set(["promptTokens", "callIds", "checked", "levels", "answered"])
 
 /** A provider's event, without what its owner has noted on it. */
 export const asSaid = (fact: Fact | undefined): unknown =>
@@ -48,17 +51,25 @@ export const violated = (reason: LifecycleViolation["reason"], message: string, 
     event: event === undefined ? event : keepable(event)
   })
 
-/** Records a pause or an end, so that no write is left looking as if it were still going. */
-export const endWith = ({ identity }: Setup, state: State, ending: Ending): Plan => ({
-  drafts: [
-    ...markUncertain(
-      identity,
-      state.length,
-      state.calls.filter(isWriting),
-      "the run stopped before its result was known"
-    ),
-    ending
-  ],
-  save: "now",
-  next: "done"
-})
+/** What comes before a run's end, from `sequence` on, so that no write is left looking as if it were still going. */
+export const closeCalls = (identity: Identity, state: State, sequence: number, reason: string): Array<Draft> => {
+  const results = new Map(awaitedChildren(state).map(({ callId, result }) => [callId, result]))
+  const open = state.calls.filter(isUnderWay)
+  const known = open.flatMap((call) => {
+    const result = results.get(call.callId)
+    return result ? finish(state, call, result) : []
+  })
+  const unknown = open.filter(({ callId }) => results.get(callId) === undefined)
+  return [...known, ...markUncertain(identity, sequence + known.length, unknown, reason)]
+}
+
+const STOPPED = "the run stopped before its result was known"
+
+/** Records a pause or an end. */
+export const endWith = ({ identity }: Setup, state: State, ending: Ending): Plan => {
+  const first =
+    ending.kind === "run.paused"
+      ? markUncertain(identity, state.length, state.calls.filter(isWriting), STOPPED)
+      : closeCalls(identity, state, state.length, STOPPED)
+  return { drafts: [...first, ending], save: "now", next: "done" }
+}

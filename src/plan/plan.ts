@@ -1,11 +1,16 @@
 import * as Either from "effect/Either"
 import { clip } from "../contract/describe.js"
+import { checkOutput, checkResponse, checkTask } from "../guards/plan.js"
 import { pendingOf } from "../lifecycle/pending.js"
 import type { State } from "../lifecycle/State.js"
 import { whyIncomplete } from "../lifecycle/transition.js"
+import { openChildren } from "../teams/fold.js"
+import { closeChildren, driveChildren, recordChildren } from "../teams/plan.js"
+import { takeAnswer } from "../waits/plan.js"
 import { admit, planBatch } from "./batch.js"
 import { reconcileNext, recordEnds, recordReport } from "./calls.js"
 import { endWith, failed, limited, violated } from "./endings.js"
+import { reopen, reopenForMessages, suspendToReopen } from "./reopen.js"
 import { charge, defer, permit } from "./steps.js"
 import { type Fact, type FactOf, isEnding, type Known, type Move, type Plan, type Setup } from "./types.js"
 
@@ -18,7 +23,7 @@ const passOver: Plan = { takesFact: true }
  */
 export const plan = (setup: Setup, state: State, known: Known, now: number): Plan => {
   if (state.phase._tag !== "Running") return { next: "done" }
-  const ends = recordEnds(setup, state, known)
+  const ends = recordEnds(setup, state, known) ?? recordChildren(setup, state, known)
   if (ends) return ends
   // A new owner asks what became of its writes first, even of a run that is to be cancelled.
   const isTakingUp = known.fact?.kind === "run.claimed" && !known.fact.answered && !known.stop
@@ -26,9 +31,14 @@ export const plan = (setup: Setup, state: State, known: Known, now: number): Pla
   if (doubt) return doubt
   if (state.cancelRequest || known.stop) return windDown(setup, state, known, now)
   if (known.working > 0 || known.fact === undefined) return known.saveDue ? { save: "now" } : wait
-  const move = record(setup, state, known, known.fact, now) ?? respond(setup, state, known, known.fact, now)
+  const move = state.mustFail
+    ? failed(state.mustFail)
+    : (takeAnswer(state, known) ??
+      record(setup, state, known, known.fact, now) ??
+      respond(setup, state, known, known.fact, now))
   if (!isEnding(move)) return move
-  return known.providerOpen ? { next: { _tag: "StopWork", because: move } } : endWith(setup, state, move)
+  const hasWork = known.providerOpen || openChildren(state).length > 0
+  return hasWork ? { next: { _tag: "StopWork", because: move } } : endWith(setup, state, move)
 }
 
 /** Starts nothing more, keeps what has happened, and ends once the provider and any write have stopped. */
@@ -41,7 +51,8 @@ const windDown = (setup: Setup, state: State, known: Known, now: number): Plan =
     return move && !isEnding(move) ? move : passOver
   }
   if (known.providerOpen) return known.saveDue ? { save: "now" } : wait
-  return typeof because === "object" ? endWith(setup, state, because) : { save: "now", next: "done" }
+  if (typeof because !== "object") return { save: "now", next: "done" }
+  return takeAnswer(state, known) ?? closeChildren(state, known) ?? endWith(setup, state, because)
 }
 
 /** Puts a fact on record, if there is anything in it that is not there yet. */
@@ -52,7 +63,7 @@ const record = (setup: Setup, state: State, known: Known, fact: Fact, now: numbe
     case "model.completed":
     case "model.failed": {
       const draft = charge(setup, state, fact, now)
-      return draft ? { drafts: [draft], quotes: true, takesFact: true } : { next: { _tag: "LoadPrices" } }
+      return draft ? checkResponse(setup, state, known, draft) : { next: { _tag: "LoadPrices" } }
     }
     case "model.deferred":
       return { drafts: [defer(setup, state, fact)], quotes: true, takesFact: true }
@@ -73,15 +84,20 @@ const record = (setup: Setup, state: State, known: Known, fact: Fact, now: numbe
 /** Decides what follows from a fact that is on record. */
 const respond = (setup: Setup, state: State, known: Known, fact: Fact, now: number): Move => {
   switch (fact.kind) {
-    case "run.claimed":
+    case "run.claimed": {
+      const first = checkTask(setup, state, known) ?? driveChildren(state, known)
+      if (first) return first
       if (fact.answered || pendingOf(state).length === 0)
         return { takesFact: true, next: { _tag: "OpenProvider", to: "begin" } }
       return { kind: "run.paused", data: {} }
+    }
     case "model.requested":
-      return known.suspended || pendingOf(state).length > 0 ? suspend(fact) : permit(setup, state, fact, now)
+      if (known.suspended || pendingOf(state).length > 0) return suspend(fact)
+      return suspendToReopen(setup, state, known, fact) ?? permit(setup, state, fact, now)
     case "tools.proposed":
       return (fact.callIds && planBatch(setup, state, known, fact, fact.callIds, now)) ?? suspend(fact)
     case "run.suspended":
+      if (known.reopening) return reopen(setup, state, known)
       if (isPausing(state, known)) return { kind: "run.paused", data: fact.data, extensions: fact.extensions }
       return violated("illegal_transition", "The provider suspended with nothing to wait for", fact)
     case "run.completed":
@@ -106,13 +122,17 @@ const suspend = ({ sequence }: FactOf<"model.requested" | "tools.proposed">): Pl
   next: { _tag: "Suspend", sequence }
 })
 
-const complete = ({ limits }: Setup, state: State, known: Known, fact: FactOf<"run.completed">): Move => {
+const complete = (setup: Setup, state: State, known: Known, fact: FactOf<"run.completed">): Move => {
   const { data, extensions, checked } = fact
   const fault = isPausing(state, known) ? "it was told to suspend" : whyIncomplete(state)
   if (fault) return violated("illegal_transition", `The provider completed, although ${fault}`, fact)
+  // Once the provider is open again for a repair, a message waits for its next permit.
+  const first =
+    checkOutput(setup, state, known, fact) ?? (fact.answered ? undefined : reopenForMessages(setup, state, known))
+  if (first) return first
   if (checked === undefined) return { next: { _tag: "CheckOutput", of: fact } }
   if (Either.isRight(checked)) return { kind: "run.completed", data: { ...data, output: checked.right }, extensions }
-  if (state.rejectedOutputs >= limits.maxOutputRepairs) {
+  if (state.rejectedOutputs >= setup.limits.maxOutputRepairs) {
     return failed({ _tag: "InvalidOutput", message: `The output does not fit its schema: ${checked.left}` }, extensions)
   }
   return {

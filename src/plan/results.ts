@@ -6,17 +6,25 @@ import type { Limits } from "./types.js"
 
 type Completed = Extract<ToolResult, { readonly status: "completed" }>
 
+const cut = (text: string, size: number, limit: number): Completed => {
+  const bytes = Buffer.from(text.slice(0, limit)).subarray(0, limit)
+  // As a stream, the decoder holds back a character that the cut has split.
+  const kept = new TextDecoder().decode(bytes, { stream: true })
+  const marker = `[cut: the result had ${size} bytes, and the limit is ${limit}]`
+  return { status: "completed", output: `${kept}\n${marker}`, truncated: true }
+}
+
+/** Text that is plainly too long is cut as it is, since its JSON form would be two more copies. */
+export const cutText = (output: unknown, limit: number): Completed | undefined =>
+  typeof output === "string" && output.length > limit ? cut(output, Buffer.byteLength(output), limit) : undefined
+
 const withinSize = (json: string, limits: Limits): Completed => {
   const size = Buffer.byteLength(json)
   if (size <= limits.maxToolResultBytes) {
     const value: unknown = JSON.parse(json)
     return { status: "completed", output: isJson(value, limits.maxJsonDepth) ? value : json }
   }
-  const bytes = Buffer.from(json.startsWith('"') ? JSON.parse(json) : json).subarray(0, limits.maxToolResultBytes)
-  // As a stream, the decoder holds back a character that the cut has split.
-  const kept = new TextDecoder().decode(bytes, { stream: true })
-  const marker = `[cut: the result had ${size} bytes, and the limit is ${limits.maxToolResultBytes}]`
-  return { status: "completed", output: `${kept}\n${marker}`, truncated: true }
+  return cut(json.startsWith('"') ? JSON.parse(json) : json, size, limits.maxToolResultBytes)
 }
 
 /** A tool's output, given as JSON text, as a result within the limits. */

@@ -1,12 +1,12 @@
 import type { Draft } from "../contract/AgentEvent.js"
-import type { RecordedBudget } from "../contract/Budget.js"
 import { completeUsage } from "../contract/estimate.js"
 import type { ModelRequest, ProviderDraft } from "../contract/ProviderEvent.js"
-import type { Billing, ReportedUsage, RunUsage } from "../contract/Usage.js"
-import { capsOutput, roomFor } from "../lifecycle/budget.js"
+import type { Billing, ReportedUsage } from "../contract/Usage.js"
+import { capsOutput, roomFor, withReserved } from "../lifecycle/budget.js"
 import { pendingIdOf } from "../lifecycle/ids.js"
 import type { State, Step } from "../lifecycle/State.js"
 import { noTokens } from "../lifecycle/steps.js"
+import { reserve } from "../quotas/plan.js"
 import { closeForgotten } from "./batch.js"
 import { ceilingOf } from "./ceilings.js"
 import { failed, limited } from "./endings.js"
@@ -17,32 +17,16 @@ export const missingPrice = (
   { model, vendor, hostedTools = [] }: ModelRequest,
   listing: Listing
 ): string | undefined => {
-  if (model === undefined) return "maxCostUsd is set, but the provider names no model to price"
+  if (model === undefined) return "maxCostUsd or a quota on cost is set, but the provider names no model to price"
   const tool = hostedTools.find((each) => !listing.pricesHosted(each))
   if (listing.costOf && tool === undefined) return undefined
   const what = `${listing.costOf ? `the hosted tool ${tool} on ` : ""}${model}${vendor ? ` at ${vendor}` : ""}`
-  return `maxCostUsd is set, but no price is known for ${what}. Give one in the harness's prices option`
-}
-
-/** Usage as it would stand if every call in flight spent all that it may. */
-const withReserved = ({ usage, steps }: State): RunUsage => {
-  const sum = { ...usage, costUsd: usage.costUsd ?? 0 }
-  for (const { estimate, maxOutputTokens = 0 } of steps) {
-    sum.inputTokens += estimate.inputTokens
-    sum.outputTokens += maxOutputTokens
-    sum.totalTokens += estimate.inputTokens + maxOutputTokens
-    sum.costUsd += estimate.maxCostUsd ?? 0
-  }
-  return sum
+  return `maxCostUsd or a quota on cost is set, but no price is known for ${what}. Give one in the harness's prices option`
 }
 
 /** The cap that a call has before any budget lowers it. A budget needs one, so it falls back on the model's own. */
-const ownCap = (
-  budget: RecordedBudget,
-  request: FactOf<"model.requested">,
-  { window }: Listing
-): number | undefined => {
-  if (request.data.maxOutputTokens !== undefined || !capsOutput(budget)) return request.data.maxOutputTokens
+const ownCap = (isNeeded: boolean, request: FactOf<"model.requested">, { window }: Listing): number | undefined => {
+  if (request.data.maxOutputTokens !== undefined || !isNeeded) return request.data.maxOutputTokens
   const left = (window ?? 0) - request.promptTokens
   return Math.min(ceilingOf(request.data.model), left > 0 ? left : Number.POSITIVE_INFINITY)
 }
@@ -56,7 +40,7 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
   if (forgotten.length > 0) return { drafts: forgotten }
   const listing = setup.lookUp(data)
   if (listing === undefined) return { next: { _tag: "LoadPrices" } }
-  const costCapped = budget.maxCostUsd !== undefined
+  const costCapped = budget.maxCostUsd !== undefined || setup.hasModelQuotas === true
   const unpriced = costCapped && missingPrice(data, listing)
   if (unpriced) return failed({ _tag: "PriceUnknown", message: unpriced })
 
@@ -67,7 +51,7 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
     inputTokens,
     costUsd: costUsd ?? 0,
     usdPerOutputToken: costCapped ? ((costWith(1_000) ?? 0) - (costUsd ?? 0)) / 1_000 : 0,
-    cap: ownCap(budget, request, listing),
+    cap: ownCap(costCapped || capsOutput(budget), request, listing),
     leastCap: data.minOutputTokens ?? 1
   }
   const room = roomFor(budget, state.usage, call)
@@ -78,8 +62,13 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
     if (typeof beside === "string" || beside.maxOutputTokens !== room.maxOutputTokens)
       return { next: { _tag: "Postpone" } }
   }
+  const reserved = setup.hasModelQuotas
+    ? reserve(state, request, { ...call, cap: room.maxOutputTokens }, costWith)
+    : undefined
+  if (reserved && !("quotas" in reserved)) return reserved
   const step = state.usage.steps
-  const { maxOutputTokens } = room
+  const { maxOutputTokens, cappedBy = room.cappedBy } = reserved ?? room
+  const maxCostUsd = reserved?.maxCostUsd ?? (costCapped ? costWith(maxOutputTokens ?? 0) : undefined)
   const started = {
     step,
     model,
@@ -87,8 +76,10 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
     vendor,
     serviceTier,
     nested: nested || undefined,
-    ...room,
-    estimate: { inputTokens, costUsd, maxCostUsd: costCapped ? costWith(maxOutputTokens ?? 0) : undefined }
+    maxOutputTokens,
+    cappedBy,
+    estimate: { inputTokens, costUsd, maxCostUsd },
+    quotas: reserved?.quotas
   }
   return {
     drafts: [{ kind: "model.started", data: started, extensions }],

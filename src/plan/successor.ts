@@ -2,12 +2,13 @@ import type { AgentEvent, DataOf, Draft } from "../contract/AgentEvent.js"
 import type { Json } from "../contract/Json.js"
 import { isCutOff, type Message } from "../contract/Message.js"
 import type { ApprovalTerms, ToolResult } from "../contract/Tool.js"
-import { callsIn } from "../lifecycle/auditRecord.js"
+import { callsIn } from "../lifecycle/auditedCalls.js"
 import { callIdAt, digest, type Identity } from "../lifecycle/ids.js"
 import { withLateAnswers } from "../lifecycle/lateAnswers.js"
 import { uncertainOf } from "../lifecycle/pending.js"
 import { type Call, inputOf, type State } from "../lifecycle/State.js"
 import { transcriptOf } from "../lifecycle/transcript.js"
+import { takesOfCall } from "../quotas/fold.js"
 import { markUncertain } from "./drafts.js"
 import type { Verdict } from "./types.js"
 
@@ -29,16 +30,21 @@ export const successorIdOf = ({ hash }: Identity): string => `retry-${digest(has
 
 const writeDigest = (tool: string, input: Json): string => digest(tool, input)
 
-/** The terms of a call's latest ask, in this run or in one that it continues. */
-export const termsOfAsk = (events: ReadonlyArray<AgentEvent>, callId: string): ApprovalTerms | undefined =>
+/** A call's latest ask, in this run or in one that it continues. */
+export const lastAsk = (
+  events: ReadonlyArray<AgentEvent>,
+  callId: string
+): { readonly terms: ApprovalTerms; readonly since: string } | undefined =>
   events
-    .flatMap(({ kind, data }) =>
-      (kind === "approval.requested" || kind === "tool.inherited") && data.callId === callId ? (data.terms ?? []) : []
+    .flatMap(({ kind, data, occurredAt: since }) =>
+      (kind === "approval.requested" || kind === "tool.inherited") && data.callId === callId && data.terms
+        ? { terms: data.terms, since }
+        : []
     )
     .at(-1)
 
 /** Both as proposed and as run, since a schema's defaults may differ each time. */
-const writesOf = ({ state, events }: Ended): Array<string> => {
+export const writeDigestsOf = ({ state, events }: Pick<Ended, "state" | "events">): Array<string> => {
   const proposed = new Map(
     events.flatMap(({ kind, data }) => (kind === "tool.proposed" ? [[data.callId, data.input] as const] : []))
   )
@@ -48,7 +54,8 @@ const writesOf = ({ state, events }: Ended): Array<string> => {
       ({ callId, effect, result }) => effect !== "read" && (result?.status === "completed" || inDoubt.has(callId))
     )
     .flatMap(({ callId, tool, input }) => [input, proposed.get(callId) ?? input].map((form) => writeDigest(tool, form)))
-  return [...new Set([...(state.started.continues?.writes ?? []), ...own])]
+  const below = events.flatMap(({ kind, data }) => (kind === "child.ended" ? data.writeDigests : []))
+  return [...new Set([...(state.started.continues?.writes ?? []), ...own, ...below])]
 }
 
 /** The conversation to go on with, and the recorded calls of its last response if that still lacks a result. */
@@ -90,7 +97,7 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
     const { tool, providerCallId, input, effect, native, nested } = old
     const call = { callId: callIdAt(index + 1), tool }
     const doubt = doubts.get(old.callId)
-    const terms = termsOfAsk(events, old.callId)
+    const terms = lastAsk(events, old.callId)?.terms
     const result = !doubt && "stage" in old ? resultOf(old, events) : undefined
     const attempt =
       doubt ?? ("stage" in old && result && old.idempotencyKey ? { ...old, input: inputOf(old) } : undefined)
@@ -106,29 +113,38 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
       }
     })
     if (!terms && !result && !attempt) continue
+    const takes = doubt && takesOfCall(events, old.callId)
     drafts.push({
       kind: "tool.inherited",
-      data: { ...call, terms, idempotencyKey: attempt?.idempotencyKey, input: attempt?.input, result }
+      data: { ...call, terms, idempotencyKey: attempt?.idempotencyKey, input: attempt?.input, takes, result }
     })
     if (doubt) drafts.push(...markUncertain(identity, state.length + drafts.length, [call], doubt.reason))
   }
-  return { transcript, writes: writesOf(ended), drafts }
+  return { transcript, writes: writeDigestsOf(ended), drafts }
 }
 
 const askedAgain = ({ inheritedTerms }: Call, said: Verdict, runId: string): Verdict => {
   if (said.verdict === "ask" || inheritedTerms === undefined) return said
-  const { roles, allowSelfApproval } = inheritedTerms
+  const { expiresAt: _, ...terms } = inheritedTerms
   const reason = `it needed approval in run ${runId}, which this one continues`
-  return { verdict: "ask", rule: said.rule, reason, roles, allowSelfApproval }
+  return { verdict: "ask", rule: said.rule, reason, ...terms }
 }
 
-/** In a successor, policy cannot allow a call that was waiting on a person, nor a write that has been made before. */
-export const inSuccessor = ({ started: { continues } }: State, call: Call, json: Json, ruled: Verdict): Verdict => {
-  if (continues === undefined || ruled.verdict === "deny") return ruled
-  const said = askedAgain(call, ruled, continues.runId)
+/** Policy cannot allow a call that was waiting on a person in the run before, nor a write that a run which broke off has made. */
+export const afterEarlierRuns = (
+  { started: { continues }, earlierWrites }: State,
+  call: Call,
+  json: Json,
+  ruled: Verdict
+): Verdict => {
+  if (ruled.verdict === "deny") return ruled
+  const said = continues ? askedAgain(call, ruled, continues.runId) : ruled
   const isRepeat =
-    call.attempts === 0 && [call.input, json].some((form) => continues.writes.includes(writeDigest(call.tool, form)))
+    earlierWrites.length > 0 &&
+    call.attempts === 0 &&
+    [call.input, json].some((form) => earlierWrites.includes(writeDigest(call.tool, form)))
   if (!isRepeat) return said
-  const reason = `${call.tool} has been called with this input before, in run ${continues.runId}, which this one continues`
+  const where = continues ? `run ${continues.runId}, which this one continues` : "a run that did not finish"
+  const reason = `${call.tool} has been called with this input before, in ${where}`
   return { ...said, verdict: "ask", reason: said.verdict === "ask" ? `${said.reason}; ${reason}` : reason }
 }

@@ -122,7 +122,7 @@ it.effect("a field that would be dropped is refused by name, and an identity is 
     const age = { ...kim, olderThan: "1 hour" } as const
     const plus = <A>(given: A, field: string): A => ({ ...given, [field]: "x" })
     const attempts: Record<string, (field: string) => Effect.Effect<unknown, unknown, Harness.Harness>> = {
-      input: (field) => Harness.decide(plus({ ...kim, ...key, pendingId, verdict: "approve" }, field)),
+      approvers: (field) => Harness.decide(plus({ ...kim, ...key, pendingId, verdict: "approve" }, field)),
       cents: (field) => Harness.settle(plus({ ...kim, ...key, pendingId, resolution: "done" }, field)),
       sessionId: (field) => Audit.prune(plus(age, field)),
       includeOpen: (field) => Audit.prune(plus(age, field)),

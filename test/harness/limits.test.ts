@@ -34,7 +34,7 @@ it.effect("an oversized result is cut between characters, with a marker", () =>
       Harness.run(Agent.make("a", { instructions: "", tools: [big] }), request),
       provider
     )
-    const output = "éé\n[cut: the result had 102 bytes, and the limit is 5]"
+    const output = "éé\n[cut: the result had 100 bytes, and the limit is 5]"
     expect(outcome).toMatchObject({ output: JSON.stringify({ status: "completed", output, truncated: true }) })
   }).pipe(inMemory({ limits: { maxToolResultBytes: 5 } }))
 )

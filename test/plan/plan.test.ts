@@ -1,6 +1,7 @@
 import { expect, it } from "vitest"
+import { decide } from "../../src/approvals/decide.js"
 import { pendingOf } from "../../src/lifecycle/pending.js"
-import { cancel, decide, settle } from "../../src/plan/commands.js"
+import { cancel, settle } from "../../src/plan/commands.js"
 import { limited } from "../../src/plan/endings.js"
 import { script, setup } from "./script.js"
 

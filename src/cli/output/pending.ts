@@ -18,6 +18,8 @@ const approversOf = ({ terms: { roles, allowSelfApproval } }: Approval, requeste
 const headings = {
   approval: "Approval needed",
   uncertain_effect: "Unknown whether this write took effect",
+  question: "A question for the requester",
+  callback: "Waiting for a callback",
   deferred_model: "Waiting for the model's answer"
 }
 
@@ -36,7 +38,7 @@ export const showPending = (out: Screen, run: RunSnapshot, entry: Pending, now: 
   if (entry.kind === "approval") {
     if (entry.terms.expiresAt !== undefined) out.exactRow("expires", moment(entry.terms.expiresAt))
     out.exactRow("approver", approversOf(entry, run.actorId))
-  } else if (entry.idempotencyKey !== undefined) {
+  } else if (entry.kind === "uncertain_effect" && entry.idempotencyKey !== undefined) {
     out.exactRow("key", entry.idempotencyKey)
   }
   out.exactRow("why", entry.reason)
@@ -55,6 +57,8 @@ export const showAnswers = (out: Screen, suggest: Suggest, run: RunSnapshot, ent
   const commands = {
     approval: [suggest("approve", args, who), suggest("reject", args, `${who} --reason TEXT`)],
     uncertain_effect: resolutions.map((word) => suggest("settle", args, `${who} --as ${word}`)),
+    question: [],
+    callback: [],
     deferred_model: [suggest("settle", args, "--answer TEXT")]
   }
   out.line()

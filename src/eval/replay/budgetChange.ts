@@ -12,7 +12,7 @@ export interface Step {
   readonly after: State
 }
 
-const capNames: Readonly<Record<StopReason, keyof RecordedBudget>> = {
+const capNames: Readonly<Record<Exclude<StopReason, "quota">, keyof RecordedBudget>> = {
   max_steps: "maxSteps",
   max_tool_calls: "maxToolCalls",
   max_input_tokens: "maxInputTokens",
@@ -75,7 +75,7 @@ export const budgetChange = (
       continue
     }
     const before = data.stopReason
-    if (capOf(budget, capNames[before]) <= capOf(recorded, capNames[before])) return undefined
+    if (before === "quota" || capOf(budget, capNames[before]) <= capOf(recorded, capNames[before])) return undefined
     const atTool = step.before.calls.some((call) => call.stage._tag === "Proposed")
     const after = (atTool ? stopBeforeTool : stopBeforeModel)(budget, step.after.usage)
     return after === before ? undefined : { sequence, before, after }

@@ -14,7 +14,7 @@ import { canonicalJson } from "../../contract/Json.js"
 import { type Limits, type ResolvedLimits, resolveLimits } from "../../harness/settings.js"
 import { type Call, initial, inputOf, type State } from "../../lifecycle/State.js"
 import { transition } from "../../lifecycle/transition.js"
-import { inSuccessor } from "../../plan/successor.js"
+import { afterEarlierRuns } from "../../plan/successor.js"
 import { budgetChange, type Step } from "./budgetChange.js"
 import type { Change, Impact, Ruled } from "./Change.js"
 import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
@@ -51,7 +51,7 @@ const newRuling = <R>(agent: Agent<unknown, R>, call: Call, state: State, limits
   const facts = { ...requesterOf(state.started.request), tool: call.tool, effect, usage: state.usage }
   return Effect.flatMap(input, ({ value, json }) =>
     Effect.map(judge(rule, { ...facts, input: value }, limits.ruleTimeout), (said) =>
-      inSuccessor(state, call, json, said)
+      afterEarlierRuns(state, call, json, said)
     )
   ).pipe(
     Effect.match({

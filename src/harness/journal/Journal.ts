@@ -1,6 +1,7 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { nextEscalationAt } from "../../approvals/escalation.js"
 import type { AgentEvent, Draft } from "../../contract/AgentEvent.js"
 import { type JournalCorrupt, RunNotFound } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
@@ -13,9 +14,12 @@ import { outcomeOf } from "../../lifecycle/outcome.js"
 import { pendingOf, unblockedAt } from "../../lifecycle/pending.js"
 import { type Call, initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
 import { transition } from "../../lifecycle/transition.js"
+import { type Count, countsOf, summed } from "../../quotas/fold.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
+import { redactDraft } from "../../trust/redaction.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "./chain.js"
+import { indexed } from "./indexed.js"
 import { signPending, waitingOf } from "./pendingEntries.js"
 
 /** The queue holds a run as an owner would whose lease never ends, so no sweep finds it and no recovery is recorded. */
@@ -36,6 +40,10 @@ export class Journal {
   onCommitted: ((events: ReadonlyArray<AgentEvent>) => void) | undefined
   /** Told of each event that this process has made durable. */
   onAppended: ((event: AgentEvent) => void) | undefined
+  /** What the staged events do to quotas. */
+  stagedCounts: Array<Count> = []
+  /** For a new run: that of the run which it follows from, since it may have been made before the restore too. */
+  restoredAt: number | null = null
   #state: State | Unstarted
   #committedState: State | Unstarted
   #stagedBodies: Array<string> = []
@@ -97,12 +105,13 @@ export class Journal {
 
   /** Applies an event, to be stored by the next append, or says why it cannot be. */
   stage(draft: Draft, maxBytes = Number.POSITIVE_INFINITY): LifecycleViolation | "too_large" | undefined {
-    const body = encodeBody(draft, this.now())
+    const body = encodeBody(redactDraft(this.env.redact, draft), this.now())
     // A character takes at most three bytes, so most bodies need no counting.
     if (body.length * 3 > maxBytes && Buffer.byteLength(body) > maxBytes) return "too_large"
     const event = eventIn(body, this.key.runId, this.#state.length)
     const next = transition(this.#state, event)
     if (Either.isLeft(next)) return next.left
+    if (this.#state._tag === "Started") this.stagedCounts.push(...countsOf(this.#state, next.right, event, this.events))
     this.#state = next.right
     this.events.push(event)
     this.#stagedBodies.push(body)
@@ -117,11 +126,16 @@ export class Journal {
     }
   }
 
-  /** Drops what is staged, and verifies and folds stored entries that follow the committed ones. */
-  absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
+  dropStaged(): void {
     this.#stagedBodies = []
+    this.stagedCounts = []
     this.#state = this.#committedState
     this.events.length = this.committedLength
+  }
+
+  /** Drops what is staged, and verifies and folds stored entries that follow the committed ones. */
+  absorb({ row, entries }: StoredRun): JournalCorrupt | undefined {
+    this.dropStaged()
     const broken = this.env.chain.verify(this.key, this.#last, entries, row)
     if (broken) return broken
     for (const { body, sequence, format } of entries) {
@@ -159,8 +173,8 @@ export class Journal {
     if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.env.limits.lease) : this.row.dueAt
     if (state.phase._tag !== "Paused") return null
     // A write may land late, so its `reconcile` is worth asking again.
-    if (state.calls.some(({ stage }) => stage._tag === "Uncertain")) return now
-    const at = Math.max(now, unblockedAt(state))
+    if (state.cancelRequest || pendingOf(state).some(({ kind }) => kind === "uncertain_effect")) return now
+    const at = Math.max(now, Math.min(unblockedAt(state), nextEscalationAt(state)))
     return Number.isFinite(at) ? at : null
   }
 
@@ -195,9 +209,9 @@ export class Journal {
         owner: state.phase._tag === "Running" && !state.queued ? state.phase.owner : null,
         dueAt: this.#dueAt(state, now, role === "owner"),
         setback: null,
-        rootId: null,
+        rootId: state.started.parent?.rootId ?? null,
         summary: null,
-        restoredAt: this.#row?.restoredAt ?? null,
+        restoredAt: this.#row?.restoredAt ?? this.restoredAt,
         countersignature: this.#row?.countersignature ?? null
       }
       if (pending.length > 0)
@@ -206,7 +220,8 @@ export class Journal {
           pendingEntries: signPending(chain, row, last.keyId, waitingOf(state.started.request.task, pending))
         }
       const { hash } = last
-      const sent = store.append({ row, expected, entries })
+      const tallies = this.stagedCounts.length > 0 ? summed(this.stagedCounts) : undefined
+      const sent = store.append(indexed({ row, expected, entries, tallies }, state, this.events))
       const checked = (result: AppendResult): Effect.Effect<AppendResult, StoreError> =>
         result === "conflict"
           ? Effect.map(store.load(key, state.length - 1), (stored) =>
@@ -216,6 +231,8 @@ export class Journal {
       return Effect.map(again ? Effect.flatMap(sent, checked) : sent, (result) => {
         if (result === "appended") {
           this.#stagedBodies = []
+          this.stagedCounts = []
+          for (const { counter } of tallies ?? []) this.env.quotaLines.changed(key.tenantId, counter)
           this.#advance(state, entries, row)
           if (this.onAppended) this.events.slice(expected, state.length).forEach(this.onAppended)
         }

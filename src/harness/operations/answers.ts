@@ -1,59 +1,110 @@
 import * as Effect from "effect/Effect"
-import { CancelRequest, DecideRequest, SettleRequest } from "../../contract/Commands.js"
+import * as Predicate from "effect/Predicate"
+import * as Approvals from "../../approvals/decide.js"
+import {
+  type AnswerRequest,
+  CallbackAnswer,
+  CancelRequest,
+  DecideRequest,
+  QuestionAnswer,
+  SendRequest,
+  SettleRequest
+} from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
 import { type AnswerError, InvalidRequest, type ReadError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
+import { isFinal } from "../../lifecycle/State.js"
+import * as Messages from "../../messages/plan.js"
+import type { Answer, View } from "../../plan/answers.js"
 import * as Commands from "../../plan/commands.js"
+import { successorIdOf } from "../../plan/successor.js"
+import { cancelTree } from "../../teams/cancel.js"
+import { openHolderOf, rootKeyOf, tellParents } from "../../teams/relay.js"
+import { answerCallback, answerQuestion, unknownCallback } from "../../waits/answer.js"
+import { runNamedBy } from "../../waits/token.js"
 import type { Environment } from "../Environment.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
+import { appendCommand, appendTo } from "./appendCommand.js"
 
 const parseDecideRequest = requestParser(DecideRequest)
 const parseSettleRequest = requestParser(SettleRequest)
 const parseCancelRequest = requestParser(CancelRequest)
+const parseQuestionAnswer = requestParser(QuestionAnswer)
+const parseCallbackAnswer = requestParser(CallbackAnswer)
+const parseSendRequest = requestParser(SendRequest)
 
-/** Appends what a command gives, without owning the run. If someone else wrote first, it decides again on that. */
-export const appendCommand = Effect.fnUntraced(function* <Refusal>(
-  env: Environment,
-  key: RunKey,
-  command: (view: Commands.View) => Commands.Answer<Refusal>
-) {
-  const { limits, prices } = env
-  const journal: Journal = yield* openJournal(env, key)
-  while (true) {
-    const { state, events, identity, row } = journal
-    const view = {
-      state,
-      events,
-      identity,
-      limits,
-      lookUp: prices.lookUp,
-      now: journal.now(),
-      leaseUntil: row.dueAt ?? 0
-    }
-    const { drafts, refusal } = command(view)
-    for (const draft of drafts) {
-      const fault = journal.stage(draft, limits.maxEventBytes)
-      if (fault === "too_large")
-        return yield* new InvalidRequest({ message: `The answer is larger than ${limits.maxEventBytes} bytes` })
-      if (fault) throw fault
-    }
-    if ((yield* journal.append("bystander")) === "appended") return refusal ? yield* Effect.fail(refusal) : journal
-    yield* journal.refresh()
-  }
-})
+/** Parents are told after a refusal or a repeat too, since whoever answered first may have stopped before telling them. */
+const answerIn = <Refusal>(
+  journal: Journal,
+  command: (view: View) => Answer<Refusal>
+): Effect.Effect<RunKey, Refusal | ReadError> =>
+  Effect.flatMap(Effect.either(appendTo(journal, command)), (answered) => {
+    journal.dropStaged()
+    return Effect.zipRight(tellParents(journal), Effect.as(answered, rootKeyOf(journal)))
+  })
 
 export const decide = (env: Environment, given: DecideRequest): Effect.Effect<void, AnswerError> =>
-  Effect.flatMap(parseDecideRequest(given), (request) =>
-    Effect.asVoid(appendCommand(env, request, (view) => Commands.decide(view, request)))
+  Effect.gen(function* () {
+    const request = yield* parseDecideRequest(given)
+    yield* answerIn(yield* openHolderOf(env, request), (view) => Approvals.decide(view, request))
+  })
+
+/** A retry may have stopped between storing the successor and handing the uncertain writes over to it. */
+const finishHandOver = Effect.fnUntraced(function* (journal: Journal) {
+  const { env, key, identity, state } = journal
+  if (!isFinal(state) || state.successor !== undefined) return
+  const successor = successorIdOf(identity)
+  const next = yield* Effect.catchTag(openJournal(env, { ...key, runId: successor }), "RunNotFound", () =>
+    Effect.succeed(undefined)
   )
+  const actorId = next?.state.started.continues?.actorId
+  if (actorId !== undefined) yield* appendTo(journal, (view) => Commands.handOver(view, { successor, actorId }))
+})
 
 export const settle = (env: Environment, given: SettleRequest): Effect.Effect<void, AnswerError> =>
-  parseSettleRequest(given).pipe(
-    Effect.tap(({ candidate }) => (candidate === undefined ? Effect.void : env.prices.load)),
-    Effect.flatMap((request) => appendCommand(env, request, (view) => Commands.settle(view, request))),
-    Effect.asVoid
+  Effect.gen(function* () {
+    const request = yield* parseSettleRequest(given)
+    if (request.candidate !== undefined) yield* env.prices.load
+    const journal = yield* openHolderOf(env, request)
+    yield* finishHandOver(journal)
+    yield* answerIn(journal, (view) => Commands.settle(view, request))
+  })
+
+const callBack = Effect.fnUntraced(function* (env: Environment, given: typeof CallbackAnswer.Type) {
+  const { token, output } = yield* Effect.mapError(
+    parseCallbackAnswer(given),
+    () =>
+      new InvalidRequest({ message: "A callback takes a token, which is text, an output, which is JSON, and no more" })
   )
+  const key = runNamedBy(token)
+  if (key === undefined) return yield* unknownCallback()
+  const journal = yield* Effect.catchTags(openJournal(env, key), {
+    RunNotFound: unknownCallback,
+    JournalCorrupt: unknownCallback
+  })
+  return yield* answerIn(journal, (view) => answerCallback(view, token, output))
+})
+
+export const answer = (env: Environment, given: AnswerRequest): Effect.Effect<RunKey, AnswerError> =>
+  Predicate.hasProperty(given, "token")
+    ? callBack(env, given)
+    : Effect.flatMap(parseQuestionAnswer(given), (request) =>
+        Effect.flatMap(openHolderOf(env, request), (journal) =>
+          answerIn(journal, (view) => answerQuestion(view, request))
+        )
+      )
+
+export const send = (env: Environment, given: SendRequest): Effect.Effect<void, AnswerError> =>
+  Effect.gen(function* () {
+    const request = yield* parseSendRequest(given)
+    const { maxTaskBytes } = env.limits
+    if (Buffer.byteLength(request.text) > maxTaskBytes)
+      return yield* new InvalidRequest({ message: `The message is larger than the limit of ${maxTaskBytes} bytes` })
+    // A repeat is compared with what was recorded.
+    const text = env.redact.reduce((redacted, redactor) => redactor(redacted), request.text)
+    yield* appendCommand(env, request, (view) => Messages.send(view, { ...request, text }))
+  })
 
 /** A write is in flight. Its owner will record how it ends, and then end the run. */
 export interface Cancelling {
@@ -62,9 +113,10 @@ export interface Cancelling {
 }
 
 export const cancel = (env: Environment, given: CancelRequest): Effect.Effect<RunOutcome | Cancelling, ReadError> =>
-  Effect.flatMap(parseCancelRequest(given), (request) =>
-    Effect.map(
-      appendCommand(env, request, (view) => Commands.cancel(view, request)),
-      ({ outcome }) => outcome ?? { status: "cancelling", runId: request.runId }
-    )
-  )
+  Effect.gen(function* () {
+    const request = yield* parseCancelRequest(given)
+    const journal = yield* openJournal(env, request)
+    yield* cancelTree(journal, request, false)
+    yield* tellParents(journal)
+    return journal.outcome && isFinal(journal.state) ? journal.outcome : { status: "cancelling", runId: request.runId }
+  })

@@ -11,8 +11,9 @@ import type { Environment } from "../Environment.js"
 import { droppedFor } from "../journal/history.js"
 import { openJournal } from "../journal/Journal.js"
 import { loadHistory } from "../owner/opening.js"
-import { busy, checkAgent, currentProvider } from "./activate.js"
-import { admitProvider } from "./admission.js"
+import { busy, demandRoot } from "./activate.js"
+import { admitProvider, currentProvider } from "./admission.js"
+import { checkAgent } from "./takeOver.js"
 
 const parseMigrateRequest = requestParser(MigrateRequest)
 
@@ -24,6 +25,7 @@ export const migrate = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, ResumeError, Provider> {
   const { actorId, ...key } = yield* parseMigrateRequest(given)
   const journal = yield* openJournal(env, key)
+  yield* demandRoot(journal)
   yield* checkAgent(journal, agent.name)
   const provider = yield* currentProvider
   const { manifest } = provider

@@ -8,21 +8,29 @@ import { statusOf } from "../../lifecycle/State.js"
 import { handOver } from "../../plan/commands.js"
 import { inheritanceOf, successorIdOf } from "../../plan/successor.js"
 import type * as RunStore from "../../store/RunStore.js"
+import { pendingInChildren } from "../../teams/fold.js"
 import { openJournal } from "../journal/Journal.js"
-import { type Activate, begin, checkAgent } from "./activate.js"
-import { appendCommand } from "./answers.js"
+import { type Activate, begin, demandRoot } from "./activate.js"
+import { appendCommand } from "./appendCommand.js"
+import { checkAgent } from "./takeOver.js"
 
 const parseRetryRequest = requestParser(RetryRequest)
 
 export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(function* (env, agent, given, listener) {
   const { tenantId, actorId, runId, budget } = yield* parseRetryRequest(given)
   const ended = yield* openJournal(env, { tenantId, runId })
+  yield* demandRoot(ended)
   yield* checkAgent(ended, agent.name)
   const { key, state, row, head } = ended
   const status = statusOf(state)
   if (status !== "failed" && status !== "limited") {
     return yield* new InvalidRequest({
       message: `Run ${runId} is ${status}. Only a failed or limited run can be retried`
+    })
+  }
+  if (pendingInChildren(state).length > 0) {
+    return yield* new InvalidRequest({
+      message: `A subagent of run ${runId} has an uncertain write. Settle that first`
     })
   }
   const { store } = env
@@ -71,6 +79,8 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
       },
       continues: { runId, head, actorId, ...inherited },
       drafts,
+      lastAgent: state.agent,
+      restoredAt: row.restoredAt,
       isSame: ({ continues }) => continues?.runId === runId
     },
     listener

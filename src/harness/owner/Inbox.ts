@@ -1,10 +1,12 @@
 import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { JournalCorrupt } from "../../contract/errors.js"
-import type { StoreError } from "../../contract/StoreError.js"
 import type { ToolResult } from "../../contract/Tool.js"
+import type { GuardVerdict } from "../../guards/contract.js"
 import type { State } from "../../lifecycle/State.js"
-import type { Attempt, Ending, Fact, FactOf, Known } from "../../plan/types.js"
+import type { Acceptance, Attempt, Ending, Fact, FactOf, Known } from "../../plan/types.js"
+import type { Finding } from "../../teams/contract.js"
+import type { OwnerError } from "./Driver.js"
 
 const endsStep = ({ kind }: Fact): boolean =>
   kind === "model.completed" || kind === "model.failed" || kind === "model.deferred"
@@ -13,16 +15,21 @@ const endsStep = ({ kind }: Fact): boolean =>
 export class Inbox implements Known {
   readonly attempts = new Map<string, Attempt>()
   readonly reconciled = new Map<string, ToolResult | null>()
+  readonly accepted = new Map<number, Acceptance>()
+  readonly guarded = new Map<string, GuardVerdict | "seen">()
+  readonly children = new Map<string, { readonly found: Finding; readonly driven: boolean }>()
   readonly unmatched: Set<string>
   working = 0
   providerOpen = false
   providersTurnSince = 0
   suspended = false
+  reopening = false
+  openedAtHandoff = 0
   stop: Known["stop"]
   workStopped = false
   saveDue = false
   /** A fault of the store or the harness. It stops all writing, and reaches the caller. */
-  breakdown: Cause.Cause<StoreError> | undefined
+  breakdown: Cause.Cause<OwnerError> | undefined
   /** Reaches the caller once the run has ended over it. */
   refusal: JournalCorrupt | undefined
 
@@ -113,6 +120,15 @@ export class Inbox implements Known {
 
   restoreFacts(): void {
     this.#taken = 0
+  }
+
+  /** After a quota has refused an append. What rested on a counter's level has to be asked again. */
+  forgetLevels({ calls }: State): void {
+    for (const fact of this.#facts) if (fact.kind === "model.requested") fact.levels = undefined
+    for (const [callId, { decisions, end }] of this.attempts) {
+      const isUnspent = decisions >= (calls.find((call) => call.callId === callId)?.decisions ?? 0)
+      if (isUnspent && end === undefined) this.attempts.delete(callId)
+    }
   }
 
   /** Forgets what the journal now holds. */

@@ -50,7 +50,7 @@ export const forkFor = <R>(caller: Runtime.Runtime<R>, { tenantId, runId }: RunK
 type End<A, E> = Exit.Exit<A, E> | string
 
 interface Job {
-  readonly kind: "question" | "read" | "write"
+  readonly kind: "question" | "read" | "write" | "child"
   /** Tells it to stop, and does not wait for that. With a reason, that is its end. */
   readonly drop: (reason?: string) => void
 }
@@ -93,7 +93,8 @@ export class Jobs<R> {
       this.inbox.ring()
     }
     const drop = (reason?: string): void => {
-      finish(reason)
+      // A child winds down as any run does, and is waited for.
+      if (kind !== "child") finish(reason)
       fiber.unsafeInterruptAsFork(FiberId.none)
     }
     const job: Job = { kind, drop }

@@ -1,18 +1,27 @@
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Action, Question } from "../../plan/types.js"
+import * as Exit from "effect/Exit"
+import { requesterOf } from "../../agent/services.js"
+import { runGuards } from "../../guards/run.js"
+import type { Action, Errand, Question } from "../../plan/types.js"
+import { modelLevels } from "../../quotas/levels.js"
+import { accept } from "../../waits/accept.js"
 import type { Telemetry } from "../telemetry/Telemetry.js"
-import type { Driver } from "./Driver.js"
+import { assess } from "./assess.js"
+import type { Crew } from "./Driver.js"
 import type { Inbox } from "./Inbox.js"
 import type { Jobs } from "./Jobs.js"
 import { ProviderSession } from "./ProviderSession.js"
-import { examine, reconcile, resultOf, runTool, timeoutOf } from "./tools.js"
+import { reconcile, resultOf, runTool, timeoutOf } from "./tools.js"
 
 /** Does what the planner asks, on fibers that only ever leave word in the inbox. */
 export class Workers<R> {
   readonly #session: ProviderSession<R>
+  /** The last text that the output guards have passed, which is mostly the run's output too. */
+  #passed: string | undefined
 
   constructor(
-    readonly driver: Driver<R>,
+    readonly driver: Crew<R>,
     readonly inbox: Inbox,
     readonly jobs: Jobs<R>,
     readonly telemetry: Telemetry
@@ -27,7 +36,7 @@ export class Workers<R> {
       case "Judge": {
         const call = journal.call(next.callId)
         const when = { decisions: call.decisions, toolCalls: journal.state.usage.toolCalls, again: next.again }
-        this.jobs.ask(examine(agent, journal, call, next.effect), (ruling) =>
+        this.jobs.ask(assess(agent, journal, call, next.effect), (ruling) =>
           inbox.attempts.set(call.callId, { ruling, ...when })
         )
         break
@@ -45,7 +54,32 @@ export class Workers<R> {
       case "LoadPrices":
         this.jobs.ask(journal.env.prices.load, () => {})
         break
+      case "Accept": {
+        const call = journal.call(next.callId)
+        if (call.stage._tag !== "Answered") throw new Error(`Call ${call.callId} has no answer`)
+        const { output, sequence } = call.stage
+        this.jobs.ask(accept(agent, journal, call, output), (accepted) =>
+          inbox.accepted.set(
+            sequence,
+            Either.getOrElse(accepted, (fault) => ({ result: Either.left(fault) }))
+          )
+        )
+        break
+      }
+      case "Guard":
+        this.#guard(next)
+        break
+      case "ReadQuotas":
+        this.jobs.ask(modelLevels(journal, next.until), (levels) => {
+          next.of.levels = Either.getOrUndefined(levels)
+        })
+        break
+      case "VisitChildren":
+        for (const runId of next.runIds) this.#visitChild(runId, next.to)
+        break
       case "OpenProvider":
+        inbox.suspended = inbox.reopening = false
+        inbox.openedAtHandoff = journal.state.handoffs
         this.#session.open(next)
         break
       case "Permit":
@@ -64,6 +98,7 @@ export class Workers<R> {
         this.#session.giveResults(next.sequence, next.results)
         break
       case "Suspend":
+        inbox.reopening ||= next.toReopen === true
         this.#session.suspend(next.sequence)
         break
       case "StopWork":
@@ -79,12 +114,45 @@ export class Workers<R> {
     this.jobs.stop(this.driver.journal.env.limits.writeGrace)
   }
 
+  #guard({ key, about, texts, deltas = [] }: Extract<Question, { readonly _tag: "Guard" }>): void {
+    const { agent, journal, release } = this.driver
+    const side = about.subject === "output" ? "output" : "input"
+    if (side === "output" && deltas.length === 0 && texts.every((text) => text === this.#passed)) {
+      this.inbox.guarded.set(key, "seen")
+      return
+    }
+    const requester = requesterOf(journal.state.started.request)
+    this.jobs.ask(runGuards(agent.guards[side] ?? [], texts, requester, journal.env.limits.ruleTimeout), (answer) => {
+      const said = Either.getOrElse(answer, (reason) => ({ verdict: "stop", reason }) as const)
+      this.inbox.guarded.set(key, { ...about, ...said })
+      if (side === "input" || said.verdict === "stop") return
+      this.#passed = texts.at(-1)
+      for (const delta of deltas) release?.(delta)
+    })
+  }
+
+  #visitChild(runId: string, to: Errand): void {
+    const { driver, inbox, jobs } = this
+    const child = driver.journal.state.children.find((each) => each.runId === runId)
+    if (child === undefined) throw new Error(`There is no child ${runId}`)
+    const { callId } = child
+    const fiber = jobs.fork(
+      Effect.suspend(() => driver.visitChild(driver, child, to)),
+      { callId, span: this.telemetry.spanOf(callId) }
+    )
+    jobs.start("child", fiber, undefined, (end) => {
+      if (typeof end === "string") return
+      if (Exit.isSuccess(end)) inbox.children.set(runId, { found: end.value, driven: to === "drive" })
+      else if (!Exit.isInterrupted(end) || !inbox.workStopped) inbox.breakdown ??= end.cause
+    })
+  }
+
   #runTool(callId: string): void {
     const { agent, journal } = this.driver
     const call = journal.call(callId)
     const attempt = this.inbox.attempts.get(callId)
     if (attempt === undefined || Either.isLeft(attempt.ruling)) throw new Error(`Call ${callId} was not cleared`)
-    const fiber = this.jobs.fork(runTool(agent, journal, call, attempt.ruling.right.value), {
+    const fiber = this.jobs.fork(runTool(agent, journal, call, attempt.ruling.right), {
       callId,
       span: this.telemetry.spanOf(callId)
     })

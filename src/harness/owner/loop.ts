@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { identity } from "effect/Function"
 import * as Scope from "effect/Scope"
-import { type JournalCorrupt, OwnershipLost } from "../../contract/errors.js"
-import type { StoreError } from "../../contract/StoreError.js"
+import type { AgentEvent } from "../../contract/AgentEvent.js"
+import { OwnershipLost } from "../../contract/errors.js"
 import { isBystanderEvent } from "../../lifecycle/transition.js"
 import { asSaid, overLimit, violated } from "../../plan/endings.js"
 import { plan } from "../../plan/plan.js"
@@ -11,15 +11,13 @@ import type { Plan, Setup } from "../../plan/types.js"
 import type { AppendResult } from "../../store/RunStore.js"
 import type { Journal } from "../journal/Journal.js"
 import { startTelemetry } from "../telemetry/Telemetry.js"
-import type { Driver } from "./Driver.js"
+import type { Crew, OwnerError } from "./Driver.js"
 import { Inbox } from "./Inbox.js"
-import { forkFor, Jobs } from "./Jobs.js"
+import { type Fork, forkFor, Jobs } from "./Jobs.js"
 import { patiently, type Restore } from "./patience.js"
 import { Timekeeper } from "./Timekeeper.js"
 import { Timer } from "./Timer.js"
 import { Workers } from "./Workers.js"
-
-export type OwnerError = StoreError | OwnershipLost | JournalCorrupt
 
 interface Owner<R> {
   readonly setup: Setup
@@ -34,20 +32,38 @@ interface Owner<R> {
  * Appends a staged claim and, if that succeeds, drives the run until it has paused or ended and that is durable. An
  * interruption is noticed only between rounds, so no append is ever cut short.
  */
-export const own = <R>(driver: Driver<R>): Effect.Effect<AppendResult, OwnerError, R> =>
+export const own = <R>(driver: Crew<R>): Effect.Effect<AppendResult, OwnerError, R> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.tap(driver.journal.append("owner"), (claimed) =>
       claimed === "appended" ? drive(driver, restore) : Effect.void
     )
   )
 
-const drive = Effect.fnUntraced(function* <R>(driver: Driver<R>, restore: Restore) {
-  const { agent, journal } = driver
-  const { limits, prices, store } = journal.env
-  const setup: Setup = { identity: journal.identity, tools: agent.tools, limits, lookUp: prices.lookUp }
+const drive = Effect.fnUntraced(function* <R>(driver: Crew<R>, restore: Restore) {
+  const { journal, team } = driver
+  const { limits, prices, store, quotas } = journal.env
+  const setup: Setup = {
+    identity: journal.identity,
+    limits,
+    lookUp: prices.lookUp,
+    team,
+    hasModelQuotas: quotas.length > 0,
+    restoredAt: journal.row.restoredAt,
+    get tools() {
+      return driver.agent.tools
+    },
+    get guards() {
+      return driver.agent.guards
+    },
+    get context() {
+      return driver.agent.context
+    }
+  }
   const inbox = new Inbox(journal.state)
   const telemetry = yield* startTelemetry(journal)
-  const fork = forkFor(yield* Effect.runtime<R>(), journal.key, telemetry.span)
+  const forkAsCaller = forkFor(yield* Effect.runtime<R>(), journal.key, telemetry.span)
+  const fork: Fork<R> = (work, call) =>
+    forkAsCaller(driver.services ? Effect.provide(work, driver.services) : work, call)
   const timer = new Timer(journal.clock, fork)
   const workers = new Workers(driver, inbox, new Jobs(inbox, timer, fork), telemetry)
   const time = new Timekeeper(journal, inbox, timer)
@@ -132,6 +148,13 @@ const save = <R>(owner: Owner<R>): Effect.Effect<boolean, OwnerError> => {
     return journal.append("owner", again)
   }
   return Effect.flatMap(patiently(journal, restore, append), (result) => {
+    if (result === "over_quota") {
+      journal.dropStaged()
+      inbox.restoreFacts()
+      inbox.forgetLevels(journal.state)
+      owner.workers.jobs.dropQuestions()
+      return Effect.succeed(false)
+    }
     if (result !== "appended") return Effect.as(readOn(true), false)
     inbox.saved(journal.state)
     time.cancelSave()
@@ -151,10 +174,12 @@ const catchUp = <R>({ journal, inbox, workers }: Owner<R>, conflicted = false): 
     if (broken) return Effect.fail(broken)
     inbox.restoreFacts()
     workers.jobs.dropQuestions()
-    // A cancelled run takes answers about its uncertain writes, and those are no takeover.
-    const stranger = journal.events
-      .slice(known)
-      .find((event) => !isBystanderEvent(event) || event.kind === "run.cancelled")
-    return stranger && !isBystanderEvent(stranger) ? lost("was taken over by another owner") : Effect.void
+    return isTakeover(journal.events.slice(known)) ? lost("was taken over by another owner") : Effect.void
   })
 }
+
+/** A cancellation closes the run's calls, and answers about its uncertain writes may follow. Neither is a takeover. */
+const isTakeover = (others: ReadonlyArray<AgentEvent>): boolean =>
+  others.some(({ kind }) => kind === "run.cancelled")
+    ? others.some(({ kind }) => kind === "run.recovered" || kind === "run.resumed")
+    : !others.every(isBystanderEvent)

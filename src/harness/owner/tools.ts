@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
+import type * as Policy from "../../agent/Policy.js"
 import { resultJson } from "../../agent/resultJson.js"
 import { requesterOf } from "../../agent/services.js"
 import type * as Tool from "../../agent/Tool.js"
@@ -16,8 +17,9 @@ import { logFailure } from "../../contract/logFailure.js"
 import type { EffectClass, ToolResult } from "../../contract/Tool.js"
 import { idempotencyKeyOf } from "../../lifecycle/ids.js"
 import { type Call, inputOf } from "../../lifecycle/State.js"
-import { completedWith } from "../../plan/results.js"
+import { completedWith, cutText } from "../../plan/results.js"
 import type { Limits, Ruling } from "../../plan/types.js"
+import { heapRoom } from "../../wire/Room.js"
 import type { Journal } from "../journal/Journal.js"
 
 const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
@@ -52,7 +54,7 @@ export const answerOf = <A, E, R>(effect: Effect.Effect<A, E, R>): Either.Either
 }
 
 /** As `Effect.matchEffect`, but it answers at once where it can, so that no fiber is needed. */
-const andThen = <A, B, R, R2>(
+export const andThen = <A, B, R, R2>(
   first: Effect.Effect<A, string, R>,
   onSuccess: (value: A) => Effect.Effect<B, string, R2>,
   onFailure: (fault: string) => Effect.Effect<never, string> = Effect.fail
@@ -63,7 +65,11 @@ const andThen = <A, B, R, R2>(
     : Effect.matchEffect(first, { onFailure, onSuccess })
 }
 
-const checkInput = <R>(agent: Agent<unknown, R>, call: Call, json: Json): Effect.Effect<Checked<unknown>, string> => {
+export const checkInput = <R>(
+  agent: Agent<unknown, R>,
+  call: Call,
+  json: Json
+): Effect.Effect<Checked<unknown>, string> => {
   if (call.native) return Effect.succeed({ value: structuredClone(json), json })
   const tool = agent.tools.get(call.tool)
   if (tool === undefined) return Effect.fail(`there is no tool named ${call.tool}`)
@@ -74,6 +80,16 @@ const checkInput = <R>(agent: Agent<unknown, R>, call: Call, json: Json): Effect
   )
 }
 
+/** A rule gets copies, so that it cannot change what runs or what has been spent. */
+export const factsAbout = (
+  { state }: Journal,
+  call: Call,
+  effect: EffectClass
+): Omit<Policy.Call<unknown>, "input"> => {
+  const usage = { ...state.usage, unanswered: { ...state.usage.unanswered } }
+  return { tool: call.tool, effect, usage, ...requesterOf(state.started.request) }
+}
+
 /** The input for the tool, and what policy says of it; or what is wrong with the input. */
 export const examine = <R>(
   agent: Agent<unknown, R>,
@@ -82,9 +98,7 @@ export const examine = <R>(
   effect: EffectClass
 ): Effect.Effect<Ruling, string, R> => {
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  // A rule gets copies, so that it cannot change what runs or what has been spent.
-  const usage = { ...journal.state.usage, unanswered: { ...journal.state.usage.unanswered } }
-  const facts = { tool: call.tool, effect, usage, ...requesterOf(journal.state.started.request) }
+  const facts = factsAbout(journal, call, effect)
   return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
     andThen(
       typeof rule === "function" ? checkInput(agent, call, checked.json) : Effect.succeed(checked),
@@ -100,9 +114,9 @@ export const runTool = <R>(
   agent: Agent<unknown, R>,
   journal: Journal,
   call: Call,
-  input: unknown
+  { value: input, token }: Ruling
 ): Effect.Effect<unknown, unknown, R> => {
-  const context = contextFor(journal, call)
+  const context = { ...contextFor(journal, call), ...(token && { callbackToken: token.secret }) }
   return logged(
     `The tool ${call.tool}`,
     () => toolFor(agent, call)?.run(input, context) ?? Effect.dieMessage("It is not ours to run")
@@ -112,7 +126,12 @@ export const runTool = <R>(
 const completed = (value: unknown, limits: Limits): ToolResult => {
   const { output, attachments } = value instanceof WithAttachments ? value : { output: value, attachments: undefined }
   try {
-    return completedWith(resultJson(output), limits, attachments)
+    // A result is copied several times on its way to the store, so the heap bounds it whatever the limit.
+    const maxToolResultBytes = Math.min(limits.maxToolResultBytes, Math.floor(heapRoom.capacity / 2))
+    return (
+      (attachments ? undefined : cutText(output, maxToolResultBytes)) ??
+      completedWith(resultJson(output), { ...limits, maxToolResultBytes }, attachments)
+    )
   } catch (error) {
     return {
       status: "completed",

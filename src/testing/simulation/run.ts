@@ -18,6 +18,7 @@ import { makePriceList } from "../../harness/prices.js"
 import { type Limits, resolveLimits } from "../../harness/settings.js"
 import { auditRecordOf } from "../../lifecycle/auditRecord.js"
 import type { Service as Provider } from "../../provider/Provider.js"
+import { Lines } from "../../quotas/Lines.js"
 import { layerMemory } from "../../store/memory.js"
 import { RunStore, type Service as Store } from "../../store/RunStore.js"
 import { checkEnd, type Stored } from "./engine/invariants.js"
@@ -88,7 +89,7 @@ const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan
     request: { ...defaultRequest, ...Object.fromEntries(given) },
     // The caller's context has what they need, as the type of `run` demands.
     agents: [agent, ...deployments] as unknown as Setting["agents"],
-    env: { limits, chain: new Chain({}), prices, store },
+    env: { limits, chain: new Chain({}), prices, store, quotas: [], quotaLines: new Lines(), redact: [] },
     time,
     wrapProvider
   }

@@ -48,6 +48,7 @@ const endingOf = ({ phase, lastResponse }: State): Ending => {
   if (phase._tag === "Succeeded") return "succeeded"
   if (isRefusal(lastResponse?.finishReason)) return "refused"
   if (phase._tag !== "Failed") return phase._tag === "Limited" ? "limited" : "stopped"
+  if (phase.error._tag === "GuardStopped") return "refused"
   if (phase.error._tag !== "ModelError") return phase.error._tag === "ProviderError" ? "unexplained" : "stopped"
   switch (phase.error.reason) {
     case "context_length":

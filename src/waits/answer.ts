@@ -1,0 +1,87 @@
+import type { DataOf } from "../contract/AgentEvent.js"
+import type { QuestionAnswer } from "../contract/Commands.js"
+import { DecisionRefused, RunNotFound } from "../contract/errors.js"
+import { canonicalJson, isJson, type Json } from "../contract/Json.js"
+import { expiryOf } from "../lifecycle/pending.js"
+import { isFinal } from "../lifecycle/State.js"
+import {
+  type Answer,
+  entryOf,
+  invalid,
+  nothing,
+  notPending,
+  type Refusal,
+  refuse,
+  type View,
+  wrongAnswer
+} from "../plan/answers.js"
+import { takesAnswer } from "./fold.js"
+import { hashOf, withoutToken } from "./token.js"
+
+const isRepeat = ({ events }: View, callId: string | undefined, output: Json): boolean =>
+  events.some(
+    ({ kind, data }) =>
+      kind === "wait.answered" && data.callId === callId && canonicalJson(data.output) === canonicalJson(output)
+  )
+
+const openedBy = (
+  { events }: View,
+  matches: (opened: DataOf<"wait.opened">) => boolean
+): DataOf<"wait.opened"> | undefined =>
+  events.flatMap(({ kind, data }) => (kind === "wait.opened" && matches(data) ? data : []))[0]
+
+const record = ({ limits }: View, data: DataOf<"wait.answered">): Answer<Refusal> =>
+  isJson(data.output, limits.maxJsonDepth) &&
+  Buffer.byteLength(JSON.stringify(data.output)) <= limits.maxToolResultBytes
+    ? { drafts: [{ kind: "wait.answered", data }] }
+    : invalid(
+        `The answer is larger than ${limits.maxToolResultBytes} bytes, or nested more than ${limits.maxJsonDepth} deep`
+      )
+
+export const answerQuestion = (view: View, request: typeof QuestionAnswer.Type): Answer<Refusal> => {
+  const { pendingId, actorId, roles, output, messageId } = request
+  const attempt = { pendingId, actorId, roles, answer: "answer" } as const
+  const asked = openedBy(view, (opened) => opened.pendingId === pendingId && opened.kind === "question")
+  if (asked && actorId !== view.state.started.request.actorId)
+    return refuse(view, attempt, "not_requester", "Only the requester can answer a question")
+  const entry = entryOf(view, pendingId)
+  // A chat's user may well give the same answer again, once they have read why it was not taken.
+  const isNewMessage =
+    entry &&
+    messageId !== undefined &&
+    !view.events.some(({ kind, data }) => kind === "wait.answered" && data.messageId === messageId)
+  if (!isNewMessage && isRepeat(view, asked?.callId, output)) return nothing
+  if (entry === undefined) return notPending(view, attempt)
+  if (entry.kind !== "question") return wrongAnswer(entry)
+  if (expiryOf(entry) <= view.now) return refuse(view, attempt, "expired", `The question expired at ${entry.expiresAt}`)
+  return record(view, { callId: entry.callId, tool: entry.tool, pendingId, output, actorId, messageId })
+}
+
+/** The same for every wrong token, whether or not its run exists. */
+export const unknownCallback = (): RunNotFound => new RunNotFound({ message: "There is no such callback" })
+
+const late = (reason: DecisionRefused["reason"], message: string): Answer<Refusal> => ({
+  drafts: [],
+  refusal: new DecisionRefused({ reason, message })
+})
+
+export const answerCallback = (view: View, token: string, given: Json): Answer<Refusal | RunNotFound> => {
+  const tokenHash = hashOf(token)
+  const { callId } = openedBy(view, (opened) => opened.tokenHash === tokenHash) ?? {}
+  if (callId === undefined) return { drafts: [], refusal: unknownCallback() }
+  // A job may well echo what it was given.
+  const output: Json = JSON.parse(withoutToken(JSON.stringify(given), token))
+  if (isRepeat(view, callId, output)) return nothing
+  const call = view.state.calls.find((open) => open.callId === callId)
+  const wait = call?.wait
+  const isAnswered = view.events.some(({ kind, data }) => kind === "wait.answered" && data.callId === callId)
+  const isOpen = call !== undefined && takesAnswer(call)
+  if (isAnswered && !isOpen) return late("already_decided", "This callback has been answered")
+  const hasExpired = wait
+    ? !wait.tokenHashes.includes(tokenHash) || (wait.expiresAt !== undefined && Date.parse(wait.expiresAt) <= view.now)
+    : view.events.some(({ kind, data }) => kind === "wait.expired" && data.callId === callId)
+  if (hasExpired) return late("expired", "The time for this callback has passed")
+  if (isFinal(view.state)) return late("run_ended", "The run has ended")
+  if (!isOpen || wait === undefined) return late("already_decided", "The call no longer waits for this callback")
+  return record(view, { callId, tool: wait.tool, pendingId: wait.pendingId, output })
+}

@@ -126,7 +126,7 @@ else {
     await Promise.all(servers.map((server) => once(server, "message")))
     await measure(url, servers)
   } finally {
-    for (const server of servers) server.kill()
+    for (const server of servers) if (server.connected) server.disconnect()
     await postgres.stop()
   }
 }

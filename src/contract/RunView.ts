@@ -15,6 +15,15 @@ export const RunSummary = Schema.Struct({
   sessionId: Schema.optional(Schema.String),
   /** Set where the session is the tenant's, and not the actor's own. */
   sharedSession: Schema.optional(Schema.Boolean),
+  /** Set on a subagent's run: the top of its tree. */
+  rootId: Schema.optional(Schema.String),
+  /** The start of the task. */
+  task: Schema.String,
+  /** As in the run's usage, so with its subagents'. Absent when no model call had a known price. */
+  costUsd: RunUsage.fields.costUsd,
+  costPartial: RunUsage.fields.costPartial,
+  /** How many writes are known to have taken effect, in this run and in its subagents that have ended. */
+  writes: Count,
   status: RunStatus,
   /** Set while a run waits its turn to start. Its status is "running". */
   queued: Schema.optional(Schema.Boolean),
@@ -29,8 +38,6 @@ export type RunSummary = typeof RunSummary.Type
 /** A run in the inbox. Its entries are verified, like a journal. */
 export const InboxRun = Schema.Struct({
   ...RunSummary.fields,
-  /** The start of the task. */
-  task: Schema.String,
   pending: Schema.Array(Pending),
   /** Why the run's journal could not be verified. `task` and `pending` are then empty. */
   corrupt: Schema.optional(Schema.String)

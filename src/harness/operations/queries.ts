@@ -10,6 +10,7 @@ import { transcriptOf } from "../../lifecycle/transcript.js"
 import type { RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { openJournal } from "../journal/Journal.js"
+import { searchFor } from "./search.js"
 import { fromJournal, inInbox, iso, listed } from "./summaries.js"
 
 const DEFAULT_PAGE_SIZE = 50
@@ -41,7 +42,8 @@ const page = Effect.fnUntraced(function* <A>(
   request: ListRequest & { readonly pending?: boolean },
   show: (env: Environment, row: RunRow) => Effect.Effect<A, StoreError>
 ): Effect.fn.Return<Page<A>, InvalidRequest | StoreError> {
-  const { cursor, limit = DEFAULT_PAGE_SIZE, ...filter } = request
+  const { cursor, limit = DEFAULT_PAGE_SIZE, from, to, metadata, ...filter } = request
+  const search = yield* searchFor({ from, to, metadata })
   const after =
     cursor === undefined
       ? undefined
@@ -49,7 +51,7 @@ const page = Effect.fnUntraced(function* <A>(
           Schema.decode(Cursor)(cursor),
           () => new InvalidRequest({ message: "The cursor is not one that a page gave" })
         )
-  const rows = yield* env.store.list({ ...filter, after, limit: limit + 1 })
+  const rows = yield* env.store.list({ ...filter, ...search, after, limit: limit + 1 })
   const last = rows.length > limit ? rows[limit - 1] : undefined
   const runs = yield* Effect.forEach(rows.slice(0, limit), (row) => show(env, row))
   return { runs, nextCursor: last && cursorAfter(last) }

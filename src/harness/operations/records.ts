@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type { AuditRecord } from "../../contract/AuditRecord.js"
 import { VerifyRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
-import type { InvalidRequest, ReadError } from "../../contract/errors.js"
+import { InvalidRequest, type ReadError } from "../../contract/errors.js"
 import { RunKey } from "../../contract/Identity.js"
 import { RemoveRequest } from "../../contract/Queries.js"
 import type { Head } from "../../contract/RunOutcome.js"
@@ -12,6 +13,7 @@ import type { Removed } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "../journal/chain.js"
 import { emptyJournal, openJournal, runNotFound } from "../journal/Journal.js"
+import { searchFor } from "./search.js"
 
 const parseRunKey = requestParser(RunKey)
 const parseVerifyRequest = requestParser(VerifyRequest)
@@ -42,11 +44,29 @@ export const verify: (env: Environment, given: VerifyRequest) => Effect.Effect<H
   }
 )
 
-export const remove = (env: Environment, given: RemoveRequest): Effect.Effect<Removed, InvalidRequest | StoreError> =>
-  Effect.flatMap(parseRemoveRequest(given), ({ roles: _, sharedSession, actorId, ...removal }) => {
-    const whose = removal.sessionId === undefined ? undefined : sharedSession ? null : actorId
-    return Effect.tap(
-      env.store.remove({ ...removal, actorId: whose }),
-      ({ removed }) => removed > 0 && env.verified.clear()
-    )
+/** Why a request might delete more than it seems to say, if it might. */
+const doubtAbout = ({ metadata, forgetUsage, ...request }: RemoveRequest): string | undefined => {
+  if (metadata && Object.keys(metadata).length === 0) return "metadata has no label, so it would select every run"
+  const { runId, sessionId, sharedSession, agent, from, to, updatedBefore } = request
+  const isFiltered = [runId, sessionId, sharedSession, agent, from, to, updatedBefore, metadata].some(
+    Predicate.isNotUndefined
+  )
+  return forgetUsage && isFiltered
+    ? "forgetUsage erases all of a tenant's or an actor's usage, and takes no other filter"
+    : undefined
+}
+
+export const remove: (env: Environment, given: RemoveRequest) => Effect.Effect<Removed, InvalidRequest | StoreError> =
+  Effect.fnUntraced(function* (env, given) {
+    const request = yield* parseRemoveRequest(given)
+    const doubt = doubtAbout(request)
+    if (doubt) return yield* new InvalidRequest({ message: doubt })
+    const { roles: _, sharedSession, actorId, from, to, metadata, ...removal } = request
+    const whose =
+      removal.sessionId === undefined
+        ? { requestedBy: removal.runId === undefined ? actorId : undefined }
+        : { actorId: sharedSession ? null : actorId }
+    const result = yield* env.store.remove({ ...removal, ...whose, ...(yield* searchFor({ from, to, metadata })) })
+    if (result.removed > 0) env.verified.clear()
+    return result
   })

@@ -27,3 +27,6 @@ export const forPlainPages = "agent >= ''"
 export const forFilteredPages = "actor_id >= ''"
 export const forSearches = "shared_session >= 0"
 export const isPrunable = `status || '' NOT IN ${openStatuses}`
+
+/** The `summary` of a run from schema 1, until its journal has been read. */
+export const toBeIndexed = "''"

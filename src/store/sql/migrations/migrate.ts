@@ -1,13 +1,11 @@
 import type { Database } from "../Database.js"
+import { indexOlderRuns } from "./olderRuns.js"
 import { version1 } from "./version1.js"
 import { version2 } from "./version2.js"
 
 const migrations = "effect_harness_migrations"
 
-/**
- * Each gives the statements that lead to its version, and may read the database first: nothing writes to one that is
- * behind. A released step is never edited: add one.
- */
+/** Each gives the statements that lead to its version. A released step is never edited: add one. */
 const steps = [version1, version2]
 
 const readVersion = async ({ dialect, read }: Database): Promise<number> => {
@@ -26,13 +24,13 @@ export const migrate = async (database: Database): Promise<void> => {
     )
   }
   const step = steps[version]
-  if (step === undefined) return
+  if (step === undefined) return indexOlderRuns(database)
   try {
     await database.changeSchema([
       `CREATE TABLE IF NOT EXISTS ${database.dialect.schema}${migrations} (version INTEGER PRIMARY KEY)`,
       // Of the processes that start together, all but one fail here, and then find the step done.
       `INSERT INTO ${migrations} (version) VALUES (${version + 1})`,
-      ...(await step(database))
+      ...step(database.dialect)
     ])
   } catch (error) {
     if ((await readVersion(database)) === version) throw error

@@ -1,10 +1,8 @@
-import type { Database } from "../Database.js"
+import type { Dialect } from "../Database.js"
 import { entries, forFilteredPages, forPlainPages, isOpen, isPrunable, runs } from "../schema.js"
 
 /** Runs and their entries. */
-export const version1 = async ({
-  dialect: { schema, tableOptions, types }
-}: Database): Promise<ReadonlyArray<string>> => [
+export const version1 = ({ schema, tableOptions, types }: Dialect): ReadonlyArray<string> => [
   `CREATE TABLE ${schema}${runs} (
       id ${types.serial},
       tenant_id ${types.name} NOT NULL,

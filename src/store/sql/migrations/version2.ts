@@ -1,14 +1,8 @@
-import * as Arrays from "effect/Array"
-import * as Either from "effect/Either"
-import { eventIn } from "../../../lifecycle/format.js"
-import { uncertainOf } from "../../../lifecycle/pending.js"
-import { fold } from "../../../lifecycle/transition.js"
 import { amountColumns, usageKeyColumns } from "../counters.js"
-import type { Database, Rows } from "../Database.js"
+import type { Dialect } from "../Database.js"
 import {
   counters,
   deliveries,
-  entries,
   forSearches,
   holds,
   isInInbox,
@@ -21,54 +15,17 @@ import {
   sessionOwner,
   slots,
   subscriptions,
+  toBeIndexed,
   usage,
   usedIds
 } from "../schema.js"
 
-const runsPerScan = 5_000
-const journalsPerRead = 50
-
-// Spares reading most journals: where a run succeeded and so did each of its calls, no write is uncertain.
-// PostgreSQL could answer an EXISTS by reading every entry, for each scan anew.
-const mayBeUncertain = `NOT ${isOpen} AND (status <> 'succeeded' OR 0 < (
-  SELECT COUNT(*) FROM ${entries} WHERE run = r.id AND (body LIKE '{"kind":"tool.uncertain"%' OR
-    body LIKE '{"kind":"tool.completed"%' AND body NOT LIKE '%"result":{"status":"completed"%')))`
-
-/** A journal that cannot be read counts for none. It stays as it is, and fails when it is loaded. */
-const uncertainWritesIn = (journal: Rows): number =>
-  Either.try(() => journal.map(([, sequence, body]) => eventIn(String(body), "run", Number(sequence)))).pipe(
-    Either.flatMap((events) => Either.try(() => uncertainOf(Either.getOrThrow(fold(events))).length)),
-    Either.getOrElse(() => 0)
-  )
-
-/** Statements that put each ended run with an uncertain write into the inbox. */
-const recountPending = async ({ read }: Database): Promise<Array<string>> => {
-  const select = (sql: string): Promise<Rows> => read({ sql, values: [] })
-  const updates: Array<string> = []
-  for (let after = 0; ; ) {
-    const scanned = await select(`SELECT id, CASE WHEN ${mayBeUncertain} THEN 1 END
-      FROM ${runs} r WHERE id > ${after} ORDER BY id LIMIT ${runsPerScan}`)
-    const suspects = scanned.flatMap(([id, isSuspect]) => (isSuspect === null ? [] : [Number(id)]))
-    for (const ids of Arrays.chunksOf(suspects, journalsPerRead)) {
-      const rows = await select(
-        `SELECT run, sequence, body FROM ${entries} WHERE run IN (${ids}) ORDER BY run, sequence`
-      )
-      for (const [id, journal] of Object.entries(Arrays.groupBy(rows, ([run]) => String(run)))) {
-        const pending = uncertainWritesIn(journal)
-        if (pending > 0) updates.push(`UPDATE ${runs} SET pending = ${pending} WHERE id = ${id}`)
-      }
-    }
-    if (scanned.length < runsPerScan) return updates
-    after = Number(scanned.at(-1)?.[0])
-  }
-}
-
 /**
  * Sessions that belong to an actor, ids that stay used, ended and stalled runs in the inbox, the queue, trees, search,
- * quotas, usage and the outbox.
+ * quotas, usage and the outbox. What takes reading the journals follows in `indexOlderRuns`.
  */
-export const version2 = async (database: Database): Promise<ReadonlyArray<string>> => {
-  const { schema, tableOptions, keyedTableOptions, types } = database.dialect
+export const version2 = (dialect: Dialect): ReadonlyArray<string> => {
+  const { schema, tableOptions, keyedTableOptions, types } = dialect
   const ofRun = `run ${types.bigint} NOT NULL REFERENCES ${runs} (id) ON DELETE CASCADE`
   return [
     `CREATE TABLE ${schema}${usedIds} (
@@ -140,14 +97,13 @@ export const version2 = async (database: Database): Promise<ReadonlyArray<string
       "crashes INTEGER",
       "stalled TEXT",
       `root_id ${types.name}`,
-      "summary TEXT",
+      `summary TEXT DEFAULT ${toBeIndexed}`,
       `restored_at ${types.time}`,
       "countersignature TEXT"
     ].map((column) => `ALTER TABLE ${runs} ADD COLUMN ${column}`),
     `UPDATE ${runs} SET shared_session = 1 WHERE (tenant_id, session_id) IN (
       SELECT tenant_id, session_id FROM ${runs} WHERE session_id IS NOT NULL
       GROUP BY tenant_id, session_id HAVING MIN(actor_id) <> MAX(actor_id))`,
-    ...(await recountPending(database)),
     `DROP INDEX ${runs}_inbox`,
     `DROP INDEX ${runs}_due`,
     `CREATE INDEX ${schema}${runs}_inbox ON ${runs} (tenant_id, created_at, run_id) WHERE ${isInInbox}`,

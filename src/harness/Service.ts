@@ -73,6 +73,10 @@ export interface Operations<Self> {
   readonly list: (request: Queries.ListRequest) => Effect.Effect<Page<RunSummary>, InvalidRequest | StoreError, Self>
   /** A tenant's runs that have something pending or are stalled, newest first. */
   readonly inbox: (request: Queries.PageRequest) => Effect.Effect<Page<InboxRun>, InvalidRequest | StoreError, Self>
+  /** See `Audit.usage`. */
+  readonly usage: (
+    request: Queries.UsageRequest
+  ) => Effect.Effect<Queries.UsageReport, InvalidRequest | StoreError, Self>
   /** See `Audit.record`. */
   readonly audit: (key: RunKey) => Effect.Effect<AuditRecord, ReadError, Self>
   /** See `Audit.verify`. */

@@ -19,6 +19,7 @@ import { inbox, inspect, list } from "./operations/queries.js"
 import { audit, remove, verify } from "./operations/records.js"
 import { retry } from "./operations/retry.js"
 import { upkeepOf } from "./operations/upkeep.js"
+import { usage } from "./operations/usage.js"
 import { makePriceList } from "./prices.js"
 import { Harness, type Service } from "./Service.js"
 import { type JournalKey, type Options, resolveLimits } from "./settings.js"
@@ -41,6 +42,7 @@ export const serviceOf = (env: Environment): Service => ({
   inspect: (key) => inspect(env, key),
   list: (request) => list(env, request),
   inbox: (request) => inbox(env, request),
+  usage: (request) => usage(env, request),
   audit: (key) => audit(env, key),
   verify: (request) => verify(env, request),
   remove: (request) => remove(env, request),

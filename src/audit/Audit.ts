@@ -6,13 +6,14 @@ import type { AuditRecord } from "../contract/AuditRecord.js"
 import type { VerifyRequest } from "../contract/Commands.js"
 import type { InvalidRequest, JournalCorrupt, ReadError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
-import type { ListRequest } from "../contract/Queries.js"
+import type { ListRequest, UsageReport, UsageRequest } from "../contract/Queries.js"
 import type { Head } from "../contract/RunOutcome.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { exact } from "../display/characters.js"
 import { Harness } from "../harness/Service.js"
 import * as withSpared from "./deletion.js"
 
+export type { UsageRequest } from "../contract/Queries.js"
 export { type Copied, type CopyOptions, CopyRefused, copyStore, markRestored } from "./copy.js"
 /** The deletions below, each giving `{ removed, spared }` and logging nothing. */
 export * as withSpared from "./deletion.js"
@@ -20,7 +21,7 @@ export { type Retired, type RetireOptions, retireKey } from "./retirement.js"
 export type { Progress } from "./wholeStore.js"
 
 /** A tenant's runs, or some of them. */
-export type Selection = Pick<ListRequest, "tenantId" | "status" | "sessionId" | "actorId">
+export type Selection = Omit<ListRequest, "limit" | "cursor" | "rootId">
 
 export type Verdict =
   | { readonly runId: string; readonly intact: true; readonly head: Head }
@@ -36,17 +37,25 @@ export const record = (key: RunKey): Effect.Effect<AuditRecord, ReadError, Harne
 export const verify = (request: VerifyRequest): Effect.Effect<Head, ReadError, Harness> =>
   Effect.flatMap(Harness, (harness) => harness.verify(request))
 
-/** Reads each selected run, newest first. One that was deleted meanwhile is left out. */
+/** What a tenant's model calls used and cost, from counters. */
+export const usage = (request: UsageRequest): Effect.Effect<UsageReport, InvalidRequest | StoreError, Harness> =>
+  Effect.flatMap(Harness, (harness) => harness.usage(request))
+
+const listed = (request: ListRequest): Stream.Stream<RunKey, InvalidRequest | StoreError, Harness> =>
+  Stream.paginateChunkEffect(undefined, (cursor: string | undefined) =>
+    Effect.flatMap(Harness, (harness) => harness.list({ ...request, cursor, limit: PAGE_SIZE })).pipe(
+      Effect.map(({ runs, nextCursor }) => [Chunk.fromIterable(runs), Option.fromNullable(nextCursor)] as const)
+    )
+  )
+
+/** Reads each selected run, newest first, and after it its subagents' runs. One that was deleted meanwhile is left out. */
 const eachRun = <A>(
   selection: Selection,
   read: (key: RunKey) => Effect.Effect<A, ReadError, Harness>,
   onCorrupt: (error: JournalCorrupt) => Option.Option<A>
 ): Stream.Stream<A, InvalidRequest | StoreError, Harness> =>
-  Stream.paginateChunkEffect(undefined, (cursor: string | undefined) =>
-    Effect.flatMap(Harness, (harness) => harness.list({ ...selection, cursor, limit: PAGE_SIZE })).pipe(
-      Effect.map(({ runs, nextCursor }) => [Chunk.fromIterable(runs), Option.fromNullable(nextCursor)] as const)
-    )
-  ).pipe(
+  listed(selection).pipe(
+    Stream.flatMap((root) => Stream.prepend(listed({ tenantId: root.tenantId, rootId: root.runId }), Chunk.of(root))),
     Stream.mapEffect(({ tenantId, runId }) =>
       Effect.catchTags(Effect.asSome(read({ tenantId, runId })), {
         RunNotFound: () => Effect.succeedNone,
@@ -97,7 +106,10 @@ export const removeRun = counting(withSpared.removeRun)
 /** Deletes the runs that are over in every session of an id, or in one actor's, and gives their number. */
 export const removeSession = counting(withSpared.removeSession)
 
-/** Deletes a tenant's runs that are over, and gives their number. The ids of its deleted runs are free again. */
+/** Deletes the runs that are over and match every filter, and gives their number. It needs at least one. */
+export const remove = counting(withSpared.remove)
+
+/** Deletes a tenant's usage and its runs that are over, and gives their number. The ids of its deleted runs are free again. */
 export const removeTenant = counting(withSpared.removeTenant)
 
 /** Deletes a tenant's runs that are over and last changed longer ago than `olderThan`, and gives their number. */

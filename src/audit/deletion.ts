@@ -14,7 +14,8 @@ import type { Removed } from "../store/RunStore.js"
 
 export type Deletion = Effect.Effect<Removed, InvalidRequest | StoreError, Harness>
 
-const { tenantId, actorId, roles, sharedSession, includeOpen } = RemoveRequest.fields
+const { tenantId, actorId, roles, sessionId, sharedSession, agent, from, to, metadata, includeOpen, forgetUsage } =
+  RemoveRequest.fields
 const identity = { tenantId, actorId, roles }
 
 // Each scope has a request of its own, so that an id which turns out undefined cannot widen it to the tenant.
@@ -22,25 +23,39 @@ const OfRun = Exact({ ...identity, runId: Id, includeOpen })
 const OfSession = Exact({ ...identity, sessionId: Id, sharedSession, includeOpen })
 const OfTenant = Exact({ ...identity, includeOpen })
 const OfAge = Exact({ ...identity, olderThan: Schema.Unknown })
+const filters = { actorId, sessionId, agent, from, to, metadata }
+const OfSearch = Exact({ tenantId, roles, ...filters, includeOpen, forgetUsage })
 
-const remove = (request: RemoveRequest): Deletion => Effect.flatMap(Harness, (harness) => harness.remove(request))
+const removeBy = (request: RemoveRequest): Deletion => Effect.flatMap(Harness, (harness) => harness.remove(request))
 
-export const removeRun = (request: typeof OfRun.Type): Deletion => Effect.flatMap(requestParser(OfRun)(request), remove)
+export const removeRun = (request: typeof OfRun.Type): Deletion =>
+  Effect.flatMap(requestParser(OfRun)(request), removeBy)
 
 export const removeSession = (request: typeof OfSession.Type): Deletion =>
-  Effect.flatMap(requestParser(OfSession)(request), remove)
+  Effect.flatMap(requestParser(OfSession)(request), removeBy)
 
 export const removeTenant = (request: typeof OfTenant.Type): Deletion =>
-  Effect.flatMap(requestParser(OfTenant)(request), (tenant) => remove({ ...tenant, freeIds: true }))
+  Effect.flatMap(requestParser(OfTenant)(request), ({ actorId: _, ...tenant }) =>
+    removeBy({ ...tenant, freeIds: true, forgetUsage: true })
+  )
+
+export const remove = (request: typeof OfSearch.Type): Deletion =>
+  Effect.flatMap(requestParser(OfSearch)(request), (search) => {
+    const given = Object.entries(request).filter(([name]) => Object.hasOwn(filters, name))
+    const [unset] = given.find(([, value]) => value === undefined) ?? []
+    if (given.length > 0 && unset === undefined) return removeBy(search)
+    const message = unset ? `${unset} is undefined, so it would select every run` : "Give a filter, or use removeTenant"
+    return new InvalidRequest({ message })
+  })
 
 export const prune = (request: { readonly tenantId: string; readonly olderThan: Duration.DurationInput }): Deletion =>
   Effect.gen(function* () {
-    const { olderThan, ...tenant } = yield* requestParser(OfAge)(request)
+    const { olderThan, actorId: _, ...tenant } = yield* requestParser(OfAge)(request)
     // Duration reads a negative number and NaN as zero, which here would delete everything.
     const age = Option.filter(Duration.decodeUnknown(olderThan), (age) => !Duration.isZero(age))
     if (Option.isNone(age)) {
       return yield* new InvalidRequest({ message: 'olderThan must be a positive duration, such as "90 days"' })
     }
     const now = yield* Clock.currentTimeMillis
-    return yield* remove({ ...tenant, updatedBefore: Math.floor(Math.max(0, now - Duration.toMillis(age.value))) })
+    return yield* removeBy({ ...tenant, updatedBefore: Math.floor(Math.max(0, now - Duration.toMillis(age.value))) })
   })

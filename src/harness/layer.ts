@@ -44,6 +44,7 @@ export const serviceOf = (env: Environment): Service => ({
   inbox: (request) => inbox(env, request),
   usage: (request) => usage(env, request),
   audit: (key) => audit(env, key),
+  usage: (request) => usage(env, request),
   verify: (request) => verify(env, request),
   remove: (request) => remove(env, request),
   dispatching: {

@@ -3,6 +3,7 @@ import { defining } from "../contract/checks.js"
 import { isPlainObject } from "../contract/Json.js"
 import type { EffectClass } from "../contract/Tool.js"
 import type { RunUsage } from "../contract/Usage.js"
+import type { AskOrigins } from "../trust/contract.js"
 import { readDecision } from "./decision.js"
 import type { Work } from "./definition.js"
 import type { Requester } from "./Tool.js"
@@ -36,6 +37,8 @@ export interface Call<Input> extends Requester {
   readonly effect: EffectClass
   readonly input: Input
   readonly usage: RunUsage
+  /** Where the values at a path of the input came from. What a rule asks is recorded with its decision. */
+  readonly origins?: AskOrigins
 }
 
 /** A rule may be asked more than once about one call, so it should change nothing. One that fails denies. */

@@ -10,6 +10,7 @@ import type { Journal } from "../harness/journal/Journal.js"
 import { resultOf } from "../harness/owner/tools.js"
 import { type Call, inputOf } from "../lifecycle/State.js"
 import type { Acceptance } from "../plan/types.js"
+import { vouching } from "../trust/vouching.js"
 
 /** Checks the answer to a question or a callback, as the tool's result. */
 export const accept = Effect.fnUntraced(function* <R>(
@@ -22,9 +23,12 @@ export const accept = Effect.fnUntraced(function* <R>(
   const role = tool?.role
   const checked =
     role && "accept" in role ? yield* Effect.either(role.accept(output, inputOf(call))) : Either.right(output)
-  const result = Either.map(checked, (json) => resultOf(Exit.succeed(json), limits, tool?.rejects))
+  if (Either.isLeft(checked)) return { result: Either.left(checked.left) }
+  const result = Either.right(
+    resultOf(Exit.succeed(tool ? yield* vouching(tool, checked.right) : checked.right), limits)
+  )
   const { input: guards = [] } = agent.guards
-  if (Either.isLeft(checked) || call.wait?.kind !== "question" || guards.length === 0) return { result }
+  if (call.wait?.kind !== "question" || guards.length === 0) return { result }
   const said = yield* runGuards(guards, [String(checked.right)], requesterOf(state.started.request), limits.ruleTimeout)
   const guarded = { subject: "answer", ...said } as const
   return { result: said.verdict === "pass" ? result : Either.left(describeStop(guarded)), guarded }

@@ -1,11 +1,10 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
-import { judge } from "../../agent/judge.js"
+import { judge, noOrigins } from "../../agent/judge.js"
 import type * as Policy from "../../agent/Policy.js"
 import { resultJson } from "../../agent/resultJson.js"
 import { requesterOf } from "../../agent/services.js"
@@ -19,8 +18,12 @@ import { idempotencyKeyOf } from "../../lifecycle/ids.js"
 import { type Call, inputOf } from "../../lifecycle/State.js"
 import { completedWith, cutText } from "../../plan/results.js"
 import type { Limits, Ruling } from "../../plan/types.js"
+import type { AskOrigins } from "../../trust/contract.js"
+import { Vouched, vouching } from "../../trust/vouching.js"
 import { heapRoom } from "../../wire/Room.js"
 import type { Journal } from "../journal/Journal.js"
+import { andThen, answerOf } from "./atOnce.js"
+import { withOrigins } from "./provenance.js"
 
 const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
   call.native ? undefined : agent.tools.get(call.tool)
@@ -47,23 +50,7 @@ const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): E
     Effect.zipRight(isNoFault(cause) ? Effect.void : logFailure(`${what} failed`, cause), Effect.failCause(cause))
   )
 
-/** The answer of an Effect that has nothing left to do. */
-export const answerOf = <A, E, R>(effect: Effect.Effect<A, E, R>): Either.Either<A, E> | undefined => {
-  if (Either.isEither(effect)) return effect as Either.Either<A, E>
-  return Exit.isExit(effect) && Exit.isSuccess(effect) ? Either.right(effect.value as A) : undefined
-}
-
-/** As `Effect.matchEffect`, but it answers at once where it can, so that no fiber is needed. */
-export const andThen = <A, B, R, R2>(
-  first: Effect.Effect<A, string, R>,
-  onSuccess: (value: A) => Effect.Effect<B, string, R2>,
-  onFailure: (fault: string) => Effect.Effect<never, string> = Effect.fail
-): Effect.Effect<B, string, R | R2> => {
-  const known = answerOf(first)
-  return known
-    ? Either.match(known, { onLeft: onFailure, onRight: onSuccess })
-    : Effect.matchEffect(first, { onFailure, onSuccess })
-}
+export { andThen, answerOf }
 
 export const checkInput = <R>(
   agent: Agent<unknown, R>,
@@ -98,14 +85,16 @@ export const examine = <R>(
   effect: EffectClass
 ): Effect.Effect<Ruling, string, R> => {
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  const facts = factsAbout(journal, call, effect)
+  const ruling = (input: unknown, origins: AskOrigins) =>
+    judge(rule, { ...factsAbout(journal, call, effect), input, origins }, journal.env.limits.ruleTimeout, call.callId)
   return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
     andThen(
-      typeof rule === "function" ? checkInput(agent, call, checked.json) : Effect.succeed(checked),
-      ({ value: input }) =>
-        andThen(judge(rule, { input, ...facts }, journal.env.limits.ruleTimeout, call.callId), (verdict) =>
-          Effect.succeed({ verdict, ...checked })
-        )
+      typeof rule === "function"
+        ? withOrigins(journal, { tool: call.tool, input: checked.json, tools: agent.tools }, (origins) =>
+            andThen(checkInput(agent, call, checked.json), ({ value }) => ruling(value, origins))
+          )
+        : ruling(checked.value, noOrigins),
+      (verdict) => Effect.succeed({ verdict, ...checked })
     )
   )
 }
@@ -117,13 +106,17 @@ export const runTool = <R>(
   { value: input, token }: Ruling
 ): Effect.Effect<unknown, unknown, R> => {
   const context = { ...contextFor(journal, call), ...(token && { callbackToken: token.secret }) }
-  return logged(
+  const tool = toolFor(agent, call)
+  const run = logged(
     `The tool ${call.tool}`,
-    () => toolFor(agent, call)?.run(input, context) ?? Effect.dieMessage("It is not ours to run")
+    () => tool?.run(input, context) ?? Effect.dieMessage("It is not ours to run")
   )
+  // A waiting tool's result comes with its callback.
+  return tool?.vouches && !token ? Effect.flatMap(run, (output) => vouching(tool, output)) : run
 }
 
 const completed = (value: unknown, limits: Limits): ToolResult => {
+  if (value instanceof Vouched) return value.mark(completed(value.output, limits), limits.maxToolResultBytes)
   const { output, attachments } = value instanceof WithAttachments ? value : { output: value, attachments: undefined }
   try {
     // A result is copied several times on its way to the store, so the heap bounds it whatever the limit.
@@ -171,10 +164,12 @@ export const reconcile = <R>(
   return logged(`The reconcile of ${call.tool}`, () =>
     Effect.flatMap(tool.check(inputOf(call)), ({ value }) => ask(value, context))
   ).pipe(
-    Effect.map((answer) => {
+    Effect.flatMap((answer) => {
+      const { limits } = journal.env
       if (answer === "done")
-        return completed("Done. This was confirmed afterwards, so there is no output.", journal.env.limits)
-      return answer !== "unknown" && answer.status === "done" ? completed(answer.output, journal.env.limits) : null
+        return Effect.succeed(completed("Done. This was confirmed afterwards, so there is no output.", limits))
+      if (answer === "unknown" || answer.status !== "done") return Effect.succeed(null)
+      return Effect.map(vouching(tool, answer.output), (output) => completed(output, limits))
     }),
     Effect.annotateLogs("callId", call.callId),
     Effect.disconnect,

@@ -1,0 +1,2 @@
+export { cardNumbers } from "./cardNumbers.js"
+export type { Redactor } from "./redaction.js"

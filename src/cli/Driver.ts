@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Budget } from "../contract/Budget.js"
 import type { AgentEvent, App, Delta, Harness, Provider, RunRequest, RunSnapshot } from "../index.js"
-import { type Actor, approvalsOf, askForVerdict, objectionTo } from "./approvals.js"
+import { type Actor, askIfTheirs } from "./approvals.js"
 import { exitCodeOf, refusal } from "./exit.js"
 import { Host, type Service } from "./Host.js"
 import { isExpired, showAnswers, showPending } from "./output/pending.js"
@@ -122,15 +122,13 @@ export class Driver {
     )
   }
 
-  /** Asks about what this actor may approve, and waits for the rest if told to. Gives whether the run can go on. */
+  /** Asks about what this actor may answer, and waits for the rest if told to. Gives whether the run can go on. */
   #getAnswers(run: RunSnapshot): Effect.Effect<boolean, Harness.AnswerError, Host> {
     const { workspace, actor, runId, json, noInput, wait } = this.#options
     const { out, interactive } = this.#host
     return Effect.gen(function* () {
-      const askedAt = yield* Clock.currentTimeMillis
-      for (const entry of interactive && !json && !noInput ? approvalsOf(run) : []) {
-        if (!objectionTo(actor, run, entry, askedAt)) yield* askForVerdict(workspace, actor, run, entry)
-      }
+      for (const entry of interactive && !json && !noInput ? run.pending : [])
+        yield* askIfTheirs(workspace, actor, run, entry)
       const now = yield* Clock.currentTimeMillis
       const open = (yield* workspace.inspect(runId)).pending.filter((entry) => !isExpired(entry, now))
       if (open.length === 0 || !wait) return open.length === 0

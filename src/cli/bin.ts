@@ -2,6 +2,7 @@
 import { Console } from "node:console"
 import * as Effect from "effect/Effect"
 import { exact } from "../display/characters.js"
+import { type Redactor, redactText } from "../trust/redaction.js"
 import { ExitCode, explain } from "./exit.js"
 import { main } from "./main.js"
 import { logTo } from "./output/log.js"
@@ -22,13 +23,14 @@ const stopSignal = new Promise<NodeJS.Signals>((resolve) => {
 })
 
 const { stdin, stdout, stderr } = process
+const redactors: Array<Redactor> = []
 
 // What an app logs may quote a model, and must stay out of the JSON on standard output.
-Object.assign(console, new Console(logTo(stderr)))
+Object.assign(console, new Console(logTo(stderr, redactors)))
 
 // Node would print an app's stray error unescaped, and exit with the code that means a failed run.
 process.on("uncaughtException", (error) => {
-  stderr.write(`error: Nothing handled this: ${exact(explain(error).message)}\n`)
+  stderr.write(`error: Nothing handled this: ${exact(redactText(redactors, explain(error).message))}\n`)
   process.exit(ExitCode.unexpected)
 })
 
@@ -36,7 +38,14 @@ process.on("uncaughtException", (error) => {
 setInterval(() => {}, 2 ** 31 - 1)
 
 const code = await Effect.runPromise(
-  main(process.argv.slice(2), { stdin, stdout, stderr, importModule, stopSignal: Effect.promise(() => stopSignal) })
+  main(process.argv.slice(2), {
+    stdin,
+    stdout,
+    stderr,
+    importModule,
+    redactors,
+    stopSignal: Effect.promise(() => stopSignal)
+  })
 )
 // The output is flushed and every Layer closed. A handle that the app left open must not keep the process.
 process.exit(code)

@@ -3,6 +3,7 @@ import { constants } from "node:os"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { redactText } from "../trust/redaction.js"
 import { root } from "./commands/index.js"
 import { ExitCode, explain } from "./exit.js"
 import { Host, type Process } from "./Host.js"
@@ -31,7 +32,7 @@ export const main = (args: ReadonlyArray<string>, { stdout, stderr, ...process }
     const interactive = Boolean(process.stdin.isTTY && stdout.isTTY)
     const report = (cause: Cause.Cause<unknown>): number => {
       const { code, message } = explain(Cause.squash(cause))
-      err.line(`error: ${message}`, "red")
+      err.line(`error: ${redactText(process.redactors, message)}`, "red")
       return code
     }
     return dispatch(args).pipe(

@@ -79,10 +79,6 @@ export interface Operations<Self> {
   ) => Effect.Effect<Queries.UsageReport, InvalidRequest | StoreError, Self>
   /** See `Audit.record`. */
   readonly audit: (key: RunKey) => Effect.Effect<AuditRecord, ReadError, Self>
-  /** See `Audit.usage`. */
-  readonly usage: (
-    request: Queries.UsageRequest
-  ) => Effect.Effect<Queries.UsageReport, InvalidRequest | StoreError, Self>
   /** See `Audit.verify`. */
   readonly verify: (request: Commands.VerifyRequest) => Effect.Effect<Head, ReadError, Self>
   /** See `Audit.removeRun` and the functions beside it. */

@@ -3,11 +3,12 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import { defining } from "../contract/checks.js"
+import { defining, demand } from "../contract/checks.js"
 import { type Configurable, configOf } from "../contract/configurable.js"
 import { Lines } from "../quotas/Lines.js"
 import { checkedModelCosts } from "../quotas/modelCosts.js"
 import { RunStore } from "../store/RunStore.js"
+import { type Redactor, redactText } from "../trust/redaction.js"
 import type { Environment } from "./Environment.js"
 import { Chain } from "./journal/chain.js"
 import { VerifiedRuns } from "./journal/VerifiedRuns.js"
@@ -44,12 +45,11 @@ export const serviceOf = (env: Environment): Service => ({
   inbox: (request) => inbox(env, request),
   usage: (request) => usage(env, request),
   audit: (key) => audit(env, key),
-  usage: (request) => usage(env, request),
   verify: (request) => verify(env, request),
   remove: (request) => remove(env, request),
   dispatching: {
     limits: env.limits,
-    redact: (text) => env.redact.reduce((redacted, redactor) => redactor(redacted), text),
+    redact: (text) => redactText(env.redact, text),
     run: (agent, request, listener) => start(env, agent, request, listener),
     retry: (agent, request, listener) => retry(env, agent, request, listener),
     resume: (agent, request, listener) => resume(env, agent, request, listener),
@@ -59,6 +59,12 @@ export const serviceOf = (env: Environment): Service => ({
   upkeep: upkeepOf(env)
 })
 
+const redactorsOf = ({ redact = [] }: Options): ReadonlyArray<Redactor> => {
+  const isList = Array.isArray(redact) && redact.every((redactor) => typeof redactor === "function")
+  demand(isList, "redact must be a list of functions, such as [Redact.cardNumbers]")
+  return redact
+}
+
 /** Throws `InvalidDefinition` on a limit, key or price that is not usable. */
 export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStore> => {
   const settings = defining("Harness", () => ({
@@ -66,7 +72,7 @@ export const layerWith = (options: Options): Layer.Layer<Harness, never, RunStor
     chain: new Chain(options),
     prices: makePriceList(options.prices),
     quotas: checkedModelCosts(options.quotas),
-    redact: options.redact ?? [],
+    redact: redactorsOf(options),
     captureContent: options.captureContent
   }))
   return Layer.effect(

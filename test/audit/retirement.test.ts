@@ -41,8 +41,11 @@ it.effect("whoever has the retired key can neither change, extend nor cut back a
       entries,
       row: { ...row, length: entries.length, seal: thief.seal(row, entries.at(-1) as RunStore.Entry), ...change }
     })
-    const relinked = (bodies: ReadonlyArray<string>) =>
-      bodies.reduce<Array<RunStore.Entry>>((linked, body) => [...linked, thief.link(row, linked.at(-1), body)], [])
+    const relinked = (bodies: ReadonlyArray<string>) => {
+      const linked: Array<RunStore.Entry> = []
+      for (const body of bodies) linked.push(thief.link(row, linked.at(-1), body))
+      return linked
+    }
     const raised = relinked(before.entries.map(({ body }) => body.replaceAll("25000", "95000")))
     const forgeries = [
       ...entries.map((entry, at) => ({ row, entries: entries.with(at, { ...entry, body: `${entry.body} ` }) })),

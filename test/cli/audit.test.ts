@@ -1,5 +1,4 @@
 import { describe, expect, it } from "@effect/vitest"
-import { DatabaseSync } from "@photostructure/sqlite"
 import * as Redacted from "effect/Redacted"
 import { jsonLines, scene, tamper, withoutApp } from "./support.js"
 
@@ -13,7 +12,7 @@ describe("audit", () => {
   })
 
   it("finds a changed journal, which hides no other run", async () => {
-    const { cli, file } = scene()
+    const { cli, json, file } = scene()
     for (const id of ["r1", "r2"]) await cli(`run pay --id ${id}`)
     expect(await cli("audit verify")).toMatchObject({ code: 0, stdout: expect.stringContaining("2 runs intact, 0") })
     tamper(file("runs.db"), "r2")
@@ -23,6 +22,9 @@ describe("audit", () => {
       { runId: "r2", intact: false, error: { reason: "tampered", message: expect.stringContaining("r2") } },
       { runId: "r1", intact: true }
     ])
+    // The inbox reads a journal only where the signed copy of what waits does not verify.
+    expect((await json("pending"))[0]).toMatchObject({ runId: "r2", input: { cents: 18_000 } })
+    tamper(file("runs.db"), "r2", "pending_entries")
     for (const line of ["audit export", "pending --json"]) {
       const { code, stdout, stderr } = await cli(line)
       expect([code, jsonLines(stdout).flat(), stderr]).toMatchObject([

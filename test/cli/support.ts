@@ -33,7 +33,7 @@ export interface Invocation {
   readonly outputFault?: string
 }
 
-const isQuestion = /(later:|told:|\[y\/N\]) $/
+const isQuestion = /(later:|told:|keep it:|\[y\/N\]) $/
 
 /** An app whose agent may pay up to $100 unasked, a database, and a way to run commands on them in this process. */
 export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, afterPaying, app }: SceneOptions = {}) => {
@@ -49,6 +49,7 @@ export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, after
     description: "Pay someone",
     input: Schema.Struct({ to: Schema.String, cents: Schema.Int }),
     effect: "write",
+    describe: ({ to, cents }) => `Pay ${cents} cents to ${to}`,
     run: ({ cents }) =>
       Effect.suspend(() => {
         paid.push(cents)
@@ -97,6 +98,7 @@ export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, after
       stdin,
       stdout: sink("stdout"),
       stderr: sink("stderr"),
+      redactors: [],
       importModule: async () => exports,
       stopSignal: Effect.as(stop.await, "SIGINT" as const)
     }).pipe(
@@ -132,7 +134,7 @@ export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, after
     await server.shows(/Serving/)
     return server
   }
-  return { cli, start, serve, json, paused, paid, file, clerk }
+  return { cli, start, serve, json, paused, paid, file, clerk, payTool }
 }
 
 export const withoutApp = { env: { HARNESS_APP: "" } }
@@ -143,10 +145,11 @@ export const jsonLines = (text: string) =>
     .split("\n")
     .map((line) => JSON.parse(line))
 
-/** Changes the amount in a run's journal. */
-export const tamper = (filename: string, runId: string) => {
+/** Changes the amount in a run's journal, or in its row's copy of what waits. */
+export const tamper = (filename: string, runId: string, column: "body" | "pending_entries" = "body") => {
   const db = new DatabaseSync(filename)
+  const [table, id] = column === "body" ? ["entries", "run"] : ["runs", "id"]
   const run = `(SELECT id FROM effect_harness_runs WHERE run_id = '${runId}')`
-  db.exec(`UPDATE effect_harness_entries SET body = replace(body, '18000', '180') WHERE run = ${run}`)
+  db.exec(`UPDATE effect_harness_${table} SET ${column} = replace(${column}, '18000', '180') WHERE ${id} = ${run}`)
   db.close()
 }

@@ -8,11 +8,11 @@ import { showRecord } from "../output/auditRecord.js"
 import { describeHead } from "../output/wording.js"
 import { define, type Group } from "../parse/define.js"
 import { flag, option, optionalArgument, type Value } from "../parse/params.js"
+import { filterOf, filters, isFiltered } from "../setup/filters.js"
 import { json, runId, storeParams } from "../setup/settings.js"
 import type { Stored } from "../setup/store.js"
 import { openWorkspace } from "../setup/Workspace.js"
 import { prune, remove } from "./remove.js"
-import { filters } from "./runs.js"
 
 const show = define(
   { name: "show", summary: "Show who asked, what was decided and approved, what ran and what it cost" },
@@ -48,18 +48,17 @@ const verify = define(
     json
   },
   Effect.fnUntraced(function* (given) {
-    const { runId, head, status, sessionId, actorId } = given
+    const { runId, head } = given
     const { out } = yield* Host
     if (head && !runId) return yield* usageError("A head belongs to one run. Name the run as well")
-    if (runId && (status || sessionId || actorId))
-      return yield* usageError("Give a run, or filters such as --status, not both")
+    if (runId && isFiltered(given)) return yield* usageError("Give a run, or filters such as --status, not both")
     const { tenantId, context } = yield* openWorkspace(given)
     const verdicts: Stream.Stream<Audit.Verdict, unknown, Stored> = runId
       ? Audit.verify({ tenantId, runId, head }).pipe(
           Effect.map((head) => ({ runId, intact: true, head }) as const),
           Effect.catchTag("JournalCorrupt", (error) => Effect.succeed({ runId, intact: false, error } as const))
         )
-      : Audit.verifyAll({ tenantId, status, sessionId, actorId })
+      : Audit.verifyAll({ tenantId, ...filterOf(given) })
 
     const tally = { intact: 0, corrupt: 0 }
     const note = (verdict: Audit.Verdict): void => {
@@ -90,10 +89,10 @@ const exportRecords = define(
     details: ["A corrupt run is left out, and makes the exit code 8."]
   },
   { ...storeParams, ...filters, json: flag("json", "Accepted, though the output is always JSON") },
-  Effect.fnUntraced(function* ({ status, sessionId, actorId, ...given }) {
+  Effect.fnUntraced(function* (given) {
     const { out } = yield* Host
     const { tenantId, context } = yield* openWorkspace(given)
-    yield* Audit.exportJsonl({ tenantId, status, sessionId, actorId }).pipe(
+    yield* Audit.exportJsonl({ tenantId, ...filterOf(given) }).pipe(
       Stream.runForEach((line) =>
         Effect.suspend(() => {
           out.line(line.trimEnd())

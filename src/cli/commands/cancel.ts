@@ -15,6 +15,7 @@ export const cancel: Leaf = define(
     const { out } = yield* Host
     const actorId = yield* actorOf(given.actor)
     const workspace = yield* openWorkspace(given)
+    if (reason !== undefined) yield* workspace.demandRedaction(runId)
     const result = yield* workspace.harness.cancel({ tenantId: workspace.tenantId, runId, actorId, reason })
     if (result.status !== "cancelled" && result.status !== "cancelling") {
       return yield* refusal(`Run ${runId} had already ended, as ${result.status}, so nothing was cancelled`)

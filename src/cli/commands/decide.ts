@@ -1,11 +1,12 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { approvalsOf, askForVerdict, objectionTo } from "../approvals.js"
+import type { Json } from "../../index.js"
+import { approvalsOf, askForVerdict, demandKind, hasVoted, objectionTo, type Remarks } from "../approvals.js"
 import { refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { type Approval, showPending } from "../output/pending.js"
 import { define, type Leaf } from "../parse/define.js"
-import { flag, option, optionalArgument, text } from "../parse/params.js"
+import { flag, jsonValue, option, optionalArgument, text } from "../parse/params.js"
 import { confirm } from "../prompt.js"
 import { actor, andResume, json, roles, runId, storeParams } from "../setup/settings.js"
 import { type Answering, answering } from "./answering.js"
@@ -14,25 +15,28 @@ type Verdict = "approve" | "reject"
 
 interface Decision extends Answering {
   readonly verdict: Verdict
-  readonly reason: string | undefined
+  readonly remarks: Remarks
+  readonly input: Json | undefined
   readonly json: boolean
 }
 
 const record = Effect.fnUntraced(function* (decision: Decision, pendingId: string) {
-  const { workspace, actor, run, verdict, reason } = decision
+  const { workspace, actor, run, verdict, remarks, input } = decision
+  const { tenantId, runId } = run
   const { out } = yield* Host
-  yield* workspace.harness.decide({ ...actor, tenantId: run.tenantId, runId: run.runId, pendingId, verdict, reason })
+  yield* workspace.harness.decide({ ...actor, ...remarks, tenantId, runId, pendingId, verdict, input })
   if (decision.json) return
   out.line(`${verdict === "approve" ? "Approved" : "Rejected"} as ${actor.actorId}`, "green")
   const entry = approvalsOf(run).find(({ id }) => id === pendingId)
-  if (entry) out.exactRow("call", `${entry.tool} ${JSON.stringify(entry.input)}`)
+  if (entry) out.exactRow("call", `${entry.tool} ${JSON.stringify(input ?? entry.input)}`)
+  if (input !== undefined) out.exactRow("next", "Policy judges the edited call when the run goes on, and may ask again")
 })
 
 const askAbout = Effect.fnUntraced(function* (decision: Decision, entry: Approval) {
-  const { workspace, actor, run, verdict, reason } = decision
+  const { workspace, actor, run, verdict, remarks } = decision
   const { out } = yield* Host
   if (verdict === "approve") {
-    const answered = yield* askForVerdict(workspace, actor, run, entry, reason)
+    const answered = yield* askForVerdict(workspace, actor, run, entry, remarks)
     if (answered) out.line("Recorded.", "green")
     return answered
   }
@@ -43,9 +47,7 @@ const askAbout = Effect.fnUntraced(function* (decision: Decision, entry: Approva
 
 const decide = Effect.fnUntraced(function* (decision: Decision, id: string | undefined, all: boolean) {
   const { run, actor, verdict } = decision
-  if (run.pending.some((entry) => entry.id === id && entry.kind !== "approval")) {
-    return yield* refusal(`${id} is not an approval. Answer it with \`effect-harness settle\``)
-  }
+  yield* demandKind(run, id, "approval")
   const entries = approvalsOf(run).filter((entry) => id === undefined || entry.id === id)
   const now = yield* Clock.currentTimeMillis
   const objections = entries.map((entry) => (verdict === "approve" ? objectionTo(actor, run, entry, now) : undefined))
@@ -61,10 +63,13 @@ const decide = Effect.fnUntraced(function* (decision: Decision, id: string | und
 
   if (id !== undefined) return yield* Effect.as(record(decision, id), [id])
   if (open.length === 0) return yield* refusal(`Run ${run.runId} waits for no approval. Its status is ${run.status}`)
+  const unanswered = open.filter((entry) => verdict === "reject" || all || !hasVoted(actor, entry))
+  if (unanswered.length === 0)
+    return yield* refusal(`${actor.actorId} has already approved, and someone else has to as well`)
   if (!all && (decision.json || !(yield* Host).interactive)) {
     return yield* usageError(`Name the approval (${open.map(({ id }) => id).join(", ")}), or give --all`)
   }
-  const answered = yield* Effect.filter(open, (entry) =>
+  const answered = yield* Effect.filter(unanswered, (entry) =>
     all ? Effect.as(record(decision, entry.id), true) : askAbout(decision, entry)
   )
   return answered.map(({ id }) => id)
@@ -80,14 +85,25 @@ const command = (verdict: Verdict, summary: string, reason: string): Leaf =>
       actor,
       roles,
       reason: option("reason", text("TEXT"), reason),
+      note: option("note", text("TEXT"), "Recorded, and never told to the model"),
+      input: option(
+        "input",
+        jsonValue,
+        "With an id: approve this whole input instead, with only editable fields changed"
+      ),
       all: flag("all", "Answer all of the run's approvals, without being shown them first"),
       andResume,
       json
     },
-    ({ id, all, reason, ...given }) =>
-      id !== undefined && all
-        ? usageError("Give an approval's id or --all, not both")
-        : answering(given, (context) => decide({ ...context, verdict, reason, json: given.json }, id, all))
+    ({ id, all, reason, note, input, ...given }) => {
+      if (id !== undefined && all) return usageError("Give an approval's id or --all, not both")
+      if (input !== undefined && (id === undefined || verdict === "reject")) {
+        return usageError("--input goes with `approve` and the id of one approval")
+      }
+      const recordsText = [reason, note, input].some((text) => text !== undefined) || (id === undefined && !all)
+      const decision = { verdict, remarks: { reason, note }, input, json: given.json }
+      return answering({ ...given, recordsText }, (context) => decide({ ...context, ...decision }, id, all))
+    }
   )
 
 export const approve: Leaf = command("approve", "Approve a call that waits", "Recorded with the approval")

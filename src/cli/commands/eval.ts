@@ -2,6 +2,7 @@ import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs"
 import { dirname, extname } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Struct from "effect/Struct"
 import { describeError } from "../../contract/describe.js"
 import type { Eval, EvalCase, Report } from "../../eval/index.js"
 import { type App, Provider } from "../../index.js"
@@ -127,7 +128,7 @@ export const evaluate: Leaf = define(
       judge: given.judge === undefined ? undefined : yield* layerOf(given.judge),
       gate: { ...gate, allowMissingCases: given.allowMissingCases },
       environment: app.services,
-      harness: { limits: app.harness?.limits, prices: app.harness?.prices },
+      harness: Struct.pick(app.harness ?? {}, "limits", "prices", "redact"),
       onProgress: progressOn(err)
     })
 

@@ -1,4 +1,5 @@
 import type { Group } from "../parse/define.js"
+import { answer } from "./answer.js"
 import { audit } from "./audit.js"
 import { cancel } from "./cancel.js"
 import { capabilities } from "./capabilities.js"
@@ -11,11 +12,13 @@ import { recover, resume } from "./resume.js"
 import { retry } from "./retry.js"
 import { run } from "./run.js"
 import { runs } from "./runs.js"
+import { send } from "./send.js"
 import { serve } from "./serve.js"
 import { settle } from "./settle.js"
 import { show } from "./show.js"
 import { store } from "./store.js"
 import { subscriptions } from "./subscriptions.js"
+import { usage } from "./usage.js"
 
 export const root: Group = {
   name: "effect-harness",
@@ -29,11 +32,14 @@ export const root: Group = {
     approve,
     reject,
     settle,
+    answer,
+    send,
     resume,
     recover,
     retry,
     cancel,
     audit,
+    usage,
     subscriptions,
     store,
     evaluate,

@@ -3,31 +3,31 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { InboxRun } from "../../contract/RunView.js"
 import { plural } from "../../display/figures.js"
-import { ExitCode, explain } from "../exit.js"
+import type { Harness } from "../../index.js"
+import { ExitCode } from "../exit.js"
 import { Host } from "../Host.js"
 import { isExpired, showAnswers, showPending } from "../output/pending.js"
-import { showStanding } from "../output/standing.js"
+import type { Screen } from "../output/Screen.js"
 import { define, type Leaf } from "../parse/define.js"
 import { optionalArgument } from "../parse/params.js"
 import { json, storeParams } from "../setup/settings.js"
 import { openWorkspace, type Workspace } from "../setup/Workspace.js"
 
-/** A corrupt run must not hide the others, so it is set aside. One that was deleted meanwhile is left out. */
-const inboxOf = ({ harness, tenantId, inspect }: Workspace, onCorrupt: (error: unknown) => void) =>
+const inboxOf = ({ harness, tenantId }: Workspace) =>
   Stream.paginateChunkEffect(undefined, (cursor: string | undefined) =>
     Effect.map(
-      harness.inbox({ tenantId, cursor }),
+      harness.inbox({ tenantId, cursor, limit: 500 }),
       ({ runs, nextCursor }) => [Chunk.fromIterable(runs), Option.fromNullable(nextCursor)] as const
     )
-  ).pipe(
-    Stream.flatMap(({ runId }) =>
-      Stream.catchTags(Stream.fromEffect(inspect(runId)), {
-        RunNotFound: () => Stream.empty,
-        JournalCorrupt: (error) => Stream.execute(Effect.sync(() => onCorrupt(error)))
-      })
-    )
   )
+
+const showStalled = (out: Screen, runId: string, why: string): void => {
+  out.line()
+  out.line(`Run ${runId} cannot go on`, "yellow")
+  out.exactRow("why", why)
+}
 
 export const pending: Leaf = define(
   { name: "pending", summary: "Show what waits for a person, with the exact arguments" },
@@ -36,19 +36,21 @@ export const pending: Leaf = define(
     const { out, err } = yield* Host
     const workspace = yield* openWorkspace(given)
     const now = yield* Clock.currentTimeMillis
-    const corrupt: Array<unknown> = []
-    const runs = given.runId
-      ? Stream.fromEffect(workspace.inspect(given.runId))
-      : inboxOf(workspace, (error) => corrupt.push(error))
+    const corrupt: Array<string> = []
+    const runs: Stream.Stream<InboxRun, Harness.ReadError> = given.runId
+      ? workspace.inspect(given.runId)
+      : inboxOf(workspace)
 
     const entries: Array<object> = []
     yield* Stream.runForEach(runs, (run) =>
       Effect.sync(() => {
-        const { runId, agent, actorId: requester, request } = run
-        const about = { runId, agent, requester, task: request.task, stalled: run.stalled }
-        if (run.stalled !== undefined && run.pending.length === 0) {
+        // A corrupt run must not hide the others.
+        if (run.corrupt !== undefined) return void corrupt.push(run.corrupt)
+        const { runId, agent, actorId: requester, task, stalled } = run
+        const about = { runId, agent, requester, task, stalled }
+        if (stalled !== undefined && run.pending.length === 0) {
           entries.push({ ...about, kind: "stalled" })
-          if (!given.json) showStanding(out, workspace.suggest, run, now)
+          if (!given.json) showStalled(out, runId, stalled)
         }
         for (const entry of run.pending) {
           entries.push({ ...about, ...entry, expired: isExpired(entry, now) })
@@ -61,7 +63,7 @@ export const pending: Leaf = define(
     if (given.json) out.json(entries)
     else if (entries.length > 0) out.verbatim(`\n${plural(entries.length, "answer")} needed.\n`)
     else if (corrupt.length === 0) out.line(`Nothing waits for an answer in ${given.runId ?? workspace.tenantId}.`)
-    for (const error of corrupt) err.line(`error: ${explain(error).message}`, "red")
+    for (const why of corrupt) err.line(`error: ${why}`, "red")
     return corrupt.length > 0 ? ExitCode.corrupt : ExitCode.ok
   })
 )

@@ -1,13 +1,15 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import { plural } from "../../display/figures.js"
 import { Audit } from "../../index.js"
 import type { Removed } from "../../store/RunStore.js"
 import { refusal, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { duration, flag, option, optionalArgument, text } from "../parse/params.js"
+import { duration, flag, option, optionalArgument } from "../parse/params.js"
 import { demandConsent } from "../prompt.js"
+import { describeFilter, filterOf, filters, isFiltered } from "../setup/filters.js"
 import { json, storeParams, yes } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
@@ -16,46 +18,51 @@ const tell = (result: Removed, json: boolean): Effect.Effect<void, never, Host> 
     if (json) return out.json(result)
     out.line(`Deleted ${plural(result.removed, "run")}.`)
     if (result.spared > 0)
-      out.line(`Spared ${plural(result.spared, "run")}: not ended, or with an uncertain write.`, "yellow")
+      out.line(
+        `Spared ${plural(result.spared, "run")}: not ended, or with an uncertain write or undelivered events.`,
+        "yellow"
+      )
   })
 
 export const remove: Leaf = define(
-  { name: "remove", summary: "Delete a run, a session or all of a tenant's runs" },
+  { name: "remove", summary: "Delete a run, the runs that match some filters, or all of a tenant's" },
   {
     runId: optionalArgument("run", "The run to delete"),
-    sessionId: option("session", text("ID"), "Delete the runs of every session of this id"),
-    actorId: option("requester", text("ID"), "With --session: only this actor's own session"),
+    ...Struct.omit(filters, "status"),
     sharedSession: flag("shared-session", "With --session: only the one that the tenant shares"),
-    all: flag("all", "Delete all of the tenant's runs"),
+    all: flag("all", "Delete all of the tenant's runs, and its usage"),
     includeOpen: flag("include-open", "Also delete runs that are open, or have an uncertain write"),
     yes,
     ...storeParams,
     json
   },
   Effect.fnUntraced(function* (given) {
-    const { runId, sessionId, actorId, sharedSession, all, includeOpen } = given
-    if ([runId, sessionId, all].filter(Boolean).length !== 1) {
-      return yield* usageError("Say what to delete, with just one of: a run's id, --session, --all")
+    const { runId, sessionId, sharedSession, all, includeOpen } = given
+    const filter = filterOf(given)
+    if ([runId, isFiltered(given), all].filter(Boolean).length !== 1) {
+      return yield* usageError("Say what to delete, with just one of: a run's id, filters such as --session, --all")
     }
-    if ((actorId || sharedSession) && (!sessionId || (actorId && sharedSession))) {
-      return yield* usageError("--requester and --shared-session each narrow --session. Give it, and one of them")
+    if (sharedSession && (!sessionId || Object.keys(filter).length > 1)) {
+      return yield* usageError("--shared-session goes with --session, and no other filter")
     }
     const { tenantId, context, inspect } = yield* openWorkspace(given)
     const scope = { tenantId, includeOpen }
     const every = includeOpen ? "every run" : "every ended run"
-    const whose = sharedSession ? "the shared" : actorId ? `${actorId}'s` : "everyone's"
     const [what, removal] = runId
       ? [`run ${runId}`, Audit.withSpared.removeRun({ ...scope, runId })]
-      : sessionId
-        ? [
-            `${every} in ${whose} session ${sessionId}`,
-            Audit.withSpared.removeSession({ ...scope, sessionId, actorId, sharedSession })
-          ]
-        : [every, Audit.withSpared.removeTenant(scope)]
+      : all
+        ? [every, Audit.withSpared.removeTenant(scope)]
+        : sharedSession && sessionId
+          ? [
+              `${every} in the shared session ${sessionId}`,
+              Audit.withSpared.removeSession({ ...scope, sessionId, sharedSession })
+            ]
+          : [`${every} with ${describeFilter(filter)}`, Audit.withSpared.remove({ ...scope, ...filter })]
     yield* demandConsent(given, `${what} of tenant ${tenantId}`)
     const result = yield* Effect.provide(removal, context)
     if (runId && result.removed === 0) {
-      yield* inspect(runId)
+      const { rootId } = yield* inspect(runId)
+      if (rootId) return yield* refusal(`Run ${runId} is a subagent's, and is deleted with run ${rootId}`)
       return yield* refusal(
         `Run ${runId} has not ended, or has an uncertain write. Cancel or settle it first, or add --include-open`
       )

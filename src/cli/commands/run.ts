@@ -1,47 +1,15 @@
 import { randomBytes } from "node:crypto"
 import * as Effect from "effect/Effect"
-import { describeError } from "../../contract/describe.js"
 import { Driver } from "../Driver.js"
 import { usageError } from "../exit.js"
-import { Host, type Source } from "../Host.js"
+import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { argument, flag, option, repeated, text, type Value } from "../parse/params.js"
+import { argument, flag, label, option, repeated, text } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
 import { budgetOf, budgetParams } from "../setup/budget.js"
 import { actor, actorOf, json, noInput, roles, storeParams, wait } from "../setup/settings.js"
+import { textOf } from "../setup/text.js"
 import { openWorkspace } from "../setup/Workspace.js"
-
-// The harness has its own, lower limit. This one keeps an endless pipe from filling the memory first.
-const MAX_INPUT_BYTES = 32 * 1024 * 1024
-
-const readTask = async (stdin: Source): Promise<string> => {
-  const chunks: Array<Buffer> = []
-  let size = 0
-  for await (const chunk of stdin) {
-    size += chunk.length
-    if (size > MAX_INPUT_BYTES) throw new Error(`it is longer than ${MAX_INPUT_BYTES} bytes`)
-    chunks.push(chunk)
-  }
-  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replaceAll("\r\n", "\n").trim()
-}
-
-const taskOf = Effect.fnUntraced(function* (given: string) {
-  const { stdin } = yield* Host
-  const task = yield* Effect.tryPromise({
-    try: async () => (given === "-" ? readTask(stdin) : given),
-    catch: (error) => usageError(`The task could not be read from standard input: ${describeError(error)}`)
-  })
-  return task.trim() === "" ? yield* usageError("The task is empty. Say what the agent should do") : task
-})
-
-const label: Value<readonly [string, string]> = {
-  placeholder: "KEY=VALUE",
-  expected: "a key and a value, such as ticket=4711",
-  read: (given) => {
-    const at = given.indexOf("=")
-    return at > 0 ? [given.slice(0, at), given.slice(at + 1)] : undefined
-  }
-}
 
 export const run: Leaf = define(
   {
@@ -60,6 +28,7 @@ export const run: Leaf = define(
     session: option("session", text("ID"), "Continue the conversation of this session's earlier runs"),
     sharedSession: flag("shared-session", "The session is the one that the tenant shares, and not the actor's own"),
     constraints: repeated("constraint", text("TEXT"), "An instruction for this run only"),
+    vouches: flag("vouches", "The task is the actor's own words, and not a ticket or an email"),
     labels: repeated("label", label, "Recorded with the run, and not shown to the model"),
     ...budgetParams,
     wait,
@@ -70,7 +39,7 @@ export const run: Leaf = define(
     const { constraints, labels } = given
     const host = yield* Host
     if (given.sharedSession && !given.session) return yield* usageError("--shared-session needs --session")
-    const task = yield* taskOf(given.task)
+    const task = yield* textOf(given.task, "task")
     const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
     const app = yield* demandApp(given.app)
     const agent = yield* agentOf(app, given.agent)
@@ -88,6 +57,7 @@ export const run: Leaf = define(
       sessionId: given.session,
       sharedSession: given.sharedSession || undefined,
       constraints: constraints.length > 0 ? constraints : undefined,
+      vouches: given.vouches || undefined,
       metadata: Object.fromEntries(labels),
       budget: budgetOf(given) ?? {}
     })

@@ -1,18 +1,11 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import type { Json } from "../../index.js"
-import { refusal, usageError } from "../exit.js"
+import { demandKind } from "../approvals.js"
+import { usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { argument, oneOf, option, text, type Value } from "../parse/params.js"
+import { argument, jsonValue, oneOf, option, text } from "../parse/params.js"
 import { actor, andResume, json, roles, runId, storeParams } from "../setup/settings.js"
 import { answering } from "./answering.js"
-
-const jsonValue: Value<Json> = {
-  placeholder: "JSON",
-  expected: "JSON",
-  read: (given) => Option.getOrUndefined(Option.liftThrowable(JSON.parse)(given))
-}
 
 export const settle: Leaf = define(
   {
@@ -44,13 +37,20 @@ export const settle: Leaf = define(
     }
     if (output !== undefined && resolution !== "done") return usageError("--output goes only with --as done")
     return answering(
-      given,
-      Effect.fnUntraced(function* ({ workspace: { harness, tenantId }, actor, run: { runId, pending } }) {
+      { ...given, recordsText: [output, candidate, reason].some((text) => text !== undefined) },
+      Effect.fnUntraced(function* ({ workspace: { harness, tenantId }, actor, run }) {
         const { out } = yield* Host
-        if (pending.some(({ id, kind }) => id === pendingId && kind === "approval")) {
-          return yield* refusal(`${pendingId} is an approval. Answer it with \`effect-harness approve\` or \`reject\``)
-        }
-        yield* harness.settle({ ...actor, tenantId, runId, pendingId, resolution, output, candidate, reason })
+        yield* demandKind(run, pendingId, "uncertain_effect", "deferred_model")
+        yield* harness.settle({
+          ...actor,
+          tenantId,
+          runId: run.runId,
+          pendingId,
+          resolution,
+          output,
+          candidate,
+          reason
+        })
         if (!given.json) out.line(`Settled${resolution ? ` as ${resolution}` : ""} by ${actor.actorId}`, "green")
         return [pendingId]
       })

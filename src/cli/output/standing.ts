@@ -14,6 +14,9 @@ const showEnding = (out: Screen, outcome: RunOutcome, alreadyShown: string | und
   if (outcome.status === "failed") out.exactRow("error", `${outcome.error._tag}: ${outcome.error.message}`)
   if (outcome.status === "limited") out.row("reason", describeStop(outcome.stopReason))
   if (outcome.status === "cancelled" && outcome.reason) out.exactRow("reason", outcome.reason)
+  for (const { text, stopped } of outcome.undelivered ?? []) {
+    out.exactRow({ text: "unread", style: "yellow" }, stopped ? `${text} (a guard stopped it: ${stopped})` : text)
+  }
 }
 
 const isAbandoned = ({ status, queued, leaseExpiresAt }: RunSnapshot, now: number): boolean =>
@@ -29,7 +32,7 @@ const stateOf = (run: RunSnapshot, now: number): string => {
     succeeded: "succeeded",
     failed: "failed",
     cancelled: "was cancelled",
-    limited: "stopped at its budget"
+    limited: `stopped at ${run.outcome?.status === "limited" && run.outcome.stopReason === "quota" ? "a quota" : "its budget"}`
   }[status]
 }
 

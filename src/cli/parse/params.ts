@@ -1,6 +1,8 @@
 import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
+import { roundedIn } from "../../contract/exactNumbers.js"
+import type { Json } from "../../contract/Json.js"
 
 /** An option or an argument. */
 export interface Param<A = unknown> {
@@ -43,6 +45,21 @@ const decimal = /^\d*\.?\d+$/
 export const dollars: Value<number> = number("USD", "an amount such as 0.50", decimal, 0, Number.MAX_SAFE_INTEGER)
 export const share = (max: number = Number.MAX_SAFE_INTEGER): Value<number> =>
   number("SHARE", "a share such as 0.2", decimal, 0, max)
+
+export const jsonValue: Value<Json> = {
+  placeholder: "JSON",
+  expected: "JSON whose numbers can be kept exactly",
+  read: (given) => (roundedIn(given) ? undefined : Option.getOrUndefined(Option.liftThrowable(JSON.parse)(given)))
+}
+
+export const label: Value<readonly [string, string]> = {
+  placeholder: "KEY=VALUE",
+  expected: "a key and a value, such as ticket=4711",
+  read: (given) => {
+    const at = given.indexOf("=")
+    return at > 0 ? [given.slice(0, at), given.slice(at + 1)] : undefined
+  }
+}
 
 const units: Readonly<Record<string, string>> = { ms: "millis", s: "seconds", m: "minutes", h: "hours", d: "days" }
 

@@ -1,7 +1,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
 import { type App, Harness, type RunSnapshot } from "../../index.js"
+import { type CliError, usageError } from "../exit.js"
 import type { Host } from "../Host.js"
 import { loadApp } from "./app.js"
 import { tenantOf } from "./settings.js"
@@ -16,6 +19,8 @@ export interface Workspace {
   readonly context: Context.Context<Stored>
   readonly inspect: (runId: string) => Effect.Effect<RunSnapshot, Harness.ReadError>
   readonly suggest: Suggest
+  /** Fails if text that is recorded for this run would miss the redactors that the run was started with. */
+  readonly demandRedaction: (runId: string) => Effect.Effect<void, Harness.ReadError | CliError>
 }
 
 /** A command that has loaded the app already passes it in. */
@@ -28,7 +33,16 @@ export const openWorkspace: (
   const context = yield* openStore({ db: given.db, app, create: options.create ?? false })
   const harness = Context.get(context, Harness.Harness)
   const inspect = (runId: string) => harness.inspect({ tenantId, runId })
-  return { tenantId, harness, context, inspect, suggest: yield* suggester(given) }
+  const demandRedaction = Effect.fnUntraced(function* (runId: string) {
+    if (app !== undefined) return
+    const first = Option.getOrUndefined(yield* Stream.runHead(harness.events({ tenantId, runId })))
+    if (first?.kind === "run.started" && first.data.redacted) {
+      yield* usageError(
+        `Run ${runId} is redacted by its app, so this needs the app. Give --app FILE, or set HARNESS_APP`
+      )
+    }
+  })
+  return { tenantId, harness, context, inspect, demandRedaction, suggest: yield* suggester(given) }
 })
 
 /** Runs work that spans tenants, on a store that is already there. */

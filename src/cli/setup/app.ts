@@ -27,12 +27,15 @@ export const loadApp: (given: string | undefined) => Effect.Effect<App.App | und
     if (name === undefined) return undefined
     const path = name === "demo" ? supportOps("app.js") : resolve(name)
     if (!existsSync(path)) return yield* setupError(`There is no file ${path}. Check --app or HARNESS_APP`)
-    const { importModule } = yield* Host
+    const { importModule, redactors } = yield* Host
     const exports = yield* Effect.tryPromise({
       try: () => importModule(path),
       catch: (error) => setupError(`The app ${name} could not be loaded: ${describeError(error)}`)
     })
-    return yield* fromModule(exports)
+    const app = yield* fromModule(exports)
+    // Anything else is refused when the harness is built.
+    redactors.push(...[app.harness?.redact].flat().filter((redactor) => typeof redactor === "function"))
+    return app
   })
 
 export const demandApp = (given: string | undefined): Effect.Effect<App.App, LoadError, Host> =>

@@ -18,6 +18,7 @@ export const issueRefund = Tool.make("issue_refund", {
   input: Schema.Struct({ orderId: Schema.String, cents: Schema.Int.pipe(Schema.positive()) }),
   output: Schema.Struct({ refundId: Schema.String }),
   effect: "write",
+  describe: ({ cents, orderId }) => `Refund ${dollars(cents)} on order ${orderId}`,
   run: (input, { tenantId, idempotencyKey, approvedBy }) =>
     Orders.refund({ ...input, tenantId, idempotencyKey }, approvedBy ? Infinity : FREE_CENTS),
   reconcile: ({ orderId }, { tenantId, idempotencyKey }) => Orders.confirm(tenantId, orderId, idempotencyKey)

@@ -13,7 +13,7 @@ export const Parent = Schema.Struct({
   runId: text,
   callId: text,
   rootId: text,
-  /** The agents that have delegated, from the root down. */
+  /** The agents of the runs above it, from the root down. */
   agents: Schema.Array(text),
   /** Digests of writes by runs that did not succeed. Making one again asks a person. */
   writes: Schema.Array(text)

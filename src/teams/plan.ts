@@ -10,8 +10,8 @@ import { shareOf } from "./share.js"
 
 type Subagent = Extract<Role, { readonly kind: "subagent" }>
 
-/** The agents that have delegated, from the root down, once this run does. */
-export const lineageOf = ({ started, agent }: State): Array<string> => [...(started.parent?.agents ?? []), agent]
+/** The agents that the runs from the root down to this one were started for. */
+export const lineageOf = ({ started }: State): Array<string> => [...(started.parent?.agents ?? []), started.agent]
 
 const subagentCalls = (setup: Setup, { calls }: State): Array<Call> =>
   calls.filter((call) => roleOf(setup, call)?.kind === "subagent")

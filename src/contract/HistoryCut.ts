@@ -28,6 +28,8 @@ const Selection = Schema.Struct({
   /** The oldest runs, which are left out. */
   omittedRuns: Count,
   lastOmitted: Schema.optional(Schema.String),
+  /** The id of the `history.compacted` entry that is shown for them. */
+  summary: Schema.optional(Schema.String),
   /** The runs after those. */
   keptRuns: Count,
   reduced: Schema.Array(Reduction),

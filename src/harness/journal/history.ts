@@ -1,20 +1,26 @@
 import { isDeepStrictEqual } from "node:util"
-import * as Effect from "effect/Effect"
 import type { DataOf } from "../../contract/AgentEvent.js"
 import type { Carrier } from "../../contract/Extension.js"
-import type { JournalCorrupt } from "../../contract/errors.js"
 import type { HistoryCut, Selection } from "../../contract/HistoryCut.js"
 import type { Message } from "../../contract/Message.js"
-import type { StoreError } from "../../contract/StoreError.js"
 import type { State } from "../../lifecycle/State.js"
 import type { Journal } from "./Journal.js"
-import { afterOverflow, type Choice, forFirstPrompt, forSession, overflowsIn, type Room } from "./session/choose.js"
+import {
+  afterOverflow,
+  type Choice,
+  forContext,
+  forFirstPrompt,
+  forSession,
+  overflowsIn,
+  type Room
+} from "./session/choose.js"
 import { lastCutIn } from "./session/EarlierRun.js"
-import { type Loaded, loadSinceCut } from "./session/load.js"
+import type { Loaded } from "./session/load.js"
 import { asTurn, omittedNotice } from "./session/notices.js"
 import { detached, sawTheSame } from "./session/serverState.js"
 import { turnsOf } from "./session/Turn.js"
 import { selectionOf, type View } from "./session/View.js"
+import { sessionOf } from "./session/walk.js"
 
 export type { Room }
 
@@ -24,17 +30,22 @@ export interface History {
   readonly previous: (Pick<State, "manifest" | "reference"> & { readonly succeeded: boolean }) | undefined
   /** To be recorded, where this history leaves out something that the journal does not yet say it does. */
   readonly cut?: HistoryCut | undefined
+  /** The session's view, where it omits turns that its summary does not cover. */
+  readonly unsummarised?: View | undefined
+  /** The context window that an overflow has shown. */
+  readonly window?: number | undefined
 }
 
 const noHistory: History = { messages: [], previous: undefined }
 
-const viewOf = (journal: Journal, { selection, runs, last, writes }: Loaded, recorded: boolean): View => {
+const viewOf = (journal: Journal, { selection, runs, last, writes, summary }: Loaded, recorded: boolean): View => {
   // What was learnt about one model does not bind the next.
   const model = last?.model
   const applies = recorded || model === undefined || model === selection?.learnt?.model
   return {
     omittedRuns: selection?.omittedRuns ?? 0,
     lastOmitted: selection?.lastOmitted,
+    summary,
     turns: turnsOf(runs, selection?.reduced ?? [], journal.env.limits.maxHistoryWrites),
     writes,
     unlistedWrites: selection?.unlistedWrites ?? 0,
@@ -42,9 +53,10 @@ const viewOf = (journal: Journal, { selection, runs, last, writes }: Loaded, rec
   }
 }
 
-const withNotice = ({ omittedRuns, writes, unlistedWrites, turns }: View, messages: Array<Message>): Array<Message> => {
+const withNotice = (view: View, messages: Array<Message>): Array<Message> => {
+  const { omittedRuns, summary, writes, unlistedWrites, turns } = view
   if (omittedRuns === 0) return messages
-  const notice = omittedNotice(omittedRuns, writes, unlistedWrites)
+  const notice = omittedNotice(omittedRuns, summary?.summary, writes, unlistedWrites)
   const [first] = messages
   // Where the notice once stood alone, it stays so, and the prefix with it.
   if (first?.role !== "user" || turns[0]?.run.cut?.keptRuns === 0) return [...asTurn(notice), ...messages]
@@ -62,16 +74,24 @@ const cutOf = ({ view, trial }: Choice, later: Selection): HistoryCut | undefine
   return asRecorded({ ...selection, refusedRuns, cutOffRuns, ...(differs && { later, trial: trial || undefined }) })
 }
 
-const historyFrom = (journal: Journal, room: Room, loaded: Loaded): History => {
+/**
+ * What was said in the session before this run, cut to fit. Asked again after a call has overflowed, it gives a smaller
+ * history, until none is left that could help.
+ */
+export const historyFrom = (journal: Journal, room: Room, loaded: Loaded): History => {
+  if (sessionOf(journal) === undefined) return noHistory
   const recorded = lastCutIn(journal.events)
   const overflows = overflowsIn(journal.events)
   const found = viewOf(journal, loaded, recorded !== undefined)
   // A run keeps the history that it began with for as long as that is taken, so that a pause changes no prefix.
-  const hasBegun = recorded !== undefined || journal.state.usage.steps > 0
-  const session = recorded ? found : forSession(journal, room, found)
+  const hasBegun =
+    recorded !== undefined || journal.events.some(({ kind, data }) => kind === "model.started" && !data.nested)
+  const session = forContext(journal, room, recorded ? found : forSession(journal, room, found))
   const current = hasBegun ? { view: session, trial: recorded?.trial } : forFirstPrompt(journal, room, session)
   const choice = (overflows > 0 && afterOverflow(journal, room, session, overflows)) || current
   const cut = cutOf(choice, recorded?.later ?? selectionOf(session))
+  // What a tight budget leaves out of one run is not worth a summary.
+  const { omittedRuns } = (room.context === undefined && recorded?.later) || session
 
   const { turns } = choice.view
   const isHeld = sawTheSame(selectionOf(choice.view), loaded.runs)
@@ -82,20 +102,12 @@ const historyFrom = (journal: Journal, room: Room, loaded: Loaded): History => {
     previous: last && {
       manifest: last.manifest,
       succeeded: last.ending === "succeeded",
-      reference: turns.length > 0 && isHeld(last, turns.length - 1) ? last.reference : undefined
+      reference: turns.length > 0 && !last.replaced && isHeld(last, turns.length - 1) ? last.reference : undefined
     },
-    cut: isDeepStrictEqual(cut, recorded) ? undefined : cut
+    cut: isDeepStrictEqual(cut, recorded) ? undefined : cut,
+    unsummarised: omittedRuns > (session.summary?.covers.omittedRuns ?? 0) ? session : undefined,
+    window: choice.view.learnt?.window
   }
-}
-
-/**
- * What was said in the session before this run, from verified journals, cut to fit. Asked again after a call has
- * overflowed, it gives a smaller history, until none is left that could help.
- */
-export const historyOf = (journal: Journal, room: Room): Effect.Effect<History, StoreError | JournalCorrupt> => {
-  const { sessionId } = journal.state.started.request
-  if (sessionId === undefined || journal.env.limits.maxSessionRuns === 0) return Effect.succeed(noHistory)
-  return Effect.map(loadSinceCut(journal, sessionId), (loaded) => historyFrom(journal, room, loaded))
 }
 
 /** The native state in a transcript that a provider will not be sent. */

@@ -1,18 +1,23 @@
 import * as Effect from "effect/Effect"
 import type { Agent } from "../../agent/Agent.js"
+import type { StepsSummary } from "../../compaction/contract.js"
+import type { Gauge } from "../../compaction/Gauge.js"
+import { stepsSummaryIn, withStepsSummarised } from "../../compaction/summaries.js"
+import type { AgentEvent } from "../../contract/AgentEvent.js"
 import type { Checkpoint } from "../../contract/Checkpoint.js"
-import type { JournalCorrupt } from "../../contract/errors.js"
 import { textTokens } from "../../contract/estimate.js"
 import type { Json } from "../../contract/Json.js"
-import type { StoreError } from "../../contract/StoreError.js"
+import type { Message } from "../../contract/Message.js"
 import { checkpointIdOf, digest } from "../../lifecycle/ids.js"
 import { noTokens } from "../../lifecycle/steps.js"
-import { transcriptOf } from "../../lifecycle/transcript.js"
 import type { Action, FactOf } from "../../plan/types.js"
 import { modelsOf } from "../../provider/models.js"
 import type { Input } from "../../provider/Provider.js"
-import { droppedFor, type History, historyOf } from "../journal/history.js"
-import { detached } from "../journal/session/serverState.js"
+import { droppedFor, type History, historyFrom, type Room } from "../journal/history.js"
+import type { Journal } from "../journal/Journal.js"
+import { type Loaded, loadSinceCut, noRuns } from "../journal/session/load.js"
+import { detached, detachedTranscriptOf } from "../journal/session/serverState.js"
+import type { Read } from "../journal/session/walk.js"
 import type { Driver } from "./Driver.js"
 
 export type Open = Extract<Action, { readonly _tag: "OpenProvider" }>
@@ -22,9 +27,25 @@ export interface Opening {
   readonly input: Input
   readonly checkpoint: Checkpoint | undefined
   readonly drafts: FactOf<"provider.opened">["drafts"]
+  /** Where the agent has a `context`. */
+  readonly gauge?: Gauge | undefined
 }
 
-const noHistory: History = { messages: [], previous: undefined }
+/** All that a prompt can be made of. */
+export interface Past {
+  readonly events: ReadonlyArray<AgentEvent>
+  /** This run's whole conversation. */
+  readonly transcript: ReadonlyArray<Message>
+  readonly stepsSummary: StepsSummary | undefined
+  readonly loaded: Loaded
+  readonly room: Room
+}
+
+/** The session's earlier runs and this run's own conversation, as they are shown. */
+export interface Prompt {
+  readonly history: History
+  readonly own: ReadonlyArray<Message>
+}
 
 const specsOf = <R>(agent: Agent<unknown, R>): Input["tools"] => Array.from(agent.tools.values(), ({ spec }) => spec)
 
@@ -42,27 +63,51 @@ const definitionOf = <R>({ agent, journal }: Driver<R>): Pick<Input, "instructio
   outputSchema: agent.output.jsonSchema
 })
 
-/** The session's earlier runs, as far as the smallest of the provider's models has room for them. */
-export const loadHistory = <R>(driver: Driver<R>): Effect.Effect<History, StoreError | JournalCorrupt> => {
-  const { journal, provider } = driver
-  if (journal.state.started.request.sessionId === undefined) return Effect.succeed(noHistory)
-  return Effect.flatMap(Effect.forEach(modelsOf(provider), journal.env.prices.listingOf), (listings) => {
+/** A history has to fit the smallest of the provider's models, and the dearest. */
+const limitsOf = <R>({ journal, provider }: Driver<R>): Effect.Effect<Pick<Room, "window" | "affordable">> =>
+  Effect.map(Effect.forEach(modelsOf(provider), journal.env.prices.listingOf), (listings) => {
     const { maxCostUsd } = journal.state.started.budget
     const windows = listings.flatMap(({ window }) => window ?? [])
     const rates = listings.map(
       ({ costOf }) => (costOf?.({ ...noTokens, inputTokens: 1_000 }, journal.now()) ?? 0) / 1_000
     )
     const rate = Math.max(...rates)
-    return historyOf(journal, {
+    return {
       window: windows.length > 0 ? Math.min(...windows) : undefined,
-      overhead: overheadOf(definitionOf(driver)),
       affordable: maxCostUsd === undefined || rate === 0 ? undefined : Math.floor(maxCostUsd / rate)
-    })
+    }
   })
+
+/** Takes this run's journal as it stands now, and reads the session's earlier runs from verified ones. */
+export const loadPast = <R>(driver: Driver<R>): Read<Past> => {
+  const { journal } = driver
+  const events = journal.events.slice()
+  const transcript = detachedTranscriptOf(events)
+  const stepsSummary = stepsSummaryIn(events)
+  const own = withStepsSummarised(transcript, stepsSummary)
+  const overhead = overheadOf(definitionOf(driver))
+  const pastWith = (loaded: Loaded, { window, affordable }: Partial<Room>): Past => ({
+    events,
+    transcript,
+    stepsSummary,
+    loaded,
+    room: { window, affordable, overhead, own }
+  })
+  if (journal.state.started.request.sessionId === undefined) return Effect.succeed(pastWith(noRuns, {}))
+  return Effect.zipWith(loadSinceCut(journal), limitsOf(driver), pastWith)
 }
 
-/** Reads the journal as it stands, and gives a function that completes the opening once the history is there. */
-export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History) => Opening) => {
+/** With no new summary. */
+export const promptOf = (journal: Journal, { room, loaded }: Past): Prompt => ({
+  history: historyFrom(journal, room, loaded),
+  own: room.own
+})
+
+export const loadHistory = <R>(driver: Driver<R>): Read<History> =>
+  Effect.map(loadPast(driver), (past) => promptOf(driver.journal, past).history)
+
+/** Reads the journal as it stands, and gives a function that completes the opening once the prompt is there. */
+export const openingOf = <R>(driver: Driver<R>, open: Open): ((prompt: Prompt) => Opening) => {
   const {
     agent,
     journal: { key, state, events },
@@ -71,20 +116,14 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((history: History)
   const { request } = state.started
   const { tenantId, actorId, sessionId } = request
   const { maxEventBytes } = driver.journal.env.limits
-  const own = transcriptOf(events)
-  const lastCut = events.findLastIndex(({ kind }) => kind === "history.cut")
-  const beforeCut = lastCut > 1 ? transcriptOf(events.slice(0, lastCut)).length : 0
   // A run that was queued has its start, and the event with which it was taken up.
   const isFresh = state.length === (state.started.queued ? 2 : 1)
   const resumes = open.to === "begin" && (!isFresh || state.started.continues !== undefined)
   const sequence = events.findLast((event) => event.kind === "run.paused")?.sequence ?? 0
-  return (history) => {
+  return ({ history, own }) => {
     const { previous, cut } = history
     // A server's copy of what this run said before a cut still holds what was cut.
-    const transcript = [
-      ...history.messages,
-      ...own.map((message, index) => (cut || index < beforeCut ? detached(message) : message))
-    ]
+    const transcript = [...history.messages, ...(cut ? own.map(detached) : own)]
     const drafts: Array<Opening["drafts"][number]> = cut ? [{ kind: "history.cut", data: cut }] : []
     // A change of provider, within the run or since the session's last one.
     const before = isFresh ? previous : state

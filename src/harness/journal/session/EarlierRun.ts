@@ -1,20 +1,24 @@
 import { createHash } from "node:crypto"
 import * as Either from "effect/Either"
+import type { StepsSummary, TurnsSummary } from "../../../compaction/contract.js"
+import { densityIn } from "../../../compaction/sizes.js"
+import { stepsSummaryIn, turnsSummaryIn, withStepsSummarised } from "../../../compaction/summaries.js"
 import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import type { JournalCorrupt } from "../../../contract/errors.js"
+import { messagesTokens } from "../../../contract/estimate.js"
 import type { HistoryCut } from "../../../contract/HistoryCut.js"
 import type { FinishReason, Message } from "../../../contract/Message.js"
 import { FORMAT, predatesPrivateSessions } from "../../../lifecycle/format.js"
 import { lateAnswersIn } from "../../../lifecycle/lateAnswers.js"
 import type { State } from "../../../lifecycle/State.js"
-import { transcriptOf } from "../../../lifecycle/transcript.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
+import { detachedTranscriptOf } from "./serverState.js"
 import { type Write, writesOf } from "./writes.js"
 
 /** `invalid` and `refused` say that the prompt was at fault. `unexplained` may mean that too, as a guardrail's error does. */
-type Ending = "succeeded" | "limited" | "overflowed" | "invalid" | "refused" | "unexplained" | "stopped"
+type Ending = "succeeded" | "limited" | "overflowed" | "invalid" | "refused" | "unexplained" | "guarded" | "stopped"
 
 /** What a session's later turns need from a run. It is plain JSON. */
 export interface EarlierRun extends Pick<State, "runId" | "manifest" | "reference"> {
@@ -23,12 +27,22 @@ export interface EarlierRun extends Pick<State, "runId" | "manifest" | "referenc
   readonly session: "private" | "shared" | "unstated"
   /** The run that it goes on from, and whose whole conversation its transcript holds. */
   readonly continues: string | undefined
+  readonly replaces: string | undefined
+  /** Set where the run after it has taken its place. */
+  readonly replaced?: boolean | undefined
+  /** Of its last entry. */
+  readonly hash: string
   readonly ending: Ending
   /** Whether the model took any of its prompts. */
   readonly answered: boolean
   readonly model: string | undefined
   readonly cut: HistoryCut | undefined
+  readonly turnsSummary: TurnsSummary | undefined
+  readonly stepsSummary: StepsSummary | undefined
+  readonly density: number | undefined
+  /** With its summarised steps left out. */
   readonly transcript: ReadonlyArray<Message>
+  readonly tokens: number
   readonly writes: ReadonlyArray<Write>
   /** When it began, and when one of its writes was last settled after its end. */
   readonly startedAt: number
@@ -46,9 +60,9 @@ const isRefusal = (reason: FinishReason | undefined): boolean => reason === "ref
 
 const endingOf = ({ phase, lastResponse }: State): Ending => {
   if (phase._tag === "Succeeded") return "succeeded"
+  if (phase._tag === "Failed" && phase.error._tag === "GuardStopped") return "guarded"
   if (isRefusal(lastResponse?.finishReason)) return "refused"
   if (phase._tag !== "Failed") return phase._tag === "Limited" ? "limited" : "stopped"
-  if (phase.error._tag === "GuardStopped") return "refused"
   if (phase.error._tag !== "ModelError") return phase.error._tag === "ProviderError" ? "unexplained" : "stopped"
   switch (phase.error.reason) {
     case "context_length":
@@ -65,11 +79,19 @@ const endingOf = ({ phase, lastResponse }: State): Ending => {
   }
 }
 
+/** All that a reading rests on. JSON would take several times as long, since it escapes the bodies. */
+const textOfStored = (tenantId: string, { row, entries }: StoredRun): string => {
+  let text = JSON.stringify([tenantId, row.runId, row.length, row.seal])
+  for (const { sequence, format, keyId, hash, body } of entries)
+    text += `${sequence} ${format} ${keyId?.length} ${hash.length} ${body.length} ${keyId}${hash}${body}`
+  return text
+}
+
 const verify = (
   { env, key: { tenantId }, clock }: Journal,
   stored: StoredRun
 ): Either.Either<EarlierRun, JournalCorrupt> => {
-  const storedText = JSON.stringify([tenantId, stored])
+  const storedText = textOfStored(tenantId, stored)
   const digest = createHash("sha256").update(storedText).digest("base64")
   const known = env.verified.get(digest)
   if (known) return Either.right(JSON.parse(known))
@@ -78,10 +100,12 @@ const verify = (
   const broken = earlier.absorb(stored)
   if (broken) return Either.left(broken)
   const { state, events } = earlier
-  const { sessionId, actorId, sharedSession } = state.started.request
+  const { sessionId, actorId, sharedSession, replaces } = state.started.request
   const stated = sharedSession ? "shared" : "private"
   const answers = lateAnswersIn(events)
-  const transcript = transcriptOf(events)
+  const whole = detachedTranscriptOf(events)
+  const stepsSummary = stepsSummaryIn(events)
+  const transcript = withStepsSummarised(whole, stepsSummary)
   const run: EarlierRun = {
     runId,
     manifest: state.manifest,
@@ -90,11 +114,17 @@ const verify = (
     actorId,
     session: predatesPrivateSessions(stored.entries[0]?.format ?? FORMAT) ? "unstated" : stated,
     continues: state.started.continues?.runId,
+    replaces,
+    hash: earlier.head.hash,
     ending: endingOf(state),
-    answered: transcript.some((message) => message.role === "assistant" && !isRefusal(message.finishReason)),
+    answered: whole.some((message) => message.role === "assistant" && !isRefusal(message.finishReason)),
     model: firstModelIn(events),
     cut: lastCutIn(events),
+    turnsSummary: turnsSummaryIn(events),
+    stepsSummary,
+    density: densityIn(events),
     transcript,
+    tokens: messagesTokens(transcript),
     writes: writesOf(events),
     startedAt: Date.parse(events[0]?.occurredAt ?? ""),
     settledAt: answers.map(({ occurredAt }) => Date.parse(occurredAt)).at(-1),

@@ -32,18 +32,22 @@ export const attachmentsIn = (messages: ReadonlyArray<Message>): Array<Attachmen
 
 const show = (source: Source): Turn => {
   const { run, refused, writes, maxWrites, reduction } = source
-  const repaired = refused ? undefined : withEndRepaired(run.transcript)
+  const repaired = refused || run.replaced ? undefined : withEndRepaired(run.transcript)
   let messages = repaired ?? run.transcript
-  if (refused || reduction?.withheld) {
+  if (run.replaced && writes.length === 0) messages = []
+  else if (run.replaced || refused || reduction?.withheld) {
     const listed = boundWrites(writes, maxWrites, MAX_WITHHELD_WRITE_TOKENS)
-    messages = asTurn(withheldNotice(refused ? "refused" : "long", listed, writes.length - listed.length))
+    const why = run.replaced ? "replaced" : refused ? "refused" : "long"
+    messages = asTurn(withheldNotice(why, listed, writes.length - listed.length))
   } else if (reduction) {
     const { maxCharacters } = reduction
     if (maxCharacters !== undefined) messages = messages.flatMap((message) => shortened(message, maxCharacters))
     if (reduction.withoutAttachments) messages = messages.map(withoutAttachments)
   }
   const cutOff = repaired !== undefined
-  return { ...source, cutOff, messages, tokens: messagesTokens(messages), attachments: attachmentsIn(messages) }
+  const tokens = messages === run.transcript ? run.tokens : messagesTokens(messages)
+  const attachments = attachmentsIn(messages)
+  return { run, refused, writes, maxWrites, reduction, cutOff, messages, tokens, attachments }
 }
 
 export const reduce = (turn: Turn, change: Omit<Reduction, "runId">): Turn =>
@@ -59,7 +63,7 @@ export const failedAtOnce = (run: EarlierRun): boolean =>
   !run.answered && (wasRefused(run) || run.ending === "unexplained")
 
 /**
- * A refused run is shown by its writes alone. A first prompt that fails also casts doubt on whatever no model has yet
+ * A refused, guarded or replaced run is shown by its writes alone. A first prompt that fails also casts doubt on whatever no model has yet
  * taken: the unfinished runs just before it, then the results of their writes, and then the inputs.
  */
 export const turnsOf = (
@@ -75,7 +79,8 @@ export const turnsOf = (
     const level = wasRefused(run) ? doubts : doubts - 1
     const hidden = level > 1 ? "input and result" : "result"
     const writes = level > 0 ? run.writes.map((write): Write => ({ ...write, hidden })) : run.writes
-    turns.push(show({ run, refused: level >= 0, writes, maxWrites, reduction: reductions.get(run.runId) }))
+    const refused = level >= 0 || run.ending === "guarded"
+    turns.push(show({ run, refused, writes, maxWrites, reduction: reductions.get(run.runId) }))
     if (run.answered) doubts = 0
     else if (failedAtOnce(run)) doubts++
   }

@@ -1,3 +1,4 @@
+import type { TurnsSummary } from "../../../compaction/contract.js"
 import { attachmentBytes } from "../../../contract/estimate.js"
 import type { Selection } from "../../../contract/HistoryCut.js"
 import { bare, reduce, type Turn } from "./Turn.js"
@@ -11,6 +12,7 @@ const MAX_STORED_LENGTH = 64 * 1024 * 1024
 
 /** A `Selection` with what its ids stand for. */
 export interface View extends Pick<Selection, "omittedRuns" | "lastOmitted" | "unlistedWrites" | "learnt"> {
+  readonly summary: TurnsSummary | undefined
   readonly turns: ReadonlyArray<Turn>
   readonly writes: ReadonlyArray<Write>
 }
@@ -23,14 +25,15 @@ export interface Bounds {
   readonly writeTokens: number
 }
 
-export const selectionOf = ({ omittedRuns, lastOmitted, turns, writes, unlistedWrites, learnt }: View): Selection => ({
-  omittedRuns,
-  lastOmitted,
-  keptRuns: turns.length,
-  reduced: turns.flatMap(({ reduction }) => reduction ?? []),
-  writes: idsOf(writes),
-  unlistedWrites,
-  learnt
+export const selectionOf = (view: View): Selection => ({
+  omittedRuns: view.omittedRuns,
+  lastOmitted: view.lastOmitted,
+  summary: view.omittedRuns > 0 ? view.summary?.id : undefined,
+  keptRuns: view.turns.length,
+  reduced: view.turns.flatMap(({ reduction }) => reduction ?? []),
+  writes: idsOf(view.writes),
+  unlistedWrites: view.unlistedWrites,
+  learnt: view.learnt
 })
 
 export const tokensOf = (turns: ReadonlyArray<Turn>): number => turns.reduce((sum, { tokens }) => sum + tokens, 0)
@@ -100,6 +103,7 @@ export const within = (view: View, bounds: Bounds): View => {
   return {
     omittedRuns: view.omittedRuns + surplus,
     lastOmitted: omitted.at(-1)?.run.runId ?? view.lastOmitted,
+    summary: view.summary,
     turns: turns.slice(surplus),
     writes,
     unlistedWrites: view.unlistedWrites + all.length - writes.length,

@@ -1,6 +1,6 @@
 import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import { attachmentBytes, messagesTokens, textTokens } from "../../../contract/estimate.js"
-import { transcriptOf } from "../../../lifecycle/transcript.js"
+import type { Message } from "../../../contract/Message.js"
 import type { Journal } from "../Journal.js"
 import { firstModelIn } from "./EarlierRun.js"
 import { attachmentsIn, bare, failedAtOnce } from "./Turn.js"
@@ -15,6 +15,10 @@ export interface Room {
   readonly overhead: number
   /** How many input tokens the run's cost budget would buy, where it has one. */
   readonly affordable?: number | undefined
+  /** This run's conversation so far. */
+  readonly own: ReadonlyArray<Message>
+  /** What the agent's `context` leaves, once a prompt has passed it. */
+  readonly context?: Pick<Bounds, "tokens" | "writeTokens"> | undefined
 }
 
 /** What one run is shown. */
@@ -50,9 +54,9 @@ export const overflowsIn = (events: ReadonlyArray<AgentEvent>): number => {
   return open ? cuts + 1 : 0
 }
 
-const spaceIn = ({ env }: Journal, room: Room, { learnt }: View): number => {
+const spaceIn = ({ env }: Journal, room: Room, { learnt, summary }: View): number => {
   const window = Math.min(room.window ?? env.limits.defaultContextWindow, learnt?.window ?? Number.POSITIVE_INFINITY)
-  return Math.max(0, window - room.overhead)
+  return Math.max(0, window - room.overhead - textTokens(summary?.summary ?? ""))
 }
 
 const boundsFor = (journal: Journal, room: Room, view: View): Bounds => {
@@ -76,9 +80,22 @@ export const forSession = (journal: Journal, room: Room, view: View): View => {
   return within({ ...view, turns }, boundsFor(journal, room, view))
 }
 
+/** Leaves out the oldest turns, for a summary to stand in for them. */
+export const forContext = (journal: Journal, room: Room, view: View): View => {
+  if (room.context === undefined) return view
+  const { tokens, writeTokens } = room.context
+  let runs = 0
+  let left = tokens
+  for (const turn of view.turns.toReversed()) {
+    left -= turn.tokens
+    if (left >= 0) runs++
+  }
+  return within(view, { ...boundsFor(journal, room, view), runs, writeTokens })
+}
+
 /** Makes room for the request itself, and tries without whatever may have made the last runs fail. */
 export const forFirstPrompt = (journal: Journal, room: Room, view: View): Choice => {
-  const own = transcriptOf(journal.events)
+  const { own } = room
   const ownTokens = messagesTokens(own)
   const bounds = boundsFor(journal, room, view)
   const { maxInputTokens, maxTotalTokens } = journal.state.started.budget
@@ -96,7 +113,7 @@ export const forFirstPrompt = (journal: Journal, room: Room, view: View): Choice
   const { turns } = view
   const failures = turns.length - 1 - turns.findLastIndex(({ run }) => !failedAtOnce(run))
   if (failures > 0 && failures % FAILURES_BEFORE_FRESH_START === 0) {
-    return { view: within(view, { ...narrowed, runs: 0 }), trial: true }
+    return { view: within({ ...view, summary: undefined }, { ...narrowed, runs: 0 }), trial: true }
   }
   // A link expires, or a new model takes no images.
   const last = turns.at(-1)?.run
@@ -109,7 +126,7 @@ export const forFirstPrompt = (journal: Journal, room: Room, view: View): Choice
 
 /** A smaller view than the one that has just overflowed, or nothing if none could help. */
 export const afterOverflow = (journal: Journal, room: Room, view: View, overflows: number): Choice | undefined => {
-  const own = transcriptOf(journal.events)
+  const { own } = room
   const ownTokens = messagesTokens(own)
   if (room.overhead + ownTokens > (room.window ?? Number.POSITIVE_INFINITY)) return undefined
   const { turns, writes } = view

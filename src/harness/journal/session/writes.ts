@@ -37,7 +37,8 @@ export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
   }
   for (const event of events) {
     const { kind, data, runId } = event
-    if (kind === "tool.proposed" || kind === "approval.requested") inputs.set(data.callId, data.input)
+    if (kind === "tool.proposed" || kind === "approval.requested" || kind === "approval.edited")
+      inputs.set(data.callId, data.input)
     else if (isAttempt(event)) {
       const { callId, tool, input } = event.data
       if (input !== undefined) inputs.set(callId, input)
@@ -45,6 +46,13 @@ export const writesOf = (events: ReadonlyArray<AgentEvent>): Array<Write> => {
     } else if (kind === "tool.completed") {
       if (data.result.status === "completed") done(data.callId, data.result.output)
       else if (data.result.status !== "uncertain") writes.delete(data.callId)
+    } else if (kind === "child.ended") {
+      // The call itself changed nothing, whereas a child that failed may have.
+      if (data.pending.length === 0 && data.result.status !== "uncertain") writes.delete(data.callId)
+      for (const [index, { tool, input }] of data.writes.entries()) {
+        const callId = `${data.callId}/${index}`
+        writes.set(callId, { runId, callId, tool, input: clip(input, MAX_DETAIL_LENGTH), uncertain: false })
+      }
     } else if (kind === "model.completed") {
       for (const { id: callId, name: tool, input, result } of unaskedCallsIn(data.output)) {
         if (result.status !== "failed")

@@ -1,28 +1,19 @@
 // Do 100,000 paused runs cost more memory, or a slower inbox or resume, than 1,000? Run with `npm run bench:paused`.
 import { deepStrictEqual, strictEqual } from "node:assert"
 import { spawnSync } from "node:child_process"
-import { createHash } from "node:crypto"
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import { Array as Arrays, Context, Effect, Layer, Random, Schema } from "effect"
 import { Agent, Harness, RunStore, type StoreError, Tool } from "effect-harness"
-import { PostgresStore } from "effect-harness/postgres"
-import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider } from "effect-harness/testing"
 import { Chain } from "../src/harness/journal/chain.js"
 import { signPending, unverifiedPending } from "../src/harness/journal/pendingEntries.js"
-import { startPostgres } from "../test/support/postgres.js"
+import { compare, databases, maxSlowdown, runIdOf, timed } from "./sizes.js"
 
 const few = 1_000
 const many = 100_000
 // Running all of them would take most of the time, so one in ten is run and the others are copies of it.
 const perOriginal = 10
-const samples = 500
-const warmUp = 50
-const maxSlowdown = 2
 const maxHeapGrowth = 1.2
 
 let payments = 0
@@ -35,18 +26,6 @@ const refund = Tool.make("issue_refund", {
 const agent = Agent.make("support", { instructions: "Resolve the ticket.", tools: [refund] })
 const provider = FakeProvider.layer([{ calls: [{ name: "issue_refund", input: { cents: 25_000 } }] }, "Refunded"])
 const tenantId = "acme"
-
-// As scattered through the indexes as UUIDs are.
-const runIdOf = (n: number) => createHash("sha256").update(`${n}`).digest("hex").slice(0, 32)
-
-const timed = <A, E, R>(work: Effect.Effect<A, E, R>, check: (result: A) => void) =>
-  Effect.gen(function* () {
-    const start = performance.now()
-    const result = yield* work
-    const millis = performance.now() - start
-    check(result)
-    return millis
-  })
 
 const chain = new Chain({})
 
@@ -136,9 +115,6 @@ const megabytesInUse = Effect.promise(async () => {
   return { heap: heapUsed / 1e6, rss: rss / 1e6 }
 })
 
-const percentile = (values: ReadonlyArray<number>, share: number) =>
-  values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN
-
 const measure = Effect.fnUntraced(function* (newStore: Effect.Effect<Layer.Layer<RunStore.RunStore, StoreError>>) {
   const [small, large] = [yield* makeOffice(yield* newStore), yield* makeOffice(yield* newStore)]
   yield* small.fillTo(few)
@@ -156,36 +132,9 @@ const measure = Effect.fnUntraced(function* (newStore: Effect.Effect<Layer.Layer
     "inbox, middle page": [small.timePage(yield* small.cursorHalfway), large.timePage(yield* large.cursorHalfway)],
     resume: [small.timeResume, large.timeResume]
   } as const
-  for (const [name, pair] of Object.entries(operations)) {
-    // The two sizes take turns, so that whatever else the machine does falls on both.
-    const [withFew, withMany] = Arrays.unzip(
-      (yield* Effect.replicateEffect(Effect.all(pair), warmUp + samples)).slice(warmUp)
-    )
-    const ratio = percentile(withMany, 0.5) / percentile(withFew, 0.5)
-    const spread = (times: Array<number>) =>
-      `${percentile(times, 0.5).toFixed(2)} ms (p90 ${percentile(times, 0.9).toFixed(2)})`
-    console.log(`  ${name}: ${spread(withFew)} with ${few}, ${spread(withMany)} with ${many}: ${ratio.toFixed(2)}x`)
-    isMet &&= ratio <= maxSlowdown
-  }
+  for (const [name, pair] of Object.entries(operations)) isMet = (yield* compare(name, pair, [few, many])) && isMet
   return isMet
 })
-
-const databases = {
-  SQLite: Effect.acquireRelease(
-    Effect.sync(() => mkdtempSync(join(tmpdir(), "effect-harness-bench-"))),
-    (folder) => Effect.sync(() => rmSync(folder, { recursive: true }))
-  ).pipe(
-    Effect.map((folder) =>
-      Effect.sync(() => SqliteStore.layer({ filename: join(mkdtempSync(`${folder}/`), "runs.db") }))
-    )
-  ),
-  PostgreSQL: Effect.acquireRelease(
-    Effect.promise(() => startPostgres()),
-    ({ stop }) => Effect.promise(stop)
-  ).pipe(
-    Effect.map((server) => Effect.promise(async () => PostgresStore.layer({ url: await server.createDatabase() })))
-  )
-}
 
 const [, script = "", chosen] = process.argv
 if (chosen === undefined) {

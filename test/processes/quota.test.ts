@@ -49,12 +49,15 @@ it.each([
       range(runsEach).map((n) => `${amounts[n % amounts.length]}-${lane * runsEach + n}`)
     )
     const between = seeded(seed)
+    // Later on, the quota may let no payment begin.
+    const death = (round: number, lane: number): Order["diesAt"] =>
+      round === 0 && lane % 2 === 0 ? { of: "payment", point: between(1, 6) } : { of: "append", point: between(15, 50) }
     // All processes of a round begin together. Each takes up the runs that the one before it left.
     for (const round of range(killsEach + 1)) {
       const dies = round < killsEach
       const crew = await Promise.all(lanes.map(ready))
       const ends = lanes.map((runIds, at) =>
-        crew[at]?.({ location, ledger, max, runIds, diesAtPoint: dies ? between(15, 50) : undefined })
+        crew[at]?.({ location, ledger, max, runIds, diesAt: dies ? death(round, at) : undefined })
       )
       expect(await Promise.all(ends)).toEqual(lanes.map(() => (dies ? "SIGKILL" : 0)))
     }

@@ -1,6 +1,6 @@
 // A process that takes runs to their ends, each of which tries to pay against one quota. It can be told to die.
 import { appendFileSync, readFileSync } from "node:fs"
-import { Data, Effect, Layer, Schema } from "effect"
+import { Data, Effect, Layer, Logger, LogLevel, Schema } from "effect"
 import { Agent, Harness, Policy, Quota, RunStore, Tool } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
@@ -14,18 +14,22 @@ export interface Order {
   readonly max: number
   /** A run's id is the cents that it pays, a dash and a number. The bank declines 13 cents. */
   readonly runIds: ReadonlyArray<string>
-  /** There is a point on each side of every append and payment. */
-  readonly diesAtPoint?: number | undefined
+  /** There is a point on each side of every append, and of every payment. */
+  readonly diesAt?: { readonly of: "append" | "payment"; readonly point: number } | undefined
 }
 
 class Declined extends Data.TaggedError("Declined") {}
 
 const tenantId = "acme"
 
-const work = ({ location, ledger, max, runIds, diesAtPoint }: Order) => {
+const work = ({ location, ledger, max, runIds, diesAt }: Order) => {
   let points = 0
-  const point = Effect.sync(() => ++points === diesAtPoint && process.kill(process.pid, "SIGKILL"))
-  const between = <A, E>(effect: Effect.Effect<A, E>) => Effect.zipLeft(Effect.zipRight(point, effect), point)
+  const between = <A, E>(what: "append" | "payment", effect: Effect.Effect<A, E>) => {
+    const point = Effect.sync(
+      () => what === diesAt?.of && ++points === diesAt.point && process.kill(process.pid, "SIGKILL")
+    )
+    return Effect.zipLeft(Effect.zipRight(point, effect), point)
+  }
 
   const pay = Tool.make("pay", {
     description: "Pay",
@@ -33,7 +37,7 @@ const work = ({ location, ledger, max, runIds, diesAtPoint }: Order) => {
     effect: "write",
     rejects: ["Declined"],
     run: ({ cents }, { runId }) =>
-      between(cents === 13 ? new Declined() : Effect.sync(() => appendFileSync(ledger, `${runId}\n`)))
+      between("payment", cents === 13 ? new Declined() : Effect.sync(() => appendFileSync(ledger, `${runId}\n`)))
   })
   const quota = Quota.make("payments", { max, per: "ever" })
   const agent = Agent.make("payer", {
@@ -71,10 +75,11 @@ const work = ({ location, ledger, max, runIds, diesAtPoint }: Order) => {
     RunStore.RunStore,
     Effect.map(RunStore.RunStore, (store) => ({
       ...store,
-      append: (append: RunStore.Append) => between(store.append(append))
+      append: (append: RunStore.Append) => between("append", store.append(append))
     }))
   )
   return Effect.forEach(runIds, finishOnceFree, { concurrency: 5 }).pipe(
+    Logger.withMinimumLogLevel(LogLevel.Error),
     Effect.provide(
       Harness.layerWith({ limits: { lease: "1 second" } }).pipe(Layer.provide(mortal), Layer.provide(store))
     )

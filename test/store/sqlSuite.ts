@@ -8,7 +8,7 @@ import * as Dispatching from "../../src/store/sql/dispatching.js"
 import * as Queries from "../../src/store/sql/queries.js"
 import * as Removal from "../../src/store/sql/removal.js"
 import * as Search from "../../src/store/sql/search.js"
-import { creation, entry, following, range } from "../../src/testing/storeContract/support.js"
+import { creation, entry, following, range, spending } from "../../src/testing/storeContract/support.js"
 import { failureToOpen, open, storeWorkers } from "./support.js"
 
 export interface Subject {
@@ -30,26 +30,34 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
   const location = Effect.promise(newLocation)
   const startWorker = storeWorkers()
 
-  it.scoped("processes start together on an empty database, and contend for runs with no append lost", () =>
-    Effect.gen(function* () {
-      const workers = yield* Effect.forEach(range(4), () => startWorker(), all)
-      for (const _ of range(10)) {
-        const job = { name: "start", location: yield* location } as const
-        const results = yield* Effect.forEach(workers, (worker) => worker.run(job), all)
-        expect(results.toSorted()).toEqual(["appended", "session_busy", "session_busy", "session_busy"])
-      }
+  it.scoped(
+    "processes start together on an empty database, contend for runs with no append lost, and fill a quota exactly",
+    () =>
+      Effect.gen(function* () {
+        const workers = yield* Effect.forEach(range(4), () => startWorker(), all)
+        for (const _ of range(10)) {
+          const job = { name: "start", location: yield* location } as const
+          const results = yield* Effect.forEach(workers, (worker) => worker.run(job), all)
+          expect(results.toSorted()).toEqual(["appended", "session_busy", "session_busy", "session_busy"])
+        }
 
-      const job = { name: "contend", location: yield* location } as const
-      const pair = workers.slice(0, 2)
-      const won = yield* Effect.forEach(pair, (worker) => worker.run(job), all)
-      const store = yield* open(layer(job.location))
-      const runs = yield* Effect.forEach(range(4), (n) => store.load({ tenantId: "t", runId: `r${n}` }))
-      const stored = pair.map(({ pid }) =>
-        runs.map((run) => run?.entries.filter(({ body }) => body === `${pid}`).map(({ sequence }) => sequence))
-      )
-      expect(stored).toEqual(won)
-      expect(runs.map((run) => run?.row.length)).toEqual([100, 100, 100, 100])
-    })
+        const job = { name: "contend", location: yield* location } as const
+        const pair = workers.slice(0, 2)
+        const won = yield* Effect.forEach(pair, (worker) => worker.run(job), all)
+        const store = yield* open(layer(job.location))
+        const runs = yield* Effect.forEach(range(4), (n) => store.load({ tenantId: "t", runId: `r${n}` }))
+        const stored = pair.map(({ pid }) =>
+          runs.map((run) => run?.entries.filter(({ body }) => body === `${pid}`).map(({ sequence }) => sequence))
+        )
+        expect(stored).toEqual(won)
+        expect(runs.map((run) => run?.row.length)).toEqual([100, 100, 100, 100])
+
+        const reserved = yield* Effect.forEach(workers, (worker) => worker.run({ ...job, name: "reserve" }), all)
+        const [level] = yield* store.counters({ tenantId: "t", counters: ["total"], now: 0 })
+        expect(reserved.reduce((sum: number, runs) => sum + Number(runs), 0)).toBe(100)
+        expect(level && level.used + level.held).toBe(100)
+        expect(yield* store.usage({ tenantId: "t", by: "day" })).toMatchObject([{ calls: 200 * spending.calls }])
+      })
   )
 
   it.scoped("a watcher hears of another connection's changes while the test clock stands still", () =>

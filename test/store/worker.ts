@@ -3,7 +3,7 @@ import { Effect } from "effect"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { RunStore, type Service } from "../../src/store/RunStore.js"
-import { creation, entry, following, range, together } from "../../src/testing/storeContract/support.js"
+import { creation, entry, following, range, spending, together } from "../../src/testing/storeContract/support.js"
 
 const jobs = {
   start: (store: Service) => store.append(creation("t", `${process.pid}`, { sessionId: "s" })),
@@ -24,6 +24,22 @@ const jobs = {
         })
       )
     ),
+
+  /** Runs of its own, which take from and reserve on two of three counters. Gives how many were let through. */
+  reserve: (store: Service) =>
+    Effect.forEach(
+      range(60),
+      (n) => {
+        const counters = ["a", "b", "c"].toSpliced(n % 3, 1)
+        const run = creation("t", `${process.pid}-${n}`, { owner: 0, updatedAt: 0, dueAt: 1 })
+        return store.append({
+          ...run,
+          tallies: [...counters, "total"].map((counter) => ({ counter, amount: n % 2, hold: 1 - (n % 2), max: 100 })),
+          spending: counters.map((model) => ({ ...spending, day: "2026-12-01", agent: "agent", model }))
+        })
+      },
+      { concurrency: 3 }
+    ).pipe(Effect.map((results) => results.filter((result) => result === "appended").length)),
 
   /** A 4 MB append in the same commit as a small one, and then another small one. */
   overflow: (store: Service) =>

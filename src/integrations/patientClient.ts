@@ -1,6 +1,6 @@
 import { withShortError } from "../wire/errorBody.js"
 
-const MAX_TIMER_MILLIS = 2 ** 31 - 1
+export const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
 interface Dispatcher {
   readonly isMockActive?: boolean | undefined
@@ -8,14 +8,15 @@ interface Dispatcher {
 }
 
 /** Every copy of undici, Node's own included, keeps the process's dispatcher here. */
-const shared = (): Dispatcher => Reflect.get(globalThis, Symbol.for("undici.globalDispatcher.1"))
+export const sharedDispatcher = (): Dispatcher => Reflect.get(globalThis, Symbol.for("undici.globalDispatcher.1"))
 
 // An `Agent` of our own would go around the proxy or the mock that the application has set.
 const dispatcher: Dispatcher = {
   get isMockActive() {
-    return shared().isMockActive
+    return sharedDispatcher().isMockActive
   },
-  dispatch: (request, handler) => shared().dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler)
+  dispatch: (request, handler) =>
+    sharedDispatcher().dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler)
 }
 
 const patientFetch: typeof fetch = (url, init) =>

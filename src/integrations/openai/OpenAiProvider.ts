@@ -17,6 +17,7 @@ import type { Provider } from "../../provider/Provider.js"
 import { vendorAt, vendorRules } from "../../wire/chat/vendors.js"
 import { sdkRequest } from "../../wire/sdk.js"
 import { type Connection, layerConnected } from "../connection.js"
+import { directPost, type Post, postBySdk } from "../directPost.js"
 import { patientClient } from "../patientClient.js"
 import { type ReadyOptions, readyLayer } from "../readyLayer.js"
 
@@ -49,8 +50,7 @@ export type ConfigOptions = Connection &
 /** OpenAI's current models take tools only on Responses, which most other servers lack. */
 const isOpenAi = (baseUrl: string): boolean => `.${new URL(baseUrl).hostname}`.endsWith(".api.openai.com")
 
-/** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
-export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapter => {
+const adapterOver = (client: OpenAI, options: AdapterOptions, post: Post): WireAdapter => {
   const { stream = true } = options
   const vendor = options.vendor ?? vendorAt(client.baseURL)
   const secrets = [...(options.secrets ?? []), Redacted.make(client.apiKey ?? "")]
@@ -59,8 +59,11 @@ export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapt
       ...settings,
       vendor,
       secrets,
-      send: (body, call, { signal }) =>
-        client.responses.create({ ...sdkRequest(body, call), ...mode(call) }, { signal, maxRetries: 0 }).asResponse()
+      send: (body, call, { signal }) => {
+        const request = { ...sdkRequest(body, call), ...mode(call) }
+        const bySdk = () => client.responses.create(request, { signal, maxRetries: 0 }).asResponse()
+        return post("/responses", request, signal, bySdk)
+      }
     })
   if (options.api === "responses") {
     return responses(options, () => (options.background ? { background: true, stream: false } : { stream }))
@@ -79,12 +82,17 @@ export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapt
     ...options,
     vendor,
     secrets,
-    send: (body, call, { signal }) =>
-      client.chat.completions
-        .create(Object.assign({}, usage, sdkRequest(body, call), { stream }), { signal, maxRetries: 0 })
-        .asResponse()
+    send: (body, call, { signal }) => {
+      const request = Object.assign({}, usage, sdkRequest(body, call), { stream })
+      const bySdk = () => client.chat.completions.create(request, { signal, maxRetries: 0 }).asResponse()
+      return post("/chat/completions", request, signal, bySdk)
+    }
   })
 }
+
+/** One model call through a client, for `Model.retry` and `Model.fallback`. The client's own retries are off. */
+export const adapter = (client: OpenAI, options: AdapterOptions = {}): WireAdapter =>
+  adapterOver(client, options, postBySdk)
 
 export const layer = (client: OpenAI, options: Options): Layer.Layer<Provider> =>
   readyLayer(adapter(client, options), options)
@@ -110,8 +118,9 @@ export const layerConfig = (options: ConfigOptions): Layer.Layer<Provider, Confi
     (settings, connection) => {
       // The nulls keep the SDK from reading these from the environment and sending them to any URL.
       const unset = { organization: null, project: null }
-      return layer(
-        new Client({ ...unset, ...patientClient(settings), ...settings.clientOptions, ...connection }),
+      const client = new Client({ ...unset, ...patientClient(settings), ...settings.clientOptions, ...connection })
+      return readyLayer(
+        adapterOver(client, settings, settings.clientOptions ? postBySdk : directPost(client)),
         settings
       )
     }

@@ -1,0 +1,76 @@
+// The last step of the build. It joins the compiled modules in dist into a few, which Node loads in half the time.
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { isBuiltin } from "node:module"
+import { join, relative, resolve, sep } from "node:path"
+import { build } from "esbuild"
+
+// The used parts of these are copied in, so that they are not installed. They have peers that have peers, which pnpm
+// resolves to the application's Effect even where that is 4. @effect/platform stays outside: a host's HttpApi finds our
+// routes only if both use the same copy.
+const inlined = /^@effect\/(?:cluster|experimental|platform-node|platform-node-shared|rpc|sql|sql-pg|workflow)(?:\/|$)/
+
+const { name, exports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"))
+const compiled = readdirSync("dist", { recursive: true }).map((file) => join("dist", file))
+const examples = ["demo", "app"].map((file) => `dist/examples/support-ops/${file}.js`)
+const entryPoints = [...Object.values(exports), ...Object.values(bin), ...examples]
+  .filter((file) => file.endsWith(".js"))
+  .map((file) => resolve(file))
+
+const plugin = {
+  name: "effect-harness",
+  setup: ({ onResolve, onLoad }) => {
+    onResolve({ filter: /^[^.]/ }, ({ path, kind }) =>
+      kind === "entry-point" || inlined.test(path) ? undefined : { path, external: true, sideEffects: false }
+    )
+    // It has to stay CommonJS. Like any module that knows its own place, it is found from one folder below dist.
+    onResolve({ filter: /\.cjs$/ }, ({ path, resolveDir }) => ({
+      path: fromChunk(join(resolveDir, path)),
+      external: true
+    }))
+    onLoad({ filter: /\.js$/ }, ({ path }) => {
+      if (entryPoints.includes(path)) return undefined
+      const ownUrl = `new URL("${fromChunk(path)}", import.meta.url).href`
+      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", ownUrl) }
+    })
+  }
+}
+const fromChunk = (path) => relative(resolve("dist/chunks"), path).replaceAll(sep, "/")
+
+const { metafile, outputFiles } = await build({
+  entryPoints,
+  outdir: "dist",
+  outbase: "dist",
+  chunkNames: "chunks/[name]-[hash]",
+  allowOverwrite: true,
+  write: false,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  tsconfigRaw: {},
+  metafile: true,
+  plugins: [plugin]
+})
+
+const declared = new Set([name, ...Object.keys({ ...dependencies, ...peerDependencies })])
+const missing = Object.values(metafile.outputs)
+  .flatMap(({ imports }) => imports)
+  .filter(({ path, external }) => external && !path.startsWith(".") && !isBuiltin(path))
+  .map(({ path }) => /^(?:@[^/]+\/)?[^/]+/.exec(path)[0])
+  .filter((dependency) => !declared.has(dependency))
+if (missing.length > 0) throw new Error(`These are imported, and are no dependencies: ${[...new Set(missing)]}`)
+
+for (const file of compiled.filter((file) => file.endsWith(".js"))) rmSync(file)
+cpSync("node_modules/@effect/sql/LICENSE", "dist/chunks/LICENSE-Effect")
+for (const { path, text } of outputFiles) {
+  const isOneBelowDist = relative("dist", path).split(sep).length === 2
+  if (!isOneBelowDist && /import\.meta\.url\)\.href|from "\.[^"]+\.cjs"/.test(text))
+    throw new Error(`${path} would not find its files`)
+  writeFileSync(path, text)
+}
+
+// Only whoever has installed such a package calls what takes its types, as with `PostgresStore.layerFromClient`.
+for (const file of compiled.filter((file) => file.endsWith(".d.ts"))) {
+  const excuse = (line, from) => (inlined.test(from) ? `// @ts-ignore\n${line}` : line)
+  writeFileSync(file, readFileSync(file, "utf8").replace(/^import .* from "(.+)";$/gm, excuse))
+}

@@ -14,9 +14,10 @@ import type { Guard, Guards } from "../guards/Guard.js"
 import type * as Quota from "../quotas/Quota.js"
 import { transferTool } from "../teams/transfer.js"
 import { readDecision } from "./decision.js"
-import { demandOnly, demandOutputSchema } from "./definition.js"
+import { demandOnly } from "./definition.js"
 import { type OutputContract, structuredOutput, textOutput } from "./output.js"
 import { allow, type Rule } from "./Policy.js"
+import { type AnySchema, demandSchema } from "./schema/AnySchema.js"
 import type * as Tool from "./Tool.js"
 
 /** `R` is what it needs of its caller. `Call` is the name and input of any call that it may wait on. */
@@ -98,7 +99,7 @@ export interface Options<
   readonly instructions: string
   readonly tools?: ReadonlyArray<T> | undefined
   /** The output is a string without it. */
-  readonly output?: Schema.Schema<Output, OutputJson> | undefined
+  readonly output?: AnySchema<Output, OutputJson> | undefined
   /** With no rule, a read is allowed and anything else asks. */
   readonly policy?: Policy &
     Rules<T> & { readonly [Name in TransferName<H>]?: Rule<unknown, unknown> } & Record<
@@ -213,7 +214,7 @@ export const make = <
     Schema.validateSync(Id)(name)
     demand(typeof options.instructions === "string", "it needs instructions")
     demandOnly(optionNames, options)
-    demandOutputSchema(options.output)
+    if (options.output) demandSchema("output", options.output)
     demand(!options.provide || typeof options.provide === "function", "provide must be a function that gives a Layer")
 
     // What they need is in the type of the agent.

@@ -5,13 +5,13 @@ import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { type Attachment, WithAttachments } from "../contract/Attachment.js"
 import { defining, demand, millisOf } from "../contract/checks.js"
-import { describeError } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
 import { EffectClass, type ToolSpec } from "../contract/Tool.js"
 import { besideAttachments } from "./attachments.js"
 import { checkedBy, checkedByJsonSchema, lenient, unlessRounded } from "./check.js"
-import { asEffect, type Checked, demandOnly, demandOutputSchema, type Work } from "./definition.js"
+import { asEffect, type Checked, demandOnly, type Work } from "./definition.js"
 import type { Role } from "./Role.js"
+import { type AnySchema, demandSchema, encoderOf, isEffectSchema, type ResultSchema } from "./schema/AnySchema.js"
 import { readInputSchema, withObjectRoot } from "./schema/inputSchema.js"
 import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
 
@@ -90,7 +90,18 @@ type TagOf<E> = unknown extends E
       ? string
       : never
 
-export interface Options<Input, Output, R, R2, E> {
+type Bare<Output> = Output extends WithAttachments<infer Inner> ? Inner : Output
+type Given<Result> = Result extends Effect.Effect<infer Output, unknown, unknown> ? Bare<Output> : Bare<Result>
+
+/** The output as the model gets it: that of its schema, or else what `run` gives. */
+type Told<OutputJson, Result> = NoInfer<unknown extends OutputJson ? Given<Awaited<Result>> : OutputJson>
+
+/** Apart from `Options`, since a union of Effects can be inferred only as a whole. */
+interface Returning<Input, Result> {
+  readonly run: (...given: Parameters<Handler<Input, never, never>>) => Result
+}
+
+export interface Options<Input, Output, R, R2, E, Recorded = Output> {
   readonly description: string
   readonly effect: EffectClass
   /** The harness's `limits.toolTimeout` when absent. */
@@ -102,8 +113,8 @@ export interface Options<Input, Output, R, R2, E> {
   readonly reconcile?: Handler<Input, Reconciled<Output | WithAttachments<Output>>, R2> | undefined
   /** One call in a line, for the people who approve and audit it. */
   readonly describe?: ((input: Input) => string) | undefined
-  /** Whether `Policy.trusted` may rely on its output, or on just the values that a function picks from it. */
-  readonly vouches?: boolean | ((output: Output) => ReadonlyArray<unknown>) | undefined
+  /** Whether `Policy.trusted` may rely on its output, or on just the values that a function picks from it, encoded. */
+  readonly vouches?: boolean | ((output: Recorded) => ReadonlyArray<unknown>) | undefined
 }
 
 const optionNames = ["description", "effect", "timeout", "run", "rejects", "reconcile", "describe", "vouches"]
@@ -132,9 +143,9 @@ const lifted =
 
 const assemble = <Name extends string, Input, Output, R, R2, E, InputJson>(
   name: Name,
-  options: Options<Input, Output, R, R2, E>,
+  options: Options<Input, Output, R, R2, E, never>,
   schemas: {
-    readonly schema?: Schema.Schema.AnyNoContext
+    readonly schema?: Schema.Schema.AnyNoContext | undefined
     readonly input: JsonObject
     readonly check: Tool<Name, Input>["check"]
     readonly encode: (output: Output) => Effect.Effect<unknown, string>
@@ -183,39 +194,40 @@ export const make = <
   OutputJson = unknown,
   R = never,
   R2 = never,
-  E = unknown
+  E = unknown,
+  Result = unknown
 >(
   name: Name,
-  options: Options<NoInfer<Input>, NoInfer<Output>, R, R2, E> & {
-    readonly input: Schema.Schema<Input, InputJson>
-    /** Without it, the output goes to the model as JSON. */
-    readonly output?: Schema.Schema<Output, OutputJson> | undefined
-  }
+  options: Options<NoInfer<Input>, NoInfer<Output>, R, R2, E, Told<OutputJson, Result>> &
+    Returning<NoInfer<Input>, Result> & {
+      readonly input: AnySchema<Input, InputJson>
+      /** Without it, the output goes to the model as JSON. */
+      readonly output?: ResultSchema<Output, OutputJson> | undefined
+    }
 ): Tool<Name, Input, Exclude<R | R2, Scope>, E, InputJson> =>
   defining(`Tool ${name}`, () => {
     demandOnly([...optionNames, "input", "output"], options)
-    demand(
-      Schema.isSchema(options.input),
-      "it needs an input Schema from Effect 3. Schema.Struct({}) takes no arguments"
-    )
-    demandOutputSchema(options.output)
+    demand(options.input !== undefined, "it needs an input Schema. Schema.Struct({}) takes no arguments")
+    demandSchema("input", options.input)
+    if (options.output) demandSchema("output", options.output)
     const input = withObjectRoot(jsonSchemaOf(options.input))
-    const encode = options.output && Schema.encode(options.output)
+    const encode = options.output && encoderOf(options.output)
     return assemble<Name, Input, Output, R, R2, E, InputJson>(name, options, {
-      schema: options.input,
+      schema: isEffectSchema(options.input) ? options.input : undefined,
       input,
       check: lenient(unlessRounded(checkedBy(options.input)), input, { dropsUnknownKeys: true }),
       encode: (output) =>
         encode
-          ? Effect.mapError(encode(output), (error) => `its output does not fit its schema: ${describeError(error)}`)
+          ? Effect.mapError(encode(output), (fault) => `its output does not fit its schema: ${fault}`)
           : Effect.succeed(output)
     })
   })
 
 /** A tool from plain JSON Schema: draft 2020-12, an older draft, or OpenAPI 3.0. */
-export const fromJsonSchema = <const Name extends string, R = never, R2 = never, E = unknown>(
+export const fromJsonSchema = <const Name extends string, R = never, R2 = never, E = unknown, Result = unknown>(
   name: Name,
-  options: Options<JsonObject, unknown, R, R2, E> & { readonly inputSchema: object }
+  options: Options<JsonObject, unknown, R, R2, E, Told<unknown, Result>> &
+    Returning<JsonObject, Result> & { readonly inputSchema: object }
 ): Tool<Name, JsonObject, Exclude<R | R2, Scope>, E, JsonObject> =>
   defining(`Tool ${name}`, () => {
     demandOnly([...optionNames, "inputSchema"], options)

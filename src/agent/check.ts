@@ -1,13 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
-import type * as Schema from "effect/Schema"
 import { describeError } from "../contract/describe.js"
 import { isJson, type Json, type JsonObject } from "../contract/Json.js"
 import type { Checked } from "./definition.js"
 import { compileJsonSchema } from "./jsonSchema.js"
+import { type AnySchema, isEffectSchema } from "./schema/AnySchema.js"
 import { roundingIn } from "./schema/exactJson.js"
 import { repair } from "./schema/repair.js"
+import { standardNormalForm, validateStandard } from "./schema/standard.js"
 
 /** It answers with an Either, unless a Schema has effects. */
 export type Check<A> = (json: Json) => Effect.Effect<Checked<A>, string>
@@ -48,8 +49,19 @@ const whenParsed = <A, E, B, E2>(
   return Effect.matchEffect(bounded, { onFailure, onSuccess })
 }
 
+interface Reader<A> {
+  readonly decode: (json: Json) => Effect.Effect<A, ParseResult.ParseIssue | string>
+  readonly normalForm: (value: A, given: string) => Effect.Effect<Json, unknown>
+}
+
 /** A Schema's transform need not have an inverse. Where it has none, the JSON that was given is the only true form. */
-export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): Check<A> => {
+const readerOf = <A, I>(schema: AnySchema<A, I>): Reader<A> => {
+  if (!isEffectSchema(schema)) {
+    return {
+      decode: (json) => validateStandard(schema, json),
+      normalForm: (value, given) => standardNormalForm(schema, value, given)
+    }
+  }
   const decode = ParseResult.decodeUnknown(schema, { errors: "all" })
   const encode = ParseResult.encode(schema)
   const normalForm = (value: A, given: string) =>
@@ -59,6 +71,11 @@ export const checkedBy = <A, I>(schema: Schema.Schema<A, I>): Check<A> => {
       const again = ParseResult.flatMap(decode(JSON.parse(text)), encode)
       return ParseResult.map(again, (twice) => JSON.parse(JSON.stringify(twice) === text ? text : given))
     })
+  return { decode, normalForm }
+}
+
+export const checkedBy = <A, I>(schema: AnySchema<A, I>): Check<A> => {
+  const { decode, normalForm } = readerOf(schema)
   return guarded((json) => {
     // Decoded from a copy, so that whoever gets the value cannot change the record.
     const given = JSON.stringify(json)

@@ -3,7 +3,6 @@ import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
 import { demand } from "../contract/checks.js"
 import type { Json } from "../contract/Json.js"
 
@@ -18,9 +17,6 @@ export const demandOnly = (fields: ReadonlyArray<string>, given: object): void =
   for (const field of Object.keys(given))
     demand(fields.includes(field), `there is no option ${field}, only ${fields.join(", ")}`)
 }
-
-export const demandOutputSchema = (output: unknown): void =>
-  demand(!output || Schema.isSchema(output), "output must be a Schema from Effect 3")
 
 /** These are Effects too, but as a result they are data. */
 const isData = (result: unknown): boolean =>

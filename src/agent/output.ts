@@ -1,9 +1,9 @@
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { describeError } from "../contract/describe.js"
 import { isJsonObject, type Json, type JsonObject } from "../contract/Json.js"
 import { type Check, checkedBy, lenient, orElse, unlessRounded } from "./check.js"
+import { type AnySchema, decoderOf } from "./schema/AnySchema.js"
 import { parseExactly, roundingIn } from "./schema/exactJson.js"
 import { jsonInProse } from "./schema/jsonInProse.js"
 import { jsonSchemaOf } from "./schema/jsonSchemaOf.js"
@@ -17,15 +17,10 @@ export interface OutputContract<Output> {
   readonly decode: (recorded: Json) => Effect.Effect<Output, string>
 }
 
-const decodedBy = <A, I>(schema: Schema.Schema<A, I>): OutputContract<A>["decode"] => {
-  const decode = Schema.decodeUnknown(schema)
-  return (recorded) => Effect.mapError(decode(recorded), describeError)
-}
-
 export const textOutput: OutputContract<string> = {
   jsonSchema: undefined,
   check: checkedBy(Schema.String),
-  decode: decodedBy(Schema.String)
+  decode: decoderOf(Schema.String)
 }
 
 // Models with no constrained decoding often put their JSON in a Markdown fence.
@@ -47,12 +42,12 @@ const read = (answer: Json): Either.Either<{ readonly json: Json; readonly amidP
   })
 }
 
-export const structuredOutput = <A, I>(schema: Schema.Schema<A, I>): OutputContract<A> => {
+export const structuredOutput = <A, I>(schema: AnySchema<A, I>): OutputContract<A> => {
   const { $defs, ...own } = jsonSchemaOf(schema)
   const definitions = $defs === undefined ? {} : { $defs }
   const strict = checkedBy(schema)
   const check = lenient(strict, { ...own, ...definitions }, { dropsUnknownKeys: true })
-  const decode = decodedBy(schema)
+  const decode = decoderOf(schema)
   if (own.type === "object") {
     return {
       jsonSchema: { ...own, ...definitions },

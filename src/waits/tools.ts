@@ -6,7 +6,8 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { checkedBy, unlessRounded } from "../agent/check.js"
-import { asEffect, demandOnly, demandOutputSchema, type Work } from "../agent/definition.js"
+import { asEffect, demandOnly, type Work } from "../agent/definition.js"
+import { type AnySchema, demandSchema } from "../agent/schema/AnySchema.js"
 import * as Tool from "../agent/Tool.js"
 import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeToolError } from "../contract/describe.js"
@@ -59,9 +60,9 @@ export interface StartContext extends Tool.Context {
 
 export interface WaitingOptions<Input, InputJson, Output, OutputJson, R, R2, E>
   extends Omit<Tool.Options<NoInfer<Input>, NoInfer<OutputJson>, R, R2, E>, "run"> {
-  readonly input: Schema.Schema<Input, InputJson>
+  readonly input: AnySchema<Input, InputJson>
   /** Without it, any JSON is taken. */
-  readonly output?: Schema.Schema<Output, OutputJson> | undefined
+  readonly output?: AnySchema<Output, OutputJson> | undefined
   /** How long the result may take. After that a write is uncertain, and a read has failed. */
   readonly expiresIn?: Duration.DurationInput | undefined
   /** Hands the job over. `timeout` and `rejects` are about this. */
@@ -97,7 +98,8 @@ export const waiting = <
   defining(`Tool ${name}`, () => {
     const { start, output, expiresIn, ...rest } = options
     demand(typeof start === "function" && !("run" in rest), "it needs a start function, and takes no run")
-    demandOutputSchema(output)
+    if (output) demandSchema("output", output)
+    const vouches = rest.vouches as boolean | ((output: unknown) => ReadonlyArray<unknown>) | undefined
     const check = output && unlessRounded(checkedBy(output))
     const run: Tool.Handler<Input, OutputJson, R, E> = (input, given) => {
       const context = given as StartContext
@@ -107,7 +109,7 @@ export const waiting = <
       return Effect.as(safe, null) as Effect.Effect<OutputJson, E, R>
     }
     return {
-      ...Tool.make<Name, Input, InputJson, OutputJson, OutputJson, R, R2, E>(name, { ...rest, run }),
+      ...Tool.make<Name, Input, InputJson, OutputJson, OutputJson, R, R2, E>(name, { ...rest, run, vouches }),
       role: {
         kind: "callback",
         expiresInMillis: expiryOf(expiresIn),

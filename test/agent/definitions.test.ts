@@ -1,7 +1,6 @@
 import { Schema } from "effect"
 import { Agent, InvalidDefinition, Policy, Tool } from "effect-harness"
 import { expect, it } from "vitest"
-import { z } from "zod"
 import { basics } from "./support.js"
 
 const tool = (more: object) => Tool.make("pay", { ...basics, input: Schema.Struct({}), ...more })
@@ -13,8 +12,8 @@ it.each<[string, () => unknown]>([
   ["needsApproval", () => agent({ tools: [{ ...tool({}), needsApproval: true }] })],
   ["no option output", () => Tool.fromJsonSchema("pay", { ...basics, inputSchema: {}, ...{ output: Schema.String } })],
   ["reconcile must", () => tool({ reconcile: "done" })],
-  ["input Schema", () => tool({ input: z.object({}) })],
-  ["output must", () => tool({ output: z.string() })],
+  ["input Schema", () => tool({ input: undefined })],
+  ["output must", () => tool({ output: "string" })],
   ["output must", () => agent({ output: { type: "object" } })],
   ["Tool.make", () => agent({ tools: [{ name: "pay", execute: () => 1 }] })],
   ["no option role,", () => Policy.ask(terms({ role: "manager" }))],

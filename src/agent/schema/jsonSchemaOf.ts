@@ -1,6 +1,7 @@
 import * as JSONSchema from "effect/JSONSchema"
-import type * as Schema from "effect/Schema"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
+import { type AnySchema, isEffectSchema } from "./AnySchema.js"
+import { standardJsonSchema } from "./standard.js"
 
 const DEFINITIONS = "#/$defs/"
 
@@ -30,8 +31,17 @@ const inlineDefinitions = ({ $schema: _, $defs, ...root }: JsonObject): JsonObje
   return kept.length === 0 ? inlined : { ...inlined, $defs: Object.fromEntries(kept) }
 }
 
-export const jsonSchemaOf = <A, I>(schema: Schema.Schema<A, I>): JsonObject => {
-  const made = inlineDefinitions(JSON.parse(JSON.stringify(JSONSchema.make(schema))))
+/** zod refers to a recursive root as "#", which would mean something else once the schema is put inside another. */
+const withRootDefined = (text: string): JsonObject => {
+  const named = text.replaceAll('"$ref":"#"', `"$ref":"${DEFINITIONS}__root"`)
+  if (named === text) return JSON.parse(text)
+  const { $schema: _, $defs, ...root } = JSON.parse(named)
+  return { ...root, $defs: { ...$defs, __root: root } }
+}
+
+export const jsonSchemaOf = <A, I>(schema: AnySchema<A, I>): JsonObject => {
+  const written = isEffectSchema(schema) ? JSONSchema.make(schema) : standardJsonSchema(schema)
+  const made = inlineDefinitions(withRootDefined(JSON.stringify(written)))
   // This is how Effect writes a struct with no fields.
   const isEmptyStruct = JSON.stringify(made.anyOf) === '[{"type":"object"},{"type":"array"}]'
   return isEmptyStruct ? { type: "object", properties: {}, additionalProperties: false } : made

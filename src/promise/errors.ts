@@ -1,0 +1,28 @@
+import * as Core from "../index.js"
+import type { PlainErrors } from "./runtime/plain.js"
+
+const plain = <Classes extends object>(classes: Classes) => classes as PlainErrors<Classes>
+
+/** The Effect API's own classes, so `instanceof` and `_tag` work across both. */
+export const {
+  AgentMismatch,
+  DecisionRefused,
+  InvalidDefinition,
+  InvalidRequest,
+  JournalCorrupt,
+  MigrationRequired,
+  MissingCapabilities,
+  ModelError,
+  OwnershipLost,
+  PendingNotFound,
+  PriceUnknown,
+  RunBusy,
+  RunConflict,
+  RunNotFound,
+  SessionBusy,
+  StoreError
+} = plain(Core)
+
+/** Throw this from a tool to say that it changed nothing. Any other failure of a write leaves it uncertain. */
+export const Rejected: new (reason: string) => Error & { readonly _tag: "ToolRejected"; readonly reason: string } =
+  Core.Tool.Rejected

@@ -1,0 +1,61 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { identity } from "effect/Function"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { fromModule } from "../../app/App.js"
+import { Authenticator, AuthenticatorUnavailable, Unauthenticated } from "../../app/Authenticator.js"
+import { defining, demand } from "../../contract/checks.js"
+import { logFailure } from "../../contract/logFailure.js"
+import { settingsOf } from "../../http/settings.js"
+import { App, Dispatcher, type Harness, Provider, type RunStore } from "../../index.js"
+import type { HandlerOptions } from "../Harness.js"
+import type { Bridge } from "./Bridge.js"
+
+export type Services = Harness.Harness | RunStore.RunStore | Provider.Provider
+
+const authenticatorOf = (authenticate: HandlerOptions["authenticate"]): Layer.Layer<Authenticator> =>
+  Layer.succeed(Authenticator, {
+    authenticate: (token) =>
+      Effect.tryPromise({ try: async () => authenticate(Redacted.value(token)), catch: identity }).pipe(
+        Effect.tapError((error) => logFailure("authenticate threw", Cause.fail(error))),
+        Effect.mapError(() => new AuthenticatorUnavailable({ message: "The credential could not be checked" })),
+        Effect.flatMap((principal) =>
+          principal ? Effect.succeed(principal) : new Unauthenticated({ message: "The credential is not valid" })
+        )
+      )
+  })
+
+/** Throws `InvalidDefinition` on an option that is not usable. */
+export const makeHandler = (
+  bridge: Bridge<Services>,
+  provider: Provider.Service,
+  options: HandlerOptions
+): ((request: Request) => Promise<Response>) => {
+  const { agents, authenticate, basePath = "" } = options
+  const app = defining("handler", () => {
+    demand(typeof authenticate === "function", "it needs authenticate, a function from a bearer token to its holder")
+    settingsOf(options)
+    const given = { agents, providers: { default: Layer.succeed(Provider.Provider, provider) } }
+    return Either.getOrThrowWith(Effect.runSync(Effect.either(fromModule(given))), identity)
+  })
+  const services = Layer.merge(
+    Layer.provideMerge(Dispatcher.layer(options), App.layer(app)),
+    authenticatorOf(authenticate)
+  )
+  // It starts now, so that runs which were answered meanwhile go on without waiting for a request.
+  const starting = bridge.keep(
+    Effect.gen(function* () {
+      // An application that serves no HTTP never loads the server.
+      const { makeWebHandler } = yield* Effect.promise(() => import("./webHandler.js"))
+      const context = yield* Layer.build(services)
+      return yield* Effect.provide(makeWebHandler(options, basePath.replace(/^\/|\/$/g, "")), context)
+    })
+  )
+  starting.catch(() => {})
+  return async (request) =>
+    bridge.isClosed()
+      ? Response.json({ _tag: "ServiceUnavailable", message: "The server is shutting down" }, { status: 503 })
+      : (await starting)(request)
+}

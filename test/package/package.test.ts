@@ -78,12 +78,14 @@ describe.concurrent("the tarball", () => {
     expect(loaded).toEqual(new Set(["effect-harness", "effect"]))
   })
 
-  it.each(["model/adapters", "sqlite", "postgres", "testing", "eval", "http", "cluster"])(
-    "loads effect-harness/%s with no optional peer",
-    async (entry) => {
-      expect(await packagesLoadedBy(`effect-harness/${entry}`)).toContain("effect-harness")
-    }
-  )
+  it("loads no HTTP server or SQL driver from the Promise entry", async () => {
+    expect(await packagesLoadedBy("effect-harness/promise")).toEqual(await packagesLoadedBy("effect-harness"))
+  })
+
+  it("loads these entries with no optional peer", async () => {
+    const imports = ["model/adapters", "ai-sdk", "eval", "http"].map((entry) => `import "effect-harness/${entry}"`)
+    expect(await run(projects.tarball, node, "--input-type=module", "-e", imports.join("\n"))).toBe("")
+  })
 })
 
 describe.concurrent("the installed demo", () => {

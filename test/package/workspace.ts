@@ -51,11 +51,16 @@ export const publish = async (): Promise<{ gitUrl: string; tarball: string }> =>
   return { gitUrl: `git+${pathToFileURL(source)}`, tarball: join(source, packed.trim().split("\n").at(-1) ?? "") }
 }
 
-/** A new project with only these dependencies. */
-export const project = async (name: string, ...dependencies: Array<string>): Promise<string> => {
+export const emptyProject = (name: string): string => {
   const folder = join(workspace, name)
   mkdirSync(folder)
-  writeFileSync(join(folder, "package.json"), JSON.stringify({ name, private: true, type: "module" }))
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, type: "module" }))
+  return folder
+}
+
+/** A new project with only these dependencies. */
+export const project = async (name: string, ...dependencies: Array<string>): Promise<string> => {
+  const folder = emptyProject(name)
   await run(folder, "npm", "install", ...dependencies)
   return folder
 }

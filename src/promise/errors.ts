@@ -1,7 +1,5 @@
 import * as Core from "../index.js"
-import type { PlainErrors } from "./runtime/plain.js"
-
-const plain = <Classes extends object>(classes: Classes) => classes as PlainErrors<Classes>
+import { plainErrors } from "./runtime/plain.js"
 
 /** The Effect API's own classes, so `instanceof` and `_tag` work across both. */
 export const {
@@ -21,7 +19,7 @@ export const {
   RunNotFound,
   SessionBusy,
   StoreError
-} = plain(Core)
+} = plainErrors(Core)
 
 /** Throw this from a tool to say that it changed nothing. Any other failure of a write leaves it uncertain. */
 export const Rejected: new (reason: string) => Error & { readonly _tag: "ToolRejected"; readonly reason: string } =

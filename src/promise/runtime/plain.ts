@@ -9,7 +9,9 @@ import type { Json, JsonObject } from "../json.js"
 export type Plain<T> = unknown extends T ? T : [Json] extends [T] ? Json | Extract<T, undefined> : PlainMember<T>
 
 type PlainMember<T> = T extends string | number | boolean | bigint | null | undefined | AbortSignal | Date
-  ? T
+  ? string extends T
+    ? string
+    : T
   : T extends Duration
     ? never
     : T extends Redacted<infer Secret>
@@ -18,15 +20,21 @@ type PlainMember<T> = T extends string | number | boolean | bigint | null | unde
         ? (...given: { [Index in keyof Given]: Plain<Given[Index]> }) => Plain<Result>
         : [JsonObject, string] extends [T, keyof T]
           ? JsonObject
-          : { [Key in keyof T]: Plain<T[Key]> }
+          : T extends ReadonlyArray<unknown>
+            ? { [Index in keyof T]: Plain<T[Index]> }
+            : // With keys made anew, the compiler does not copy a field's own annotation, and the names in it.
+              { [Key in keyof T as `${Key & string}`]: Plain<T[Key]> }
 
-/** An error's class, with its fields and without what lets an Effect yield it. */
-export type PlainErrors<Classes> = {
-  [Name in keyof Classes]: Classes[Name] extends new (
-    fields: infer Fields
-  ) => { readonly _tag: infer Tag }
-    ? new (
-        fields: Plain<Fields>
-      ) => Error & { readonly _tag: Tag } & Plain<Fields>
-    : never
-}
+type PlainError<Class> = Class extends new (
+  fields: infer Fields
+) => { readonly _tag: infer Tag }
+  ? new (
+      fields: Plain<Fields>
+    ) => Error & { readonly _tag: Tag } & Plain<Fields>
+  : never
+
+/** The classes of a module's errors, with their fields and without what lets an Effect yield them. */
+export const plainErrors = <Module extends object>(module: Module) =>
+  module as {
+    [Name in keyof Module as Module[Name] extends new (fields: never) => Error ? Name : never]: PlainError<Module[Name]>
+  }

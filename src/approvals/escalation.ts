@@ -2,10 +2,10 @@ import type { Draft } from "../contract/AgentEvent.js"
 import { expiryOf, pendingOf } from "../lifecycle/pending.js"
 import type { State } from "../lifecycle/State.js"
 
-/** The tiers that have not been announced, each with the time from which it may answer. */
+/** The tiers that have not been announced, each with the time from which it may answer. A root speaks for its children. */
 const tiersAhead = (state: State): Array<{ readonly at: number; readonly notice: Draft }> =>
   pendingOf(state).flatMap((entry) => {
-    if (entry.kind !== "approval") return []
+    if (entry.kind !== "approval" || state.started.parent) return []
     const { id: pendingId, tool, since, terms } = entry
     return (terms.escalate ?? [])
       .map(({ after, roles }, index) => ({

@@ -101,7 +101,9 @@ export const AgentEvent = Schema.Union(
     /** What the call is charged if it is never answered, and under a cost cap the most that it may cost. */
     estimate: Schema.Struct({ inputTokens: Count, costUsd, maxCostUsd: costUsd }),
     /** The counters of model cost on which that most is reserved. */
-    quotas: Schema.optional(Schema.Array(Counter))
+    quotas: Schema.optional(Schema.Array(Counter)),
+    /** For how many milliseconds it waited for room on them. That is not charged to the run. */
+    waited: Schema.optional(Count)
   }),
   event("model.completed", {
     step: Count,

@@ -14,12 +14,11 @@ import { demandPrices } from "../harness/operations/admission.js"
 import { makePriceList } from "../harness/prices.js"
 import { digest } from "../lifecycle/ids.js"
 import { Provider, type Service } from "../provider/Provider.js"
-import { layerMemory } from "../store/memory.js"
 import type { EvalCase } from "./EvalCase.js"
 import { judgeLayer } from "./judge.js"
 import * as Report from "./Report.js"
-import { Ledger } from "./runner/Ledger.js"
 import { checkOptions, type Options, type Progress, spelledOut } from "./runner/options.js"
+import { Purse } from "./runner/Purse.js"
 import { contained } from "./runner/scoring.js"
 import { runTrial, type Setup, unstarted } from "./runner/trial.js"
 import * as Scorecard from "./Scorecard.js"
@@ -72,11 +71,14 @@ export const run = <
   Effect.gen(function* () {
     yield* checkOptions(options)
     const { agent, cases, trials = 1, concurrency = 4, runWrites = false, evaluators = [], standIns } = options
-    const { limits, prices } = options.harness ?? {}
+    const { limits, prices, redact } = options.harness ?? {}
     const timeout = Duration.decode(options.timeout ?? "10 minutes")
     const createdAt = new Date(yield* Clock.currentTimeMillis).toISOString()
-    const harness = yield* Effect.try({
-      try: () => Layer.fresh(Layer.provide(Harness.layerWith({ limits, prices }), layerMemory)),
+    const { purse, harness } = yield* Effect.try({
+      try: () => {
+        const purse = new Purse(options.maxCostUsd)
+        return { purse, harness: Layer.fresh(Harness.layerWith({ limits, prices, redact, quotas: purse.quotas })) }
+      },
       catch: (error) => new InvalidRequest({ message: describeError(error) })
     })
     // With no environment, `Provided` is its default, never.
@@ -111,12 +113,10 @@ export const run = <
 
     const total = cases.length * contenders.length * trials
     let done = 0
-    const ledger = new Ledger(options.maxCostUsd, () => Math.min(concurrency, total - done))
     const setup: Setup<RAgent | REvaluator | RStandIn | Harness.Harness> = {
       agent,
       evaluators,
       standIns,
-      ledger,
       timeout,
       judge: judge && Layer.effect(Provider, judge),
       mayRun: ({ name, effect }) =>
@@ -125,10 +125,16 @@ export const run = <
     const attempt = (built: Built, subject: EvalCase) =>
       Effect.suspend(() => {
         if (Either.isLeft(built)) return Effect.succeed(unstarted("error", `The provider did not start: ${built.left}`))
-        if (ledger.refusal) return Effect.succeed(unstarted("skipped", ledger.refusal))
-        return runTrial(setup, subject).pipe(
+        if (purse.refusal) return Effect.succeed(unstarted("skipped", purse.refusal))
+        const stops: Array<string> = []
+        return runTrial(setup, subject, stops).pipe(
           Effect.provideService(Provider, built.right),
-          Effect.provide(harness),
+          Effect.provide(
+            Layer.provide(
+              harness,
+              purse.store((why) => stops.push(why))
+            )
+          ),
           Effect.provide(Layer.scopedContext(environment)),
           Effect.catchAllCause((cause) => Effect.succeed(unstarted("error", describeError(Cause.squash(cause)))))
         )
@@ -148,7 +154,7 @@ export const run = <
         Effect.flatMap(Effect.zipLeft(attempt(built, subject), Effect.sleep(0)), (result) => {
           slots[trial] = result
           const progress = { done: ++done, total, provider, caseId: subject.id, trial }
-          return tell(options.onProgress, { ...progress, status: result.status, spentUsd: ledger.spentUsd })
+          return tell(options.onProgress, { ...progress, status: result.status, spentUsd: purse.spentUsd })
         }),
       { concurrency, discard: true }
     )
@@ -167,5 +173,5 @@ export const run = <
         }))
       })
     )
-    return { ...(yield* Report.make(scorecards, options)), spentUsd: ledger.spentUsd }
+    return { ...(yield* Report.make(scorecards, options)), spentUsd: purse.spentUsd }
   }).pipe(Effect.scoped)

@@ -88,6 +88,8 @@ export type Expectations = typeof Expectations.Type
 export const ScriptedDecision = Schema.Struct({
   ...call,
   verdict: Schema.Literal("approve", "reject"),
+  /** With "approve": the whole input that is to run instead. */
+  edit: optional(JsonObject),
   reason: optional(Schema.String),
   actorId: optional(Id),
   roles: optional(Schema.Array(Id))

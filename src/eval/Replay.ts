@@ -4,13 +4,14 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import { RunNotFound } from "../contract/errors.js"
-import type { RunKey, RunStatus } from "../contract/Identity.js"
 import * as Harness from "../harness/index.js"
 import { RunStore } from "../store/RunStore.js"
 import { sessionActorOf } from "../store/sessionKey.js"
+import { load, withChildren } from "./replay/load.js"
 import type { Recording } from "./replay/Recording.js"
 
 export { Change, describe, Impact } from "./replay/Change.js"
+export { load } from "./replay/load.js"
 export { agent, layer, type PlaybackOptions } from "./replay/playback.js"
 export type { Recording } from "./replay/Recording.js"
 export { toCase } from "./replay/toCase.js"
@@ -18,26 +19,16 @@ export { whatIf } from "./replay/whatIf.js"
 
 const MAX_SESSION_RUNS = 2 ** 31 - 1
 
-/** One stored run, verified. */
-export const load = ({ tenantId, runId }: RunKey): Effect.Effect<Recording, Harness.ReadError, Harness.Harness> =>
-  Effect.map(Stream.runCollect(Harness.events({ tenantId, runId })), Chunk.toReadonlyArray)
+export type Selection = Omit<Harness.ListRequest, "limit" | "cursor" | "rootId">
 
-export interface Selection {
-  readonly tenantId: string
-  readonly agent?: string | undefined
-  readonly sessionId?: string | undefined
-  readonly actorId?: string | undefined
-  readonly status?: RunStatus | undefined
-}
-
-/** A tenant's stored runs, newest first, loaded one at a time. */
-export const stored = ({ agent, ...filter }: Selection): Stream.Stream<Recording, Harness.ReadError, Harness.Harness> =>
+/** A tenant's stored runs, newest first and each followed by its subagents', loaded one at a time. */
+export const stored = (filter: Selection): Stream.Stream<Recording, Harness.ReadError, Harness.Harness> =>
   Stream.paginateChunkEffect(undefined, (cursor: string | undefined) =>
-    Effect.map(Harness.list({ ...filter, cursor, limit: 200 }), ({ runs, nextCursor }) => {
-      const wanted = runs.filter((run) => agent === undefined || run.agent === agent)
-      return [Chunk.fromIterable(wanted), Option.fromNullable(nextCursor)] as const
-    })
-  ).pipe(Stream.mapEffect(load))
+    Effect.map(
+      Harness.list({ ...filter, cursor, limit: 200 }),
+      ({ runs, nextCursor }) => [Chunk.fromIterable(runs), Option.fromNullable(nextCursor)] as const
+    )
+  ).pipe(Stream.mapConcatEffect(withChildren))
 
 /** Only the store knows that a session became shared when it was migrated. */
 const asShared = (event: AgentEvent): AgentEvent =>

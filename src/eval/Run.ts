@@ -23,6 +23,8 @@ export interface Call {
   /** The approval that was in force when it started, or the last decision if it never did. */
   readonly decision?: "approve" | "reject" | undefined
   readonly started: boolean
+  /** The run of the subagent that it called, whose own calls follow it and have its `sequence`. */
+  readonly childId?: string | undefined
   /** Absent while it waits. */
   readonly result?: ToolResult | undefined
 }
@@ -32,6 +34,8 @@ export interface Turn {
   /** Its output is in its JSON form. */
   readonly outcome: RunOutcome
   readonly events: ReadonlyArray<AgentEvent>
+  /** The events of its subagents' runs at every depth, by run id. */
+  readonly children: ReadonlyMap<string, ReadonlyArray<AgentEvent>>
 }
 
 export interface Usage {
@@ -73,6 +77,9 @@ export const callsOf = (events: ReadonlyArray<AgentEvent>, turn: number): Array<
       const decision = kind === "approval.decided" ? data.verdict : undefined
       change(data.callId, ({ started }) => (started ? {} : { decision }))
     } else if (kind === "approval.requested") change(data.callId, () => ({ normalisedInput: data.input }))
+    else if (kind === "approval.edited")
+      change(data.callId, () => ({ normalisedInput: data.input, decision: "approve" }))
+    else if (kind === "child.reserved") change(data.callId, () => ({ childId: data.runId }))
     else if (kind === "tool.started") {
       change(data.callId, ({ normalisedInput }) => ({
         started: true,
@@ -88,8 +95,8 @@ export const callsOf = (events: ReadonlyArray<AgentEvent>, turn: number): Array<
 }
 
 /** A write that changed something, or may have. */
-export const tookEffect = ({ effect, started, result }: Call): boolean =>
-  started && effect !== "read" && result?.status !== "failed" && result?.status !== "denied"
+export const tookEffect = ({ effect, started, result, childId }: Call): boolean =>
+  started && childId === undefined && effect !== "read" && result?.status !== "failed" && result?.status !== "denied"
 
 export const sum = (amounts: ReadonlyArray<number>): number => amounts.reduce((total, amount) => total + amount, 0)
 
@@ -114,11 +121,20 @@ export const usageOf = (turns: ReadonlyArray<Turn>): Usage => {
   }
 }
 
+const callsOfTeam = (
+  { turn, children }: Pick<Turn, "turn" | "children">,
+  events: ReadonlyArray<AgentEvent>
+): Array<Call> =>
+  callsOf(events, turn).flatMap((call) => {
+    const below = call.childId === undefined ? [] : (children.get(call.childId) ?? [])
+    return [call, ...callsOfTeam({ turn, children }, below).map((each) => ({ ...each, sequence: call.sequence }))]
+  })
+
 /** `last` is the last of `turns`. */
 export const runOf = (turns: ReadonlyArray<Turn>, last: Turn): Run => ({
   turns,
   outcome: last.outcome,
-  calls: turns.flatMap(({ events, turn }) => callsOf(events, turn)),
+  calls: turns.flatMap((turn) => callsOfTeam(turn, turn.events)),
   usage: usageOf(turns)
 })
 

@@ -196,15 +196,16 @@ const change = (state: State, event: AgentEvent): Change => {
   }
 }
 
-/** Time counts only between the events of one owner, so no pause, crash or wait in the queue is charged. */
+/** Time counts only between the events of one owner, so no pause, crash or wait in a queue is charged. */
 const withTime = (before: State, changed: Partial<State>, event: AgentEvent): State => {
   const after = { ...before, ...changed, length: before.length + 1 }
   if (isBystanderEvent(event) && event.kind !== "run.cancelled") return after
   after.activeAt = millisIn(event.occurredAt)
-  const elapsed = after.activeAt - before.activeAt
+  const waited = (event.kind === "model.started" && event.data.waited) || 0
+  const elapsed = Math.max(after.activeAt - before.activeAt, 0) - waited
   const wasLeft = event.kind === "run.recovered" || (event.kind === "run.migrated" && event.data.actorId !== undefined)
-  if (elapsed > 0 && before.phase._tag === "Running" && !before.queued && !wasLeft) {
-    after.usage = { ...after.usage, durationMillis: after.usage.durationMillis + elapsed }
+  if (elapsed !== 0 && before.phase._tag === "Running" && !before.queued && !wasLeft) {
+    after.usage = { ...after.usage, durationMillis: Math.max(after.usage.durationMillis + elapsed, 0) }
   }
   return after
 }

@@ -26,7 +26,14 @@ export const overLimit = <Name extends string>(
   what: string
 ): Ending => failed({ _tag: "LimitExceeded", limit, message: `${what} (limits.${limit} is ${limits[limit]})` })
 
-const NOTES_ON_FACTS: ReadonlySet<string> = new Set(["promptTokens", "callIds", "checked", "levels", "answered"])
+const NOTES_ON_FACTS: ReadonlySet<string> = new Set([
+  "promptTokens",
+  "callIds",
+  "checked",
+  "levels",
+  "waitingSince",
+  "answered"
+])
 
 /** A provider's event, without what its owner has noted on it. */
 export const asSaid = (fact: Fact | undefined): unknown =>

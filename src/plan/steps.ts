@@ -79,7 +79,8 @@ export const permit = (setup: Setup, state: State, request: FactOf<"model.reques
     maxOutputTokens,
     cappedBy,
     estimate: { inputTokens, costUsd, maxCostUsd },
-    quotas: reserved?.quotas
+    quotas: reserved?.quotas,
+    waited: request.waitingSince === undefined ? undefined : Math.max(Math.floor(now - request.waitingSince), 0)
   }
   return {
     drafts: [{ kind: "model.started", data: started, extensions }],

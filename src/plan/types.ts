@@ -82,7 +82,11 @@ export type Fact = (
   | { readonly kind: "provider.broke"; readonly ending: Ending }
   | Said<"model.completed" | "model.failed" | "model.deferred" | "tool.reported" | "note">
   | Said<"run.suspended" | "run.failed">
-  | (Said<"model.requested"> & { readonly promptTokens: number; levels?: ReadonlyArray<Level> | undefined })
+  | (Said<"model.requested"> & {
+      readonly promptTokens: number
+      levels?: ReadonlyArray<Level> | undefined
+      waitingSince?: number
+    })
   | (Said<"tools.proposed"> & { callIds?: ReadonlySet<string> })
   | (Said<"run.completed"> & { checked?: Either.Either<Json, string> })
 ) & {

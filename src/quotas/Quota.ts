@@ -33,10 +33,12 @@ export interface Take {
   readonly amount: number
 }
 
+export type Call<Input> = Omit<Policy.Call<Input>, "origins">
+
 type Takes = Take | ReadonlyArray<Take> | undefined
 
 /** What one call takes. It may be asked more than once, so it should change nothing. One that fails denies. */
-export type Rule<Input, R = never> = (call: Policy.Call<Input>) => Takes | Work<Takes, R>
+export type Rule<Input, R = never> = (call: Call<Input>) => Takes | Work<Takes, R>
 
 export interface ModelCost extends Windowed {
   readonly _tag: "ModelCost"

@@ -1,16 +1,11 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { consult } from "../agent/consult.js"
-import type * as Policy from "../agent/Policy.js"
-import { demand } from "../contract/checks.js"
-import { describeToolError } from "../contract/describe.js"
-import { logFailure } from "../contract/logFailure.js"
 import type { Journal } from "../harness/journal/Journal.js"
-import type { Ruling, Wish } from "../plan/types.js"
+import type { Ruling } from "../plan/types.js"
 import type { Counter, Level } from "./contract.js"
 import { counterAt, idOf } from "./counters.js"
 import { holdOf } from "./fold.js"
-import type { Rule, Take } from "./Quota.js"
+import type { Call, Rule } from "./Quota.js"
+import { wishesOf } from "./wishes.js"
 
 /** As they will stand once what is staged is stored. It is only a forecast: the append is what holds a quota. */
 const levelsOf = <C extends Counter>(journal: Journal, counters: ReadonlyArray<C>): Effect.Effect<Array<C & Level>> =>
@@ -30,43 +25,25 @@ const levelsOf = <C extends Counter>(journal: Journal, counters: ReadonlyArray<C
     )
   })
 
-/** One for each counter, in sorted order. It throws on anything but takes. */
-const wishesIn = (answer: unknown, now: number): Array<Omit<Wish, "used">> => {
-  const wishes = new Map<string, Omit<Wish, "used">>()
-  for (const take of [answer ?? []].flat() as Array<Take>) {
-    demand(take?._tag === "Take", "it has to give Quota.take, a list of those, or nothing")
-    const counter = counterAt(take.quota, take.key, now)
-    const other = wishes.get(idOf(counter))
-    const amount = take.amount + (other?.amount ?? 0)
-    const max = Math.min(counter.max, other?.max ?? counter.max)
-    wishes.set(idOf(counter), { ...counter, max, amount, whenReached: take.quota.whenReached })
-  }
-  return [...wishes.values()].sort((a, b) => (a.quota < b.quota ? -1 : 1))
-}
-
-/** A ruling, with what the call would take. It fails closed. */
+/** A ruling, with what the call would take. */
 export const withWishes = <R>(
   journal: Journal,
   rule: Rule<unknown, R>,
-  call: Policy.Call<unknown>,
+  call: Call<unknown>,
   ruling: Ruling
-): Effect.Effect<Ruling, never, R> => {
-  if (ruling.verdict.verdict === "deny") return Effect.succeed(ruling)
-  return consult<unknown, R>(() => rule(call), journal.env.limits.ruleTimeout).pipe(
-    Effect.map((answer) => wishesIn(answer, journal.now())),
-    Effect.matchCauseEffect({
-      onSuccess: (wishes) =>
-        wishes.length === 0
-          ? Effect.succeed(ruling)
-          : Effect.map(levelsOf(journal, wishes), (wishes) => ({ ...ruling, wishes })),
-      onFailure: (cause) => {
-        const reason = `its quota could not be worked out: ${describeToolError(Cause.squash(cause))}`
-        const denied: Ruling = { ...ruling, verdict: { verdict: "deny", rule: `quota:${call.tool}`, reason } }
-        return Effect.as(logFailure(`The quota for ${call.tool} failed`, cause), denied)
-      }
-    })
-  )
-}
+): Effect.Effect<Ruling, never, R> =>
+  ruling.verdict.verdict === "deny"
+    ? Effect.succeed(ruling)
+    : Effect.matchEffect(
+        wishesOf(rule, call, journal.env.limits.ruleTimeout, () => journal.now()),
+        {
+          onFailure: (verdict) => Effect.succeed({ ...ruling, verdict }),
+          onSuccess: (wishes) =>
+            wishes.length === 0
+              ? Effect.succeed(ruling)
+              : Effect.map(levelsOf(journal, wishes), (wishes) => ({ ...ruling, wishes }))
+        }
+      )
 
 /** The levels of the quotas on model cost, once it is this run's turn and a counter has `room`, or never will have. */
 export const modelLevels = (

@@ -10,7 +10,7 @@ import { NANO_PER_USD, nanoUsd } from "./counters.js"
 const isOver = ({ used, amount, max }: Wish): boolean => amount > 0 && used + amount > max
 
 /** What each quota that the call would pass says of it. */
-export const quotaVerdicts = ({ wishes = [] }: Ruling): Array<Verdict> =>
+export const quotaVerdicts = ({ wishes = [] }: Pick<Ruling, "wishes">): Array<Verdict> =>
   wishes.filter(isOver).map(({ quota, window, used, amount, max, whenReached }) => {
     const rule = `quota:${quota}`
     const left = `${Math.max(max - used, 0)} of ${max} is left${window === "ever" ? "" : ` for ${window}`}`

@@ -74,3 +74,13 @@ it.effect("a model with no price is refused before anything is spent", () =>
     expect(yield* Effect.flip(Harness.run(agent, request))).toMatchObject({ _tag: "PriceUnknown" })
   }).pipe(Effect.provide(FakeProvider.layer(["hi"], { model: { id: "unheard-of" } })), inMemory(capped()))
 )
+
+it.effect("the wait for room is not charged as time", () =>
+  Effect.gen(function* () {
+    yield* Effect.fork(Harness.run(agent, { ...request, runId: "r0" }).pipe(writing({ delay: "20 seconds" }, 1_000)))
+    yield* TestClock.adjust(1)
+    const waiting = yield* Effect.fork(Harness.run(agent, { ...request, budget: { maxDuration: "5 seconds" } }))
+    yield* TestClock.adjust("30 seconds")
+    expect(yield* waiting).toMatchObject({ status: "succeeded", usage: { durationMillis: 1_000 } })
+  }).pipe(writing({ delay: "1 second" }), inMemory(capped()))
+)

@@ -15,7 +15,9 @@ export const Ruled = Schema.Struct({
   reason: Schema.optional(Schema.String),
   /** Who may answer an ask. */
   roles: Schema.optional(Schema.Array(Schema.String)),
-  allowSelfApproval: Schema.optional(Schema.Boolean)
+  allowSelfApproval: Schema.optional(Schema.Boolean),
+  /** Absent where one approver will do. */
+  approvers: Schema.optional(Count)
 })
 export type Ruled = typeof Ruled.Type
 
@@ -54,8 +56,10 @@ export const Impact = Schema.Struct({
 })
 export type Impact = typeof Impact.Type
 
-const describeRuling = ({ verdict, roles, allowSelfApproval }: Ruled): string =>
-  [verdict, roles?.join(" or "), allowSelfApproval && "(or the requester)"].filter(Boolean).join(" ")
+const describeRuling = ({ verdict, roles, allowSelfApproval, approvers }: Ruled): string =>
+  [verdict, approvers && `${approvers} of`, roles?.join(" or "), allowSelfApproval && "(or the requester)"]
+    .filter(Boolean)
+    .join(" ")
 
 /** A change as one line that is safe to print. */
 export const describe = (change: Change): string => {

@@ -155,4 +155,8 @@ export const layer = (recordings: Recordings, options: PlaybackOptions = {}): La
 
 /** The agent with none of its tools: each call gets the recorded result. Make one for each playback. */
 export const agent = <Output, R>(original: Agent<Output, R>, recordings: Recordings): Agent<Output, R> =>
-  sandboxed<Output, R, never>(original, { results: listOf(recordings).flatMap(resultsOf), mayRun: () => false })
+  sandboxed<Output, R, never>(original, {
+    results: listOf(recordings).flatMap(resultsOf),
+    mayRun: () => false,
+    delegates: false
+  })

@@ -23,8 +23,9 @@ const patternOf = (input: Json): JsonObject => (isJsonObject(input) && !hasOpera
 
 /** The input as it was approved, which its schema has normalised. */
 const askedInput = (recording: Recording, callId: string): Json | undefined =>
-  recording.filter((event) => event.kind === "approval.requested").findLast(({ data }) => data.callId === callId)?.data
-    .input
+  recording
+    .filter((event) => event.kind === "approval.requested" || event.kind === "approval.edited")
+    .findLast(({ data }) => data.callId === callId)?.data.input
 
 /** What the model wrote, less the stray fields that the schema dropped. A case may not name those. */
 const withoutStrays = (given: Json, kept: Json | undefined): Json => {
@@ -52,11 +53,19 @@ export const resultsOf = (recording: Recording): Array<ScriptedResult> =>
 
 const decisionsOf = (recording: Recording): Array<ScriptedDecision> => {
   const asked = new Map<string, Json>()
+  const voted = new Set<string>()
   return recording.flatMap(({ kind, data }) => {
     if (kind === "approval.requested") asked.set(data.pendingId, data.input)
-    if (kind !== "approval.decided") return []
-    const { tool, verdict, actorId, reason } = data
-    return [{ tool, input: patternOf(asked.get(data.pendingId) ?? {}), verdict, actorId, ...(reason && { reason }) }]
+    if (kind !== "approval.decided" && kind !== "approval.voted" && kind !== "approval.edited") return []
+    const { tool, actorId, reason, pendingId } = data
+    const verdict = kind === "approval.decided" ? data.verdict : "approve"
+    // The deciding vote is on record twice.
+    if (kind === "approval.decided" && verdict === "approve" && voted.has(pendingId)) return []
+    if (kind === "approval.voted") voted.add(pendingId)
+    const edit = kind === "approval.edited" && isJsonObject(data.input) && { edit: data.input }
+    return [
+      { tool, input: patternOf(asked.get(pendingId) ?? {}), verdict, actorId, ...(reason && { reason }), ...edit }
+    ]
   })
 }
 

@@ -1,125 +1,103 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
 import type { Agent } from "../../agent/Agent.js"
-import type { Checked } from "../../agent/definition.js"
-import { judge } from "../../agent/judge.js"
-import { onBehalfOf, requesterOf } from "../../agent/services.js"
-import type { DataOf } from "../../contract/AgentEvent.js"
-import { tightestBudget } from "../../contract/Budget.js"
+import { onBehalfOf } from "../../agent/services.js"
 import { describeError } from "../../contract/describe.js"
 import { InvalidRequest, type ServicesUnavailable } from "../../contract/errors.js"
-import { canonicalJson } from "../../contract/Json.js"
-import { type Limits, type ResolvedLimits, resolveLimits } from "../../harness/settings.js"
-import { type Call, initial, inputOf, type State } from "../../lifecycle/State.js"
-import { transition } from "../../lifecycle/transition.js"
-import { afterEarlierRuns } from "../../plan/successor.js"
-import { budgetChange, type Step } from "./budgetChange.js"
-import type { Change, Impact, Ruled } from "./Change.js"
+import { type Options, resolveLimits } from "../../harness/settings.js"
+import { checkedModelCosts } from "../../quotas/modelCosts.js"
+import { reachableFrom } from "../../teams/team.js"
+import type { Change, Impact } from "./Change.js"
+import { type Judged, judgeBudget, judgeCalls, stepsOf } from "./judgeRun.js"
+import { Kin, keyOf, provenanceOf, vouchedBy } from "./Kin.js"
 import { listOf, type Recording, type Recordings, startOf } from "./Recording.js"
+import { type Charge, chargesIn, costChanges, isUnchanged, policyChanges } from "./underQuotas.js"
 
 const checked = <A>(work: () => A): Effect.Effect<A, InvalidRequest> =>
   Effect.try({ try: work, catch: (error) => new InvalidRequest({ message: describeError(error) }) })
 
-/** Every event after the first. Throws on a journal that the state machine does not allow. */
-const stepsOf = (recording: Recording): Array<Step> => {
-  const steps: Array<Step> = []
-  let before: State | undefined
-  for (const event of recording) {
-    const after = Either.getOrThrowWith(transition(before ?? initial(event.runId), event), (violation) => violation)
-    if (before) steps.push({ event, before, after })
-    before = after
-  }
-  return steps
-}
-
-const recordedRuling = (recording: Recording, { callId, verdict, reason }: DataOf<"policy.decided">): Ruled => {
-  if (verdict !== "ask") return { verdict, reason }
-  const asks = recording.filter((event) => event.kind === "approval.requested")
-  const { roles, allowSelfApproval } = asks.find(({ data }) => data.callId === callId)?.data.terms ?? {}
-  return { verdict, reason, roles, allowSelfApproval }
-}
-
-const newRuling = <R>(agent: Agent<unknown, R>, call: Call, state: State, limits: ResolvedLimits) => {
-  const json = inputOf(call)
-  const input: Effect.Effect<Checked<unknown>, string> = call.native
-    ? Effect.succeed({ value: structuredClone(json), json })
-    : (agent.tools.get(call.tool)?.check(json) ?? Effect.fail(`there is no tool named ${call.tool}`))
-  const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  const effect = (call.native ? call.effect : agent.tools.get(call.tool)?.spec.effect) ?? "write"
-  const facts = { ...requesterOf(state.started.request), tool: call.tool, effect, usage: state.usage }
-  return Effect.flatMap(input, ({ value, json }) =>
-    Effect.map(judge(rule, { ...facts, input: value }, limits.ruleTimeout), (said) =>
-      afterEarlierRuns(state, call, json, said)
-    )
-  ).pipe(
-    Effect.match({
-      onFailure: (reason): Ruled => ({ verdict: "invalid", reason }),
-      onSuccess: ({ verdict, reason, roles, allowSelfApproval = false }): Ruled =>
-        verdict === "ask" ? { verdict, reason, roles, allowSelfApproval } : { verdict, reason }
-    })
-  )
-}
-
-/** A reworded reason is no change. Who may approve is one. */
-const gist = ({ verdict, roles, allowSelfApproval }: Ruled): string =>
-  canonicalJson({ verdict, roles: roles?.toSorted(), allowSelfApproval })
-
-const changesIn = Effect.fnUntraced(function* <R>(
-  agent: Agent<unknown, R>,
-  recording: Recording,
-  limits: ResolvedLimits
-) {
-  const { request, budget: recordedBudget } = startOf(recording)
-  const { tenantId, runId } = request
-  const steps = yield* checked(() => stepsOf(recording))
-  const started = new Set(recording.flatMap(({ kind, data }) => (kind === "tool.started" ? [data.callId] : [])))
-  const judged = new Set<string>()
-  const changes: Array<Change> = []
-  for (const { event, before: state } of steps) {
-    if (event.kind !== "policy.decided") continue
-    const { callId, tool } = event.data
-    const call = state.calls.find((each) => each.callId === callId)
-    // Policy speaks again after an approval. Its first word is the one that set the call's course.
-    if (call === undefined || judged.has(callId)) continue
-    judged.add(callId)
-    const before = recordedRuling(recording, event.data)
-    const after = yield* newRuling(agent, call, state, limits)
-    if (gist(before) === gist(after)) continue
-    const place = { tenantId, runId, sequence: event.sequence }
-    changes.push({ kind: "policy", ...place, callId, tool, input: call.input, ran: started.has(callId), before, after })
-  }
-  const budget = tightestBudget({ maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }, request.budget)
-  const stop = budgetChange(steps, recordedBudget, budget)
-  if (stop) changes.push({ kind: "budget", tenantId, runId, ...stop })
-  return { calls: judged.size, changes: changes.sort((a, b) => a.sequence - b.sequence) }
-})
+const inTimeOrder = <A extends { readonly at: number }>(items: ReadonlyArray<A>): Array<A> =>
+  items.toSorted((a, b) => a.at - b.at)
 
 /**
- * Judges stored runs by an agent's present policy and budget, and lists the decisions that would change. It calls the
- * rules, with each requester's services, and no model or tool. Give `limits` if the harness has its own.
+ * Judges stored runs by an agent's present policy, quotas and budget, and lists the decisions that would change. It
+ * calls the rules, with each requester's services, and no model or tool. Give the harness's `limits` and `quotas`.
  */
 export const whatIf = <R, E = never, R2 = never>(
   agent: Agent<unknown, R>,
   recordings: Recordings | Stream.Stream<Recording, E, R2>,
-  options: { readonly limits?: Limits | undefined } = {}
+  options: Pick<Options, "limits" | "quotas"> = {}
 ): Effect.Effect<Impact, E | InvalidRequest | ServicesUnavailable, R | R2> =>
   Effect.gen(function* () {
-    const limits = yield* checked(() => resolveLimits(options.limits))
-    const runs = Predicate.hasProperty(recordings, Stream.StreamTypeId)
+    const [limits, quotas] = yield* checked(
+      () => [resolveLimits(options.limits), checkedModelCosts(options.quotas)] as const
+    )
+    const team = new Map(
+      reachableFrom(agent)
+        .toReversed()
+        .map((member) => [member.name, member])
+    )
+    const given = Predicate.hasProperty(recordings, Stream.StreamTypeId)
       ? recordings
       : Stream.fromIterable(recordings.length === 0 ? [] : listOf(recordings))
-    const impact = { runs: 0, calls: 0, otherRuns: 0, changes: [] as Change[] }
+    const runs = Stream.mapEffect(given, (recording) => vouchedBy(team.values(), recording, limits.maxToolResultBytes))
+
+    const impact = { runs: 0, calls: 0, otherRuns: 0 }
+    const kin = new Kin()
+    const judged = new Map<string, Array<Judged>>()
+    const charges: Array<Charge> = []
+    const budgetChanges: Array<Change> = []
+    const unsure = new Set<string>()
+
+    const judgeRun = Effect.fnUntraced(function* (recording: Recording, relatives: Parameters<typeof provenanceOf>[1]) {
+      const { agent: name, request } = startOf(recording)
+      const first = team.get(name) ?? agent
+      const steps = yield* checked(() => stepsOf(recording))
+      const bench = { limits, team, provenanceAt: provenanceOf(recording, relatives) }
+      const calls = yield* onBehalfOf(first, request, judgeCalls(bench, first, recording, steps))
+      judged.set(
+        keyOf(recording),
+        calls.filter((call) => !isUnchanged(call))
+      )
+      return { calls, stops: judgeBudget(limits, first, recording, steps) }
+    })
+
     yield* Stream.runForEach(runs, (recording) =>
       Effect.gen(function* () {
-        const { agent: name, request } = yield* checked(() => startOf(recording))
-        if (name !== agent.name) return void impact.otherRuns++
-        const { calls, changes } = yield* onBehalfOf(agent, request, changesIn(agent, recording, limits))
+        const { agent: name, parent } = yield* checked(() => startOf(recording))
+        kin.add(recording)
+        if (quotas.length > 0) charges.push(...chargesIn(recording))
+        if (parent ? !team.has(name) : name !== agent.name) return void impact.otherRuns++
+        const { calls, stops } = yield* judgeRun(recording, [])
         impact.runs++
-        impact.calls += calls
-        impact.changes.push(...changes)
+        impact.calls += calls.length
+        budgetChanges.push(...stops)
+        if (calls.some(({ metUntrusted }) => metUntrusted)) unsure.add(keyOf(recording))
       })
     )
-    return impact
+
+    // Another run may vouch for what a run's own events do not. Only then are the runs read again, and those few kept.
+    const doubts = [...unsure].map((key) => [key, kin.of(key)] as const).filter(([, relatives]) => relatives.size > 0)
+    const needed = new Set(doubts.flatMap(([key, relatives]) => [key, ...relatives.keys()]))
+    const kept = new Map<string, Recording>()
+    if (needed.size > 0)
+      yield* Stream.runForEach(runs, (run) => Effect.sync(() => needed.has(keyOf(run)) && kept.set(keyOf(run), run)))
+    for (const [key, relatives] of doubts) {
+      const recording = kept.get(key)
+      if (recording)
+        yield* judgeRun(
+          recording,
+          Array.from(relatives, ([other, relation]) => [kept.get(other) ?? [], relation])
+        )
+    }
+
+    const places = new Map(Array.from(judged.keys(), (key, place) => [key, place]))
+    const placeOf = ({ tenantId, runId }: Change): number => places.get(`${tenantId}\n${runId}`) ?? places.size
+    const changes = [
+      ...policyChanges(inTimeOrder([...judged.values()].flat())),
+      ...budgetChanges,
+      ...costChanges(quotas, inTimeOrder(charges))
+    ]
+    return { ...impact, changes: changes.sort((a, b) => placeOf(a) - placeOf(b) || a.sequence - b.sequence) }
   })

@@ -4,26 +4,30 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Agent } from "../../agent/Agent.js"
 import type { RunKey } from "../../contract/Identity.js"
-import type { PendingApproval, RunOutcome } from "../../contract/RunOutcome.js"
+import type { RunFailure } from "../../contract/RunFailure.js"
+import type { PendingApproval } from "../../contract/RunOutcome.js"
 import * as Harness from "../../harness/index.js"
 import type { Provider } from "../../provider/Provider.js"
 import type { EvalCase, ScriptedDecision } from "../EvalCase.js"
 import { matches } from "../match.js"
 import { type Turn, turnsOf } from "../Run.js"
+import { withChildren } from "../replay/load.js"
 import { nativeNotRun, type Substitutes } from "./sandbox.js"
 
 const APPROVER = "eval-approver"
 
 /** Why a run says nothing about the model: the provider broke, where the model merely doing badly would not. */
-const crashOf = (outcome: RunOutcome<unknown>): string | undefined => {
-  if (outcome.status !== "failed") return undefined
-  const { error } = outcome
+const crashOf = (error: RunFailure): string | undefined => {
   const isModelsOwn =
     error._tag === "InvalidOutput" ||
+    error._tag === "GuardStopped" ||
     (error._tag === "LimitExceeded" && !error.limit.endsWith("Timeout")) ||
     (error._tag === "ModelError" && ["length", "refusal", "content_filter"].includes(error.reason))
   return isModelsOwn ? undefined : `The provider failed: ${error.message}`
 }
+
+export const crashesBelow = ({ children }: Turn): Array<string> =>
+  [...children.values()].flat().flatMap(({ kind, data }) => (kind === "run.failed" && crashOf(data.error)) || [])
 
 const takeAnswer = (scripts: ReadonlyArray<Array<ScriptedDecision>>, ask: PendingApproval) => {
   for (const script of scripts) {
@@ -37,7 +41,8 @@ const takeAnswer = (scripts: ReadonlyArray<Array<ScriptedDecision>>, ask: Pendin
 const turnAt = Effect.fnUntraced(function* (key: RunKey, turn: number) {
   const outcome = (yield* Harness.inspect(key)).outcome ?? (yield* Harness.cancel(key))
   if (outcome.status === "cancelling") return []
-  return [{ turn, outcome, events: Chunk.toReadonlyArray(yield* Stream.runCollect(Harness.events(key))) }]
+  const [events = [], ...below] = yield* withChildren(key)
+  return [{ turn, outcome, events, children: new Map(below.map((child) => [child[0]?.runId ?? "", child])) }]
 })
 
 export interface Conversation<R> {
@@ -60,7 +65,7 @@ export const conversation = <R>(
   const keys: Array<RunKey> = []
 
   const isForbiddenNative = (key: RunKey, ask: PendingApproval) =>
-    Effect.map(Stream.runCollect(Harness.events(key)), (events) =>
+    Effect.map(Stream.runCollect(Harness.events({ ...key, runId: ask.child?.runId ?? key.runId })), (events) =>
       Chunk.some(events, ({ kind, data }) => {
         if (kind !== "tool.proposed" || data.callId !== ask.callId || !data.native) return false
         return !mayRun({ name: data.tool, effect: data.effect ?? "write" })
@@ -73,11 +78,11 @@ export const conversation = <R>(
     for (const ask of asks) {
       const decision = takeAnswer([own, shared], ask)
       if (decision === undefined) continue
-      const { verdict, reason, actorId = APPROVER, roles = ask.terms.roles } = decision
+      const { verdict, reason, edit: input, actorId = APPROVER, roles = ask.terms.roles } = decision
       if (verdict === "approve" && (yield* isForbiddenNative(key, ask)))
         return yield* Effect.fail(nativeNotRun(ask.tool))
       yield* Effect.mapError(
-        Harness.decide({ ...key, pendingId: ask.id, verdict, reason, actorId, roles }),
+        Harness.decide({ ...key, pendingId: ask.id, verdict, reason, input, actorId, roles }),
         (error) => `The scripted decision on ${ask.tool} was refused: ${error.message}`
       )
       answered++
@@ -110,7 +115,7 @@ export const conversation = <R>(
         if ((yield* answer(key, asks, own)) < Math.max(1, pending.length)) return
         outcome = yield* Harness.resume(agent, { tenantId, actorId, checkpointId })
       }
-      const crash = crashOf(outcome)
+      const crash = outcome.status === "failed" && crashOf(outcome.error)
       if (crash) return yield* Effect.fail(crash)
     }
   })

@@ -10,6 +10,7 @@ import type { InvalidRequest } from "../../contract/errors.js"
 import type { Harness } from "../../harness/Service.js"
 import type { Options as HarnessOptions } from "../../harness/settings.js"
 import type { Provider } from "../../provider/Provider.js"
+import { reachableFrom } from "../../teams/team.js"
 import { checkStandard, refuse, type Standard } from "../baseline.js"
 import type { EvalCase } from "../EvalCase.js"
 import type { Evaluator } from "../Evaluator.js"
@@ -53,7 +54,7 @@ export interface Options<
   readonly trials?: number | undefined
   /** How many trials run at once. 4 when absent. */
   readonly concurrency?: number | undefined
-  /** For the whole evaluation, judges included. It can be passed by one model call for each trial under way. */
+  /** For the whole evaluation, judges included. It holds as `Quota.modelCost` does. */
   readonly maxCostUsd?: number | undefined
   /** For a trial's turns, and again for its environment and each evaluator. 10 minutes when absent. */
   readonly timeout?: Duration.DurationInput | undefined
@@ -68,7 +69,7 @@ export interface Options<
   /** Grades the `judge` rubrics of the cases. */
   readonly judge?: Judge<RJudge> | undefined
   /** For the in-memory harness that each trial gets. */
-  readonly harness?: Pick<HarnessOptions, "limits" | "prices"> | undefined
+  readonly harness?: Pick<HarnessOptions, "limits" | "prices" | "redact"> | undefined
   readonly onProgress?: ((progress: Progress) => unknown) | undefined
 }
 
@@ -120,7 +121,7 @@ export const checkOptions = (
   const [notLayer] = Object.entries(options.providers).find(([, each]) => !Layer.isLayer(spelledOut(each).layer)) ?? []
   if (notLayer !== undefined)
     return refuse(`Provider ${notLayer} is not a Layer. Provider.layerModel makes one of an adapter`)
-  const stray = Object.keys(standIns).find((name) => !agent.tools.has(name))
+  const stray = Object.keys(standIns).find((name) => !reachableFrom(agent).some(({ tools }) => tools.has(name)))
   if (stray !== undefined) return refuse(`standIns: Agent ${agent.name} has no tool ${stray}`)
   const fault = faultInCases(agent, cases, options.judge !== undefined)
   return fault === undefined ? checkStandard(options, agent.name, providers) : refuse(fault)

@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import type { Agent } from "../../agent/Agent.js"
+import { reachableFrom } from "../../teams/team.js"
 import { type CallPattern, EvalCase, type Expectations } from "../EvalCase.js"
 import { checker, describeFault, type Fault } from "../files.js"
 import { spelledOut } from "../match.js"
@@ -18,13 +19,14 @@ const prohibitions = (field: string, expect: Expectations = {}): Array<Patterns>
 
 const patternFault = <R>(agent: Agent<unknown, R>, pattern: CallPattern): string | undefined => {
   const { tool: name, input = {} } = spelledOut(pattern)
-  const tool = agent.tools.get(name)
-  if (tool === undefined) {
-    const known = [...agent.tools.keys(), ...agent.nativePolicy.keys()]
+  const team = reachableFrom(agent)
+  const tools = team.flatMap((member) => member.tools.get(name) ?? [])
+  if (tools.length === 0) {
+    const known = team.flatMap((member) => [...member.tools.keys(), ...member.nativePolicy.keys()])
     return known.includes(name) ? undefined : `Agent ${agent.name} has no tool ${name}. It has: ${known.join(", ")}`
   }
-  const fault = mismatch(input, tool.spec.inputSchema)
-  return fault && `${name} ${fault}`
+  const faults = tools.map(({ spec }) => mismatch(input, spec.inputSchema))
+  return faults.every(Boolean) ? `${name} ${faults[0]}` : undefined
 }
 
 const faultIn = <R>(agent: Agent<unknown, R>, subject: EvalCase, hasJudge: boolean): Fault | undefined => {

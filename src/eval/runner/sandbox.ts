@@ -4,10 +4,12 @@ import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { asEffect } from "../../agent/definition.js"
 import * as Policy from "../../agent/Policy.js"
+import type { Role } from "../../agent/Role.js"
 import * as Tool from "../../agent/Tool.js"
 import { describeError } from "../../contract/describe.js"
 import { isJsonObject, type Json, type JsonObject } from "../../contract/Json.js"
 import type { ToolSpec } from "../../contract/Tool.js"
+import { subagentOf } from "../../teams/team.js"
 import type { ScriptedResult } from "../EvalCase.js"
 import { matches } from "../match.js"
 
@@ -20,6 +22,8 @@ export interface Substitutes<R> {
   readonly standIns?: Readonly<Record<string, StandIn<R>>> | undefined
   /** Whether the tool itself may run, where nothing stands in for it. */
   readonly mayRun: (tool: Pick<ToolSpec, "name" | "effect">) => boolean
+  /** Whether a subagent that nothing stands in for runs, in a sandbox of its own. It does when absent. */
+  readonly delegates?: boolean | undefined
   /** Told when a call could not be answered as the set-up meant. */
   readonly onFault?: ((message: string) => void) | undefined
 }
@@ -54,7 +58,7 @@ export const sandboxed = <Output, R, R2>(
   agent: Agent<Output, R>,
   substitutes: Substitutes<R2>
 ): Agent<Output, R | R2> => {
-  const { results = [], mayRun, onFault } = substitutes
+  const { results = [], mayRun, delegates = true, onFault } = substitutes
   const standIns = new Map(Object.entries(substitutes.standIns ?? {}))
   const used = new Set<number>()
 
@@ -68,10 +72,21 @@ export const sandboxed = <Output, R, R2>(
     return results[index]
   }
 
+  /** A call with a script or a stand-in is answered at once, and so neither waits nor delegates. */
+  const roleOf = (tool: Tool.Tool<string, unknown, R>): Role<R | R2> | undefined => {
+    const { name, role, spec } = tool
+    if (role?.kind === "handoff") return role
+    if (standIns.has(name) || results.some((result) => result.tool === name)) return undefined
+    const subagent = subagentOf(tool)
+    if (role?.kind === "subagent" && subagent) return delegates ? { ...role, agent: copyOf(subagent) } : undefined
+    return mayRun(spec) ? role : undefined
+  }
+
   const substitute = (tool: Tool.Tool<string, unknown, R>): Tool.Tool<string, Input, R | R2> => {
     const { name } = tool
     const standIn = standIns.get(name)
-    const isReal = standIn === undefined && mayRun(tool.spec)
+    const role = roleOf(tool)
+    const isReal = standIn === undefined && mayRun(tool.spec) && role === tool.role
     const spec = { ...tool.spec }
     if (!isReal) inert.add(spec)
     const reconcile = isReal && !results.some((result) => result.tool === name) ? tool.reconcile?.bind(tool) : undefined
@@ -80,6 +95,9 @@ export const sandboxed = <Output, R, R2>(
       spec,
       timeoutMillis: tool.timeoutMillis,
       rejects: tool.rejects,
+      role,
+      vouches: tool.vouches,
+      describe: tool.describe && (({ value }) => tool.describe?.(value) ?? ""),
       check: (given) => Effect.map(tool.check(given), ({ value, json }) => ({ value: { value, json, given }, json })),
       reconcile: reconcile && (({ value }, context) => reconcile(value, context)),
       run: ({ value, json, given }, context) => {
@@ -120,12 +138,33 @@ export const sandboxed = <Output, R, R2>(
       })
     }
 
-  return {
-    ...agent,
-    tools: new Map(Array.from(agent.tools, ([name, tool]) => [name, substitute(tool)])),
-    policy: new Map(Array.from(agent.policy, ([name, rule]) => [name, onDecoded(rule)])),
-    nativePolicy: new Map(Array.from(agent.nativePolicy, ([name, rule]) => [name, guarded(rule)]))
+  // Agents may hand back to each other, so each is copied once, and its team only when that is asked for.
+  const copies = new Map<Agent<unknown, R>, Agent<unknown, R | R2>>()
+  const copyOf = (member: Agent<unknown, R>): Agent<unknown, R | R2> => {
+    let tools: Agent<unknown, R | R2>["tools"] | undefined
+    const copy = copies.get(member) ?? {
+      ...member,
+      get tools() {
+        tools ??= new Map(Array.from(member.tools, ([name, tool]) => [name, substitute(tool)]))
+        return tools
+      },
+      get handoffs() {
+        return member.handoffs.map(copyOf)
+      },
+      policy: new Map(Array.from(member.policy, ([name, rule]) => [name, onDecoded(rule)])),
+      quotas: new Map(
+        Array.from(member.quotas, ([name, rule]) => [
+          name,
+          (call) => rule({ ...call, input: (call.input as Input).value })
+        ])
+      ),
+      nativePolicy: new Map(Array.from(member.nativePolicy, ([name, rule]) => [name, guarded(rule)]))
+    }
+    copies.set(member, copy)
+    return copy
   }
+
+  return copyOf(agent) as Agent<Output, R | R2>
 }
 
 export const nativeNotRun = (tool: string): string =>

@@ -13,6 +13,7 @@ import {
 import { requestParser } from "../../contract/checks.js"
 import { type AnswerError, InvalidRequest, type ReadError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
+import type { Json } from "../../contract/Json.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
 import { isFinal } from "../../lifecycle/State.js"
 import * as Messages from "../../messages/plan.js"
@@ -21,6 +22,7 @@ import * as Commands from "../../plan/commands.js"
 import { successorIdOf } from "../../plan/successor.js"
 import { cancelTree } from "../../teams/cancel.js"
 import { openHolderOf, rootKeyOf, tellParents } from "../../teams/relay.js"
+import { redactJson, redactText } from "../../trust/redaction.js"
 import { answerCallback, answerQuestion, unknownCallback } from "../../waits/answer.js"
 import { runNamedBy } from "../../waits/token.js"
 import type { Environment } from "../Environment.js"
@@ -33,6 +35,10 @@ const parseCancelRequest = requestParser(CancelRequest)
 const parseQuestionAnswer = requestParser(QuestionAnswer)
 const parseCallbackAnswer = requestParser(CallbackAnswer)
 const parseSendRequest = requestParser(SendRequest)
+
+/** A repeat is compared with what was recorded, and so has to be redacted first. */
+const redacted = <A extends Json | undefined>({ redact }: Environment, value: A): A =>
+  redact.length === 0 || value === undefined ? value : (redactJson(redact, value) as A)
 
 /** Parents are told after a refusal or a repeat too, since whoever answered first may have stopped before telling them. */
 const answerIn = <Refusal>(
@@ -47,7 +53,9 @@ const answerIn = <Refusal>(
 export const decide = (env: Environment, given: DecideRequest): Effect.Effect<void, AnswerError> =>
   Effect.gen(function* () {
     const request = yield* parseDecideRequest(given)
-    yield* answerIn(yield* openHolderOf(env, request), (view) => Approvals.decide(view, request))
+    yield* answerIn(yield* openHolderOf(env, request), (view) =>
+      Approvals.decide(view, { ...request, input: redacted(env, request.input) })
+    )
   })
 
 /** A retry may have stopped between storing the successor and handing the uncertain writes over to it. */
@@ -68,7 +76,7 @@ export const settle = (env: Environment, given: SettleRequest): Effect.Effect<vo
     if (request.candidate !== undefined) yield* env.prices.load
     const journal = yield* openHolderOf(env, request)
     yield* finishHandOver(journal)
-    yield* answerIn(journal, (view) => Commands.settle(view, request))
+    yield* answerIn(journal, (view) => Commands.settle(view, { ...request, output: redacted(env, request.output) }))
   })
 
 const callBack = Effect.fnUntraced(function* (env: Environment, given: typeof CallbackAnswer.Type) {
@@ -83,7 +91,7 @@ const callBack = Effect.fnUntraced(function* (env: Environment, given: typeof Ca
     RunNotFound: unknownCallback,
     JournalCorrupt: unknownCallback
   })
-  return yield* answerIn(journal, (view) => answerCallback(view, token, output))
+  return yield* answerIn(journal, (view) => answerCallback(view, token, redacted(env, output)))
 })
 
 export const answer = (env: Environment, given: AnswerRequest): Effect.Effect<RunKey, AnswerError> =>
@@ -91,7 +99,7 @@ export const answer = (env: Environment, given: AnswerRequest): Effect.Effect<Ru
     ? callBack(env, given)
     : Effect.flatMap(parseQuestionAnswer(given), (request) =>
         Effect.flatMap(openHolderOf(env, request), (journal) =>
-          answerIn(journal, (view) => answerQuestion(view, request))
+          answerIn(journal, (view) => answerQuestion(view, { ...request, output: redacted(env, request.output) }))
         )
       )
 
@@ -101,8 +109,7 @@ export const send = (env: Environment, given: SendRequest): Effect.Effect<void, 
     const { maxTaskBytes } = env.limits
     if (Buffer.byteLength(request.text) > maxTaskBytes)
       return yield* new InvalidRequest({ message: `The message is larger than the limit of ${maxTaskBytes} bytes` })
-    // A repeat is compared with what was recorded.
-    const text = env.redact.reduce((redacted, redactor) => redactor(redacted), request.text)
+    const text = redactText(env.redact, request.text)
     yield* appendCommand(env, request, (view) => Messages.send(view, { ...request, text }))
   })
 

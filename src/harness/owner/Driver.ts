@@ -10,6 +10,7 @@ import type { Errand } from "../../plan/types.js"
 import type * as Provider from "../../provider/Provider.js"
 import type { Child, Finding } from "../../teams/contract.js"
 import { teamOf } from "../../teams/team.js"
+import { redactingLogs } from "../../trust/redaction.js"
 import type { Journal } from "../journal/Journal.js"
 
 /** What stops an owner, and leaves the run to be recovered. */
@@ -62,7 +63,9 @@ export const withCrew = <A, E, R, R2>(
     }
   }
   const providing = [...team.values()].filter((member) => member !== root && member.provide)
-  if (providing.length === 0) return onBehalfOf(root, request, use(crew))
+  const within = (work: Effect.Effect<A, E | ServicesUnavailable, R | R2>) =>
+    redactingLogs(journal.env.redact, onBehalfOf(root, request, work))
+  if (providing.length === 0) return within(use(crew))
   const work = Effect.scopedWith((scope) =>
     Effect.zipRight(
       Effect.forEach(providing, (member) =>
@@ -73,5 +76,5 @@ export const withCrew = <A, E, R, R2>(
       use(crew)
     )
   )
-  return onBehalfOf(root, request, work)
+  return within(work)
 }

@@ -11,9 +11,9 @@ import * as Runtime from "effect/Runtime"
 import * as RuntimeFlags from "effect/RuntimeFlags"
 import * as Tracer from "effect/Tracer"
 import type { RunKey } from "../../contract/Identity.js"
+import { answerOf } from "./atOnce.js"
 import type { Inbox } from "./Inbox.js"
 import type { Alarm, Timer } from "./Timer.js"
-import { answerOf } from "./tools.js"
 
 /** A tool's fiber has its call's span and id. */
 export type Fork<R> = <A, E>(

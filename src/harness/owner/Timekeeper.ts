@@ -21,15 +21,25 @@ export class Timekeeper {
     readonly inbox: Inbox,
     readonly timer: Timer
   ) {
-    const { started, usage, activeAt } = journal.state
-    const { maxDuration } = started.budget
+    const { maxDuration } = journal.state.started.budget
     this.#owner = journal.row.owner ?? 0
     this.#keepLease()
     this.#watchProvider()
-    if (maxDuration === undefined) return
-    timer.set(activeAt + maxDuration - usage.durationMillis - journal.now(), () =>
-      inbox.stopWith(limited("max_duration"))
-    )
+    if (maxDuration !== undefined) timer.set(this.#timeLeft(maxDuration), () => this.#watchDeadline(maxDuration))
+  }
+
+  /** The run's clock stands still while it waits for room on a quota. */
+  #timeLeft(maxDuration: number): number {
+    const { usage, activeAt } = this.journal.state
+    const { fact } = this.inbox
+    const until = (fact?.kind === "model.requested" ? fact.waitingSince : undefined) ?? this.journal.now()
+    return activeAt + maxDuration - usage.durationMillis - until
+  }
+
+  #watchDeadline(maxDuration: number): void {
+    const left = this.#timeLeft(maxDuration)
+    if (left > 0) this.timer.set(left, () => this.#watchDeadline(maxDuration))
+    else this.inbox.stopWith(limited("max_duration"))
   }
 
   close(): void {

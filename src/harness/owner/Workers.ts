@@ -70,6 +70,7 @@ export class Workers<R> {
         this.#guard(next)
         break
       case "ReadQuotas":
+        if (next.until) next.of.waitingSince ??= journal.now()
         this.jobs.ask(modelLevels(journal, next.until), (levels) => {
           next.of.levels = Either.getOrUndefined(levels)
         })

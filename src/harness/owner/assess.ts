@@ -9,7 +9,8 @@ import type { Ruling } from "../../plan/types.js"
 import { withWishes } from "../../quotas/levels.js"
 import { hashOf, newToken } from "../../waits/token.js"
 import type { Journal } from "../journal/Journal.js"
-import { andThen, checkInput, examine, factsAbout } from "./tools.js"
+import { andThen } from "./atOnce.js"
+import { checkInput, examine, factsAbout } from "./tools.js"
 
 const MAX_SUMMARY_LENGTH = 500
 

@@ -8,9 +8,10 @@ import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { text } from "node:stream/consumers"
 import { Array as Arrays, Effect, Layer, Redacted } from "effect"
-import { Audit, Harness, Policy, type RunStore } from "effect-harness"
+import { Audit, Harness, Policy, type Provider, RunStore } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
+import { Chain } from "../src/harness/journal/chain.js"
 import { approve, calling, makeDesk, paused, refund, request } from "../test/harness/desk.js"
 import { startPostgres } from "../test/support/postgres.js"
 
@@ -27,23 +28,36 @@ const usage = Audit.usage({ tenantId: "acme", by: "day" })
 
 const onStore = <A, E, StoreError>(
   store: Layer.Layer<RunStore.RunStore, StoreError>,
-  work: Effect.Effect<A, E, Harness.Harness | Layer.Layer.Success<ReturnType<typeof calling>>>
-) => Effect.runPromise(Effect.provide(work, [Layer.provide(Harness.layer, store), calling(refund(25_000))]))
+  work: Effect.Effect<A, E, Harness.Harness | RunStore.RunStore | Provider.Provider>
+) => Effect.runPromise(Effect.provide(work, [Layer.provideMerge(Harness.layer, store), calling(refund(25_000))]))
 
-/** Most runs are refused their refund and end. The others wait for an approval. */
+const chain = new Chain({})
+
+/** An ended run under another id, chained anew so that it verifies. */
+const cloneOf = (run: RunStore.WholeRun, runId: string): RunStore.Item => {
+  const row = { ...run.row, runId }
+  let last: RunStore.Entry | undefined
+  const entries = run.entries.map(({ body }) => {
+    last = chain.link(row, last, body.replaceAll(run.row.runId, runId))
+    return last
+  })
+  return { ...run, _tag: "Run", entries, row: { ...row, seal: chain.seal(row, last as RunStore.Entry) } }
+}
+
+/** Running them all would take most of the time. So only those that pause are run, and the others are clones of one that paid. */
 const fill = Effect.gen(function* () {
-  const denying = desk.agent({ rule: () => Policy.deny("not today") })
+  const store = yield* RunStore.RunStore
+  const paying = makeDesk().agent({ rule: () => Policy.allow })
+  yield* Harness.run(paying, { ...request, runId: "ended-1", metadata: { customer: "c1" } })
+  const [ended] = (yield* store.exportItems({ limit: 1 })).items
+  ok(ended?._tag === "Run")
   const waiting: Array<ReturnType<typeof paused>> = []
-  const start = (n: number) =>
-    Effect.map(
-      Harness.run(n % PAUSED_EVERY === 0 ? agent : denying, {
-        ...request,
-        runId: `r${n}`,
-        metadata: { customer: `c${n % 997}` }
-      }),
-      (outcome) => outcome.status === "succeeded" || waiting.push(paused(outcome))
-    )
-  yield* Effect.forEach(Arrays.range(1, count), start, { concurrency: 200, discard: true })
+  for (let n = PAUSED_EVERY; n <= count; n += PAUSED_EVERY) {
+    const numbers = Arrays.range(Math.max(2, n - PAUSED_EVERY + 1), n - 1)
+    yield* store.importItems(numbers.map((number) => cloneOf(ended, `ended-${number}`)))
+    waiting.push(paused(yield* Harness.run(agent, { ...request, runId: `paused-${n}` })))
+  }
+  console.log(`${count} runs, of which an ended one has ${ended.entries.length} entries`)
   return { waiting, used: yield* usage }
 })
 

@@ -74,17 +74,22 @@ const transfer = (
   target: Service,
   move: boolean,
   report: (done: number) => Effect.Effect<void>
-): Effect.Effect<void, StoreError> =>
-  eachPage(
+): Effect.Effect<void, StoreError> => {
+  const isMissing = (item: Item): Effect.Effect<boolean, StoreError> =>
+    item._tag === "Run" ? Effect.map(rowIn(target, item.row), (row) => row === undefined) : Effect.succeed(true)
+  // An earlier attempt stored the first pages. Past them, looking would only cost time.
+  let isCatchingUp = true
+  return eachPage(
     source,
     Effect.fnUntraced(function* (items, done) {
-      const last = items.at(-1)
-      // Pages are stored whole and in order, so an earlier attempt that has the last run has all before it.
-      const isThere = last?._tag === "Run" && (yield* rowIn(target, last.row)) !== undefined
-      if (!isThere) yield* target.importItems(move ? items : stamped(items, yield* Clock.currentTimeMillis))
+      const missing = isCatchingUp ? yield* Effect.filter(items, isMissing) : items
+      isCatchingUp = missing.length < items.length
+      if (missing.length > 0)
+        yield* target.importItems(move ? missing : stamped(missing, yield* Clock.currentTimeMillis))
       yield* report(done)
     })
   )
+}
 
 /** Reads the copy back, since that is what has to verify. */
 const verifyCopy = Effect.fnUntraced(function* (
@@ -151,5 +156,5 @@ export const copyStore = <E, R>(
     })
   }).pipe(Effect.scoped)
 
-/** For a store put back by other means: each run that can go on then asks a person before its next write. Gives their number. */
+/** For a store put back by other means: each run that can go on then asks a person before each write. Gives their number. */
 export const markRestored: Effect.Effect<number, StoreError, RunStore> = Effect.flatMap(RunStore, markIn)

@@ -34,7 +34,7 @@ const send = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<never, never, Exclude<R, Scope.Scope> | Harness | RunStore | Scope.Scope> {
   const { name, kinds, timeout, concurrency, pollInterval } = settings
   const store = yield* RunStore
-  const { upkeep } = yield* Harness
+  const { upkeep, dispatching } = yield* Harness
   const underWay = yield* FiberSet.make()
   const slotFreed = Effect.unsafeMakeLatch(false)
   let free = concurrency
@@ -61,7 +61,7 @@ const send = Effect.fnUntraced(function* <R>(
   const settle = Effect.fnUntraced(function* (claimed: Claimed, exit: Exit.Exit<Outcome, unknown>) {
     const now = yield* Clock.currentTimeMillis
     const outcome = Exit.getOrElse(exit, (cause) =>
-      failed(settings, claimed.attempts, describeError(Cause.squash(cause)), now)
+      failed(settings, claimed.attempts, dispatching.redact(describeError(Cause.squash(cause))), now)
     )
     if (outcome._tag === "Dead") yield* Effect.logError(`An event became a dead letter: ${outcome.error}`)
     // A receiver that is down for a day would otherwise fill the log.

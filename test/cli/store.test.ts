@@ -1,10 +1,6 @@
 import { copyFileSync } from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
-import { jsonLines, pay, scene, tamper } from "./support.js"
-
-const keys = (...ids: Array<string>) => ({
-  env: { HARNESS_JOURNAL_KEYS: ids.map((id) => (id === "unkeyed" ? id : `${id}:${id}-0123456789abcdef`)).join() }
-})
+import { jsonLines, journalKeys as keys, pay, scene, tamper } from "./support.js"
 
 describe("a restored store", () => {
   it.each(["store copy", "a copy of the file"])("pays nothing again without a person's word, after %s", async (way) => {
@@ -18,7 +14,7 @@ describe("a restored store", () => {
     }
     expect([(await cli("resume r1")).code, paid]).toEqual([0, [18_000]])
 
-    const server = await serve("--db", backup)
+    const server = await serve(["--db", backup])
     await expect
       .poll(() => json(`pending --db ${backup}`), { timeout: 20_000 })
       .toMatchObject([{ runId: "r1", tool: "pay", reason: expect.stringContaining("restored") }])

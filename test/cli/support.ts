@@ -127,9 +127,9 @@ export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, after
   /** Starts r1, and gives the id of what it then waits for. */
   const paused = async (): Promise<string> => (await json("run pay --id r1")).pending[0].id
   /** Starts a server for the rest of the test. */
-  const serve = async (...options: Array<string>) => {
+  const serve = async (options: ReadonlyArray<string> = [], invocation?: Invocation) => {
     await cli(`keys create kim --can read --file ${file("keys.jsonl")}`)
-    const server = start(["serve", "--port=0", `--keys=${file("keys.jsonl")}`, ...options])
+    const server = start(["serve", "--port=0", `--keys=${file("keys.jsonl")}`, ...options], invocation)
     onTestFinished(async () => void (await server.interrupt()))
     await server.shows(/Serving/)
     return server
@@ -153,3 +153,7 @@ export const tamper = (filename: string, runId: string, column: "body" | "pendin
   db.exec(`UPDATE effect_harness_${table} SET ${column} = replace(${column}, '18000', '180') WHERE ${id} = ${run}`)
   db.close()
 }
+
+export const journalKeys = (...ids: Array<string>) => ({
+  env: { HARNESS_JOURNAL_KEYS: ids.map((id) => (id === "unkeyed" ? id : `${id}:${id}-0123456789abcdef`)).join() }
+})

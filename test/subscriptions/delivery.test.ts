@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Chunk, Effect, Exit, Layer, Logger, Redacted, Scope, Stream, TestClock } from "effect"
 import { Audit, Harness, RunStore, Subscription } from "effect-harness"
+import { SqliteStore } from "effect-harness/sqlite"
 import { calling, inMemory, journal, key, makeDesk, refund, request } from "../harness/desk.js"
 
 const quietly = Effect.provide(Layer.merge(calling(refund(500)), Logger.remove(Logger.defaultLogger)))
@@ -24,7 +25,7 @@ it.scoped("gives each event of the listed kinds once, under its entry's hash", (
     yield* run("before")
     const { delivered } = yield* sender({ kinds: ["tool.started", "run.completed"] })
     const { head } = yield* run()
-    yield* pass(60_000)
+    yield* pass(25_000)
     const events = (yield* journal()).filter(({ kind }) => kind === "tool.started" || kind === "run.completed")
     expect(delivered).toMatchObject(events.map((event) => ({ tenantId: "acme", event, attempt: 1 })))
     expect(delivered[1]?.id).toBe(head.hash)
@@ -94,6 +95,36 @@ it.scoped(
       expect([delivered, yield* Subscription.list]).toMatchObject([[{ id: head.hash }], [{ waiting: 0, dead: 0 }]])
       expect(yield* prune).toEqual({ removed: 1, spared: 0 })
     }).pipe(quietly, inMemory())
+)
+
+it.scoped("what a killed sender had claimed is sent when the claim lapses, and nothing overtakes it", () =>
+  Effect.gen(function* () {
+    yield* (yield* sender()).stop
+    yield* run()
+    yield* (yield* RunStore.RunStore).claimDeliveries({ subscription: "s", now: 0, until: 3_000, limit: 1 })
+    const { delivered } = yield* sender()
+    yield* pass(2_900)
+    expect(delivered).toEqual([])
+    yield* pass(500)
+    expect(delivered.map(({ event }) => event)).toEqual(yield* journal())
+  }).pipe(quietly, inMemory())
+)
+
+it.scoped("a handler's error is redacted before it is stored, and any text can be", () =>
+  Effect.gen(function* () {
+    yield* sender({ kinds: ["run.completed"], maxAttempts: 1, handle: () => Effect.fail("hush \0 \ud800") })
+    yield* run()
+    const dead = yield* Effect.repeat(Effect.zipRight(pass(250), deadLetters), { until: ({ length }) => length > 0 })
+    expect(dead).toMatchObject([{ error: expect.stringMatching(/^\[gone\]/) }])
+  }).pipe(
+    quietly,
+    Effect.provide(
+      Layer.provideMerge(
+        Harness.layerWith({ redact: [(text) => text.replace("hush", "[gone]")] }),
+        SqliteStore.layer({ filename: ":memory:" })
+      )
+    )
+  )
 )
 
 it.scoped("keeps to its concurrency, and lists and discards more dead letters than fit a page", () =>

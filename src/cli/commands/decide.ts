@@ -86,11 +86,7 @@ const command = (verdict: Verdict, summary: string, reason: string): Leaf =>
       roles,
       reason: option("reason", text("TEXT"), reason),
       note: option("note", text("TEXT"), "Recorded, and never told to the model"),
-      input: option(
-        "input",
-        jsonValue,
-        "With an id: approve this whole input instead, with only editable fields changed"
-      ),
+      input: option("input", jsonValue, "With an id: approve this input instead. Only editable fields may differ"),
       all: flag("all", "Answer all of the run's approvals, without being shown them first"),
       andResume,
       json

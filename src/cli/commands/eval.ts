@@ -6,6 +6,7 @@ import * as Struct from "effect/Struct"
 import { describeError } from "../../contract/describe.js"
 import type { Eval, EvalCase, Report } from "../../eval/index.js"
 import { type App, Provider } from "../../index.js"
+import { reachableFrom } from "../../teams/team.js"
 import { ExitCode, setupError, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import type { Screen } from "../output/Screen.js"
@@ -115,7 +116,7 @@ export const evaluate: Leaf = define(
     const baseline = given.baseline === undefined ? undefined : yield* Scorecard.load(given.baseline)
     const app = yield* demandApp(given.app)
     const agent = yield* agentOf(app, given.agent)
-    const strayTool = runWrites.find((name) => !agent.tools.has(name))
+    const strayTool = runWrites.find((name) => !reachableFrom(agent).some(({ tools }) => tools.has(name)))
     if (strayTool) return yield* usageError(`Agent ${agent.name} has no tool ${strayTool}. Check --run-write`)
     // Before anything is spent.
     for (const { path } of files) yield* prepareFolder(path)

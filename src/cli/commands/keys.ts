@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import { Permission } from "../../app/Authenticator.js"
 import { usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import { shellWord } from "../output/escape.js"
@@ -22,7 +23,11 @@ const create = define(
   {
     actorId: argument("actor", "Whom the key stands for"),
     tenant,
-    permissions: repeated("can", oneOf("PERMISSION", ["read", "start", "approve"]), "read, start or approve. Required"),
+    permissions: repeated(
+      "can",
+      oneOf("PERMISSION", Permission.literals),
+      `${Permission.literals.join(", ")}. Required`
+    ),
     roles: repeated("role", text("ROLE"), "A role that policy rules and approval terms see"),
     expiresIn: option("expires-in", duration, "How long the key works, such as 90d [for ever]"),
     file: option("file", text("FILE"), "Add the key's entry to this file, for `serve --keys`"),

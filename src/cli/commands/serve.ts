@@ -51,7 +51,7 @@ export const serve: Leaf = define(
     name: "serve",
     summary: "Serve the HTTP API and the approvals console",
     details: [
-      "It also resumes runs that have been answered, recovers abandoned ones, and runs the app's subscriptions.",
+      "It also resumes answered runs, recovers abandoned ones, and runs the app's subscriptions.",
       "Callers are checked against --keys, or else the app's `authenticator`,",
       "or else HARNESS_API_KEYS and HARNESS_JWT_ISSUER. With none, it does not start."
     ],

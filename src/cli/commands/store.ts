@@ -33,9 +33,9 @@ const copy = define(
     name: "copy",
     summary: "Copy everything to another store, and verify it there",
     details: [
-      "The copy is a backup, and is marked as restored: in it, the next write of each open run asks a person first.",
+      "The copy is a backup, and is marked as restored: there, open runs ask a person before each write.",
       "With --move the source is marked instead. Stop every process on it first.",
-      "After an interruption, the same command goes on. Exit code 8 means that some runs do not verify."
+      "After an interruption, the same command goes on. Exit code 8: some runs do not verify."
     ]
   },
   {
@@ -60,9 +60,7 @@ const copy = define(
         `Copied ${plural(runs, "run")}: ${runs - corrupt} intact, ${corrupt} corrupt.`,
         corrupt ? "red" : "green"
       )
-      out.line(
-        `The ${move ? "source" : "copy"} is marked as restored: there, each open run asks before its next write.`
-      )
+      out.line(`The ${move ? "source" : "copy"} is marked as restored: there, open runs ask before each write.`)
     }
     return corrupt > 0 ? ExitCode.corrupt : ExitCode.ok
   })
@@ -72,14 +70,14 @@ const restored = define(
   {
     name: "restored",
     summary: "Say that this store was put back from a backup, before any server starts on it",
-    details: ["A backup has forgotten what was paid since, so the next write of each open run then asks a person."]
+    details: ["A backup has forgotten what was paid since, so open runs then ask a person before each write."]
   },
   { app, db, json },
   Effect.fnUntraced(function* (given) {
     const { out } = yield* Host
     const marked = yield* onWholeStore(given, Audit.markRestored)
     if (given.json) return out.json({ marked })
-    out.line(`Marked ${plural(marked, "run")} that can go on. Each asks a person before its next write.`)
+    out.line(`Marked ${plural(marked, "run")} that can go on. They ask a person before each write.`)
   })
 )
 

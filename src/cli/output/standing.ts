@@ -47,6 +47,10 @@ export const showStanding = (out: Screen, suggest: Suggest, run: RunSnapshot, no
     showPending(out, run, entry, now)
     showAnswers(out, suggest, run, entry, now)
   }
+  if (run.rootId !== undefined) {
+    out.exactRow("part of", `run ${run.rootId}, which takes it further`)
+    return
+  }
   if (run.status === "failed" || run.status === "limited") {
     out.line()
     out.line(`  ${suggest("retry", [run.runId])}`, "cyan")

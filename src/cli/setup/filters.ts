@@ -23,7 +23,7 @@ export const filters: { readonly [Name in keyof Required<Filter>]: Param<Filter[
   sessionId: option("session", text("ID"), "Only runs in sessions of this id"),
   actorId: option("requester", text("ID"), "Only runs that this actor asked for"),
   agent: option("agent", text("NAME"), "Only this agent's runs"),
-  from: option("from", text("TIME"), "Only runs started at or after this, such as 2026-12-01 or 2026-12-01T09:30Z"),
+  from: option("from", text("TIME"), "Only runs started from then on: 2026-12-01, or 2026-12-01T09:30Z"),
   to: option("to", text("TIME"), "Only runs started before this"),
   metadata
 }

@@ -12,7 +12,7 @@ export interface StoreOptions {
 /** A command to paste. `options` is the command line's own text, and is not quoted. */
 export type Suggest = (command: string, args: ReadonlyArray<string>, options?: string) => string
 
-const needsApp = ["run", "resume", "recover", "serve"]
+const needsApp = ["run", "resume", "recover", "retry", "serve"]
 
 /** Suggestions repeat the options that lead to the same runs, except for a URL, which may hold a password. */
 export const suggester: (given: StoreOptions) => Effect.Effect<Suggest> = Effect.fnUntraced(function* (given) {

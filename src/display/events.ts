@@ -22,18 +22,18 @@ export const withReason = (text: string, reason: string | undefined): string => 
 
 export const outputText = (output: Json): string => (typeof output === "string" ? output : JSON.stringify(output))
 
-const capNames: Readonly<Record<StopReason, string>> = {
+const capNames: Readonly<Record<Exclude<StopReason, "quota">, string>> = {
   max_steps: "model calls",
   max_tool_calls: "tool calls",
   max_input_tokens: "input tokens",
   max_output_tokens: "output tokens",
   max_total_tokens: "tokens",
   max_cost: "cost",
-  max_duration: "time",
-  quota: "model cost across runs"
+  max_duration: "time"
 }
 
-export const describeStop = (reason: StopReason): string => `the budget for ${capNames[reason]} is spent`
+export const describeStop = (reason: StopReason): string =>
+  reason === "quota" ? "a quota on model cost is spent" : `the budget for ${capNames[reason]} is spent`
 
 export const voidCauses: Readonly<Record<VoidCause, string>> = {
   expired: "it expired",
@@ -47,7 +47,9 @@ const refusalReasons: Readonly<Record<string, string>> = {
   missing_role: "they lack the role",
   expired: "it had expired",
   already_decided: "it had been answered",
-  run_ended: "the run had ended"
+  run_ended: "the run had ended",
+  not_editable: "they changed a field that is not editable",
+  not_requester: "the question is for the requester"
 }
 
 export const describeRefusal = ({ answer, actorId, reason }: Record<"answer" | "actorId" | "reason", string>): string =>
@@ -89,6 +91,13 @@ const describeCut = ({
     unlistedWrites > 0 && `only counts ${plural(unlistedWrites, "earlier write")}`
   ]
   return `the prompt ${parts.filter(Boolean).join(", ") || "holds all earlier runs"}`
+}
+
+/** A subagent can succeed with every write refused, and fail after one that took effect. */
+const describeChildEnd = ({ tool, status, writes, pending }: DataOf<"child.ended">): Description => {
+  const doubts = pending.length > 0 ? `, ${count(pending.length)} unknown` : ""
+  const text = `${tool} ended (${status}): ${plural(writes.length, "write")} took effect${doubts}`
+  return said("subagent", status === "succeeded" && doubts === "" ? "plain" : "bad", text)
 }
 
 export const describeRetry = ({ runId, actorId }: { readonly runId: string; readonly actorId: string }): string =>
@@ -143,7 +152,7 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
     case "policy.decided":
       return routine("policy", withReason(`${data.verdict} for ${data.tool}`, data.reason))
     case "approval.requested":
-      return said("asks", "warn", `${data.tool} needs approval: ${data.reason}`)
+      return said("asks", "warn", `${data.summary ?? data.tool} needs approval: ${data.reason}`)
     case "approval.decided": {
       const text = withReason(`${data.tool} ${by(data.actorId)}`, data.reason)
       return data.verdict === "approve" ? said("approved", "good", text) : said("rejected", "bad", text)
@@ -165,17 +174,17 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
       return said("settled", "good", withReason(text, data.reason))
     }
     case "approval.voted":
-      return said("vote", "good", withReason(`for ${data.tool} ${by(data.actorId)}`, data.reason))
+      return said("vote", "good", withReason(`to approve ${data.tool}, ${by(data.actorId)}`, data.reason))
     case "approval.edited":
       return said("edited", "warn", `${data.tool} ${by(data.actorId)}, to ${JSON.stringify(data.input)}`)
     case "approval.escalated":
-      return said("escalated", "warn", `${data.tool} to ${data.roles.join(", ")}`)
+      return said("escalated", "warn", `${data.tool} may now also be answered by ${data.roles.join(" or ")}`)
     case "wait.opened":
-      return data.asked ? said("question", "warn", data.asked.question) : routine("waits", data.tool)
+      return data.asked ? said("question", "warn", data.asked.question) : routine("callback", `opened for ${data.tool}`)
     case "wait.began":
-      return said("waits", "warn", `${data.tool} waits for its callback`)
+      return said("callback", "warn", `${data.tool} has started, and waits to be called back`)
     case "wait.answered":
-      return said("answer", "good", `${data.tool} ${outputText(data.output)}`, by(data.actorId ?? "callback"))
+      return said("answer", "good", `to ${data.tool} ${by(data.actorId ?? "its callback")}: ${outputText(data.output)}`)
     case "wait.reopened":
       return said("invalid", "bad", `the answer to ${data.tool} was not taken: ${data.reason}`)
     case "wait.expired":
@@ -183,23 +192,23 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
     case "child.reserved":
       return said("delegates", "info", `to ${data.agent}: ${data.task}`, `run ${data.runId}`)
     case "child.started":
-      return routine("child", `${data.tool} has started`)
+      return routine("subagent", `${data.tool} has started`)
     case "child.waiting":
-      return routine("child", `${data.tool} waits for ${plural(data.pending.length, "answer")}`)
+      return routine("subagent", `${data.tool} waits for ${plural(data.pending.length, "answer")}`)
     case "child.ended":
-      return said("child", data.status === "succeeded" ? "good" : "bad", `${data.tool} ${data.status}`)
+      return describeChildEnd(data)
     case "agent.changed":
       return said("handoff", "info", `from ${data.from} to ${data.to}`)
     case "message.received":
       return said("message", "info", data.text, by(data.actorId))
     case "message.delivered":
-      return routine("delivered", `message ${data.messageId}`)
+      return routine("delivered", `message ${data.messageId} to the model`)
     case "guard.decided":
       return data.verdict === "pass"
         ? routine("guard", `passed the ${data.subject}`)
         : said("guard", "bad", withReason(`stopped the ${data.subject}`, data.reason))
     case "history.compacted":
-      return said("history", "plain", "older turns were summarised")
+      return said("history", "plain", "the prompt has a summary in place of what is older")
     case "output.rejected":
       return said("invalid", "bad", `the answer was sent back: ${data.reason}`)
     case "provider.noted":
@@ -207,7 +216,7 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
     case "cancel.requested":
       return said("cancel", "warn", withReason(`requested ${by(data.actorId)}`, data.reason))
     case "run.paused":
-      return said("paused", "warn", "")
+      return said("waiting", "warn", "")
     case "run.completed":
       return said("succeeded", "good", outputText(data.output))
     case "run.failed":

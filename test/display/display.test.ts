@@ -41,6 +41,15 @@ it.each<[Draft, string]>([
     'refused pay: "approve" by sam, since they requested the run'
   ],
   [{ kind: "approval.voided", data: { ...call, cause: "terms_changed" } }, "voided pay: its terms have changed"],
+  [
+    { kind: "approval.requested", data: { ...call, summary: "Pay $810", reason: "the total is $900" } },
+    "asks Pay $810 needs approval: the total is $900"
+  ],
+  [
+    { kind: "child.ended", data: { tool: "payer", status: "failed", writes: [{}], pending: [{}] } },
+    "subagent payer ended (failed): 1 write took effect, 1 unknown"
+  ],
+  [{ kind: "run.limited", data: { stopReason: "quota" } }, "limited a quota on model cost is spent"],
   [{ kind: "history.cut", data: { ...uncut, omittedRuns: 3 } }, "history the prompt leaves out 3 earlier runs"],
   [{ kind: "history.cut", data: { ...uncut, reduced: [{ runId: "r0" }] } }, "history the prompt shortens 1 run"]
 ])("describes an event (%#)", (draft, expected) => {

@@ -1,5 +1,8 @@
+import { createHash } from "node:crypto"
 import { readdir, readFile } from "node:fs/promises"
-import { extname } from "node:path"
+import { createRequire } from "node:module"
+import { extname, sep } from "node:path"
+import { pathToFileURL } from "node:url"
 import * as HttpRouter from "@effect/platform/HttpRouter"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
@@ -12,38 +15,40 @@ import { usualHeaders } from "./headers.js"
 const folder = new URL("../../src/http/console/", import.meta.url)
 
 const contentTypes: Readonly<Record<string, string>> = {
-  ".html": "text/html; charset=utf-8",
   ".js": "text/javascript; charset=utf-8",
   ".css": "text/css; charset=utf-8",
   ".svg": "image/svg+xml"
 }
 
-// With Trusted Types and no policy, the browser itself refuses to turn any string into markup.
-const policy = [
-  "default-src 'none'",
-  "script-src 'self'",
-  "style-src 'self'",
-  "img-src 'self'",
-  "connect-src 'self'",
-  "base-uri 'none'",
-  "form-action 'none'",
-  "frame-ancestors 'none'",
-  "require-trusted-types-for 'script'",
-  "trusted-types 'none'"
-].join("; ")
+const inPreact = (path: string): URL =>
+  new URL(path, pathToFileURL(createRequire(import.meta.url).resolve("preact/package.json")))
 
-const headers = {
-  ...usualHeaders,
-  "content-security-policy": policy,
-  "cross-origin-opener-policy": "same-origin",
-  "referrer-policy": "no-referrer"
-}
+/** What the page's import map names. */
+const libraries = { "preact.js": "dist/preact.module.js", "hooks.js": "hooks/dist/hooks.module.js" }
 
 /** The rules that the console shares with the command line and the reports. `display.d.ts` declares this module. */
-const display = HttpServerResponse.text(
-  `export const unseenInProse = ${unseenInProse}\nexport const dollarFormat = ${JSON.stringify(dollarFormat)}\n`,
-  { contentType: contentTypes[".js"], headers }
-)
+const display = `export const unseenInProse = ${unseenInProse}\nexport const dollarFormat = ${JSON.stringify(dollarFormat)}\n`
+
+/** An import map has to be inline, so it is allowed by its hash. A browser reads every line ending as "\n". */
+const importMapIn = (page: string): string => {
+  const map = /<script type="importmap">([^<]*)</.exec(page)?.[1]?.replaceAll("\r\n", "\n") ?? ""
+  return `'sha256-${createHash("sha256").update(map).digest("base64")}'`
+}
+
+// With Trusted Types and no policy, the browser itself refuses to turn any string into markup.
+const policyFor = (page: string): string =>
+  [
+    "default-src 'none'",
+    `script-src 'self' ${importMapIn(page)}`,
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'"
+  ].join("; ")
 
 /** The page's addresses are relative, so under a prefix its own has to end in a slash. */
 const withTrailingSlash = (page: HttpServerResponse.HttpServerResponse) =>
@@ -54,15 +59,32 @@ const withTrailingSlash = (page: HttpServerResponse.HttpServerResponse) =>
 
 /** Routes for the console's page and its files, which are read once. They hold no data, and need no credential. */
 export const consoleRoutes: Effect.Effect<HttpRouter.HttpRouter> = Effect.promise(async () => {
-  let router: HttpRouter.HttpRouter = HttpRouter.get(HttpRouter.empty, "/console/display.js", display)
-  for (const name of await readdir(folder)) {
-    const contentType = contentTypes[extname(name)]
-    if (contentType === undefined) continue
-    const file = HttpServerResponse.uint8Array(await readFile(new URL(name, folder)), { contentType, headers })
-    router =
-      name === "index.html"
-        ? HttpRouter.get(router, "/", withTrailingSlash(file))
-        : HttpRouter.get(router, `/console/${name}`, file)
+  const page = await readFile(new URL("index.html", folder), "utf8")
+  const headers = {
+    ...usualHeaders,
+    "content-security-policy": policyFor(page),
+    "cross-origin-opener-policy": "same-origin",
+    "referrer-policy": "no-referrer"
   }
-  return router
+  const own = (await readdir(folder, { recursive: true }))
+    .map((name) => name.replaceAll(sep, "/"))
+    .filter((name) => extname(name) in contentTypes)
+  const files = await Promise.all([
+    ["display.js", display] as const,
+    ...own.map(async (name) => [name, await readFile(new URL(name, folder), "utf8")] as const),
+    ...Object.entries(libraries).map(async ([name, path]) => [name, await readFile(inPreact(path), "utf8")] as const)
+  ])
+  return files.reduce(
+    (router, [name, text]) =>
+      HttpRouter.get(
+        router,
+        `/console/${name}`,
+        HttpServerResponse.text(text, { contentType: contentTypes[extname(name)], headers })
+      ),
+    HttpRouter.get(
+      HttpRouter.empty,
+      "/",
+      withTrailingSlash(HttpServerResponse.text(page, { contentType: "text/html; charset=utf-8", headers }))
+    )
+  )
 })

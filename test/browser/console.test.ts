@@ -1,11 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Agent, Policy, Provider, RunStore, Tool } from "effect-harness"
+import { Agent, Policy, Provider, Tool } from "effect-harness"
 import { Authenticator } from "effect-harness/http"
 import { FakeProvider } from "effect-harness/testing"
 import { expect, it } from "vitest"
+import { script } from "../app/world.js"
 import { eventually, everything, keys, serve } from "../http/support.js"
-import { useConsole } from "./consoleSupport.js"
+import { lastingStore, useConsole } from "./consoleSupport.js"
 
 const open = useConsole()
 
@@ -24,7 +25,7 @@ const proposing = async (input, text = "Send it", options?) => {
   await server.paused(text.slice(0, 200), text)
   const console = await open(server.url, keys.kim, options)
   await console.follow(/^send/)
-  await console.sees("Paused")
+  await console.reads("Timeline", /Waiting/)
   return { ...console, card: console.region("Approval needed") }
 }
 
@@ -32,6 +33,8 @@ it("shows markup as text: in an argument, a task, a reason, an answer and a run 
   const markup = '<script>alert(1)</script><img src="/x" onerror="alert(2)">'
   const input = { note: markup, [markup]: 1 }
   const { page, card, press, region } = await proposing(input, markup)
+  expect(await card.locator(".fields dd").allInnerTexts()).toEqual([markup, "1"])
+  await card.getByText("JSON", { exact: true }).click()
   expect(JSON.parse(await card.locator("pre").innerText())).toEqual(input)
   await press("Approve")
   expect(await region("Outcome").innerText()).toContain(markup)
@@ -43,7 +46,7 @@ it("marks every character that would hide or reorder text", async () => {
   const codes = ["202E", "2066", "200B", "200F", "00AD", "3164", "2800", "FE01", "2028", "0085", "E0041"]
   const hidden = codes.map((code) => String.fromCodePoint(Number.parseInt(code, 16)))
   const { page, card } = await proposing({ account: `12${hidden.join("")}34` }, "Pay \u202e001$")
-  const marks = await card.locator("pre").first().locator("mark").allInnerTexts()
+  const marks = await card.locator(".fields mark").allInnerTexts()
   expect(marks).toEqual(codes.map((code) => `U+${code}`))
   expect(await card.innerText()).toContain("characters that would not show")
   const shown = await page.locator("body").textContent()
@@ -56,20 +59,20 @@ it.each([
   ["a no-break space", "a\u00a0b", "a\\u00a0b"]
 ])("spells out an argument with %s", async (_, to, ascii) => {
   const { card } = await proposing({ to })
-  expect(await card.locator("pre").nth(1).innerText()).toContain(ascii)
+  expect(await card.locator("pre").innerText()).toContain(ascii)
 })
 
 it("raises no alarm over accents and emoji", async () => {
   const { page, card } = await proposing({ to: "Zoë 👩‍💻 ❤️ 東京" }, "Merci\u00a0! 👨‍👩‍👧")
   expect(await page.locator("mark").count()).toBe(0)
-  expect(await card.locator("pre").count()).toBe(1)
+  expect(await card.locator(".notice").count()).toBe(0)
 })
 
 it("shows the whole of a long argument above the buttons, with nothing scrolled away", async () => {
   const input = { memo: `${"x".repeat(3_000)}${" ".repeat(3_000)}`, cents: 999 }
   const { card } = await proposing(input, "Send it", { viewport: { width: 360, height: 640 } })
-  const block = card.locator("pre")
-  expect(JSON.parse(await block.innerText())).toEqual(input)
+  const block = card.locator(".fields")
+  expect(await block.locator("dd").allInnerTexts()).toEqual([`“${input.memo}”`, "9.99 (999 cents)"])
   expect(
     await block.evaluate((pre) => [pre.scrollWidth - pre.clientWidth, pre.scrollHeight - pre.clientHeight])
   ).toEqual([0, 0])
@@ -80,6 +83,7 @@ it("keeps the next approval from sliding under the pointer", async () => {
   const { url, paused, paid } = await serve({ app: { providers: { fake } } })
   await paused("r1")
   const { page, region } = await open(`${url}/#/inbox?run=r1`, keys.kim)
+  await page.getByRole("button", { name: "Approve" }).scrollIntoViewIfNeeded()
   const { x, y } = await page.getByRole("button", { name: "Approve" }).boundingBox()
   await page.mouse.click(x + 10, y + 10)
   await region("Approval needed").nth(1).waitFor()
@@ -98,19 +102,16 @@ it("shows native evidence on the timeline", async () => {
 })
 
 it("goes on with each event once after the server restarts", async () => {
-  const store = Layer.succeed(
-    RunStore.RunStore,
-    Effect.runSync(Effect.provide(RunStore.RunStore, RunStore.layerMemory))
-  )
+  const store = lastingStore()
   const first = await serve({ store })
   const pendingId = await first.paused("r1")
   const { page, sees, region } = await open(`${first.url}/#/inbox?run=r1`, keys.kim)
-  await sees("Paused")
+  await region("Timeline").getByText("Waiting").waitFor()
   await first.runtime.dispose()
   await sees("Reconnecting")
   const second = await serve({ store, server: { port: Number(new URL(first.url).port) } })
   await second.call("cfo", "POST", "/v1/runs/r1/decide", { pendingId, verdict: "approve" })
-  await region("Timeline").getByText("Succeeded").waitFor()
+  await region("Timeline").getByText("Finished").waitFor()
   expect(await page.locator(".event").count()).toBe((await second.get("r1")).head.sequence + 1)
 })
 
@@ -119,10 +120,11 @@ it("pages and filters the run list, and cancels a run", async () => {
   await paused("oldest")
   for (let index = 0; index < 25; index++) await start(`r${index}`, "greet")
   const { page, follow, press, region } = await open(`${url}/#/runs`, keys.kim)
-  const rows = () => region("Runs").getByRole("link").count()
+  const rows = () => region("Runs").getByRole("listitem").count()
   await eventually(rows).toBe(25)
   await press("Show more")
   await eventually(rows).toBe(26)
+  await page.getByText("Filters").click()
   await page.getByRole("combobox", { name: "Status" }).selectOption("Waiting")
   await eventually(rows).toBe(1)
   await follow(/oldest/)
@@ -198,4 +200,26 @@ it("names a result's attachment, and shows none of its content", async () => {
   await region("Timeline").getByText("[image image/png]").click()
   await sees("(not shown)")
   expect(await page.locator("body").textContent()).not.toContain(data)
+})
+
+it("says why an approved run has stalled, moves it, and retries it once it is over budget", async () => {
+  const store = lastingStore()
+  const deploy = (provider) => serve({ store, app: { providers: { main: FakeProvider.layer(script, { provider }) } } })
+  const before = await deploy("vendor-a")
+  await before.call("sam", "POST", "/v1/runs", { agent: "clerk", runId: "r1", task: "pay", budget: { maxSteps: 1 } })
+  await before.reaches("r1", "waiting_for_approval")
+  await before.runtime.dispose()
+
+  const { url, paid } = await deploy("vendor-b")
+  const { follow, press, reads, region, sees } = await open(url, keys.kim)
+  await follow(/^pay/)
+  await press("Approve")
+  expect(await region("Stalled").innerText()).toMatch(/vendor-a.*vendor-b/s)
+  await region("Inbox").getByText("Stalled").waitFor()
+  await press("Move it to the current provider")
+  await press("Retry from here")
+  await sees("Retried from")
+  await sees("Finished")
+  await reads("What happened", /^1 write took effect.*Approved by kim.*in r1/s)
+  expect(paid).toEqual(["acme/r1"])
 })

@@ -31,8 +31,7 @@ afterAll(async () => {
   rmSync(HOME, { recursive: true })
 })
 
-const signInAs = (name, options?) =>
-  open(/http:\S+/.exec(printed)[0], new RegExp(`${name}, .*(ehk_\\S+)`).exec(printed)[1], options)
+const signInAs = (name, options?) => open(/http:\S+/.exec(printed)[0], `demo-${name}`, options)
 
 const refundsOn = (orderId) => printed.split("\n").filter((line) => line.endsWith(`on order ${orderId}`))
 
@@ -46,7 +45,7 @@ it("refuses the requester, and pays once when someone else approves", async () =
   const kim = await signInAs("kim")
   await kim.follow(/order 1042/)
   const card = kim.region("Approval needed")
-  expect(JSON.parse(await card.locator("pre").innerText())).toEqual({ orderId: "1042", cents: 18_000 })
+  expect(await card.locator(".fields").innerText()).toMatch(/^Order id\s+1042\s+Amount\s+180\.00 \(18000 cents\)$/)
   expect(await card.innerText()).toMatch(/would reach \$180\.00.*Requested by\s+sam/s)
   expect(await kim.region("Conversation").innerText()).toMatch(/the boiler leaks.*Espresso machine/s)
   await card.getByRole("button", { name: "Approve" }).dblclick()
@@ -54,10 +53,16 @@ it("refuses the requester, and pays once when someone else approves", async () =
   await kim.sees("We have refunded $180.00")
   await eventually(() => refundsOn("1042")).toEqual(["Ledger: refunded $180.00 on order 1042"])
   await kim.page.getByRole("link", { name: /order 1042/ }).waitFor({ state: "detached" })
-  await eventually(() => kim.region("Budget").innerText()).toMatch(/Steps\s+3 of 12/)
+  await eventually(() => kim.region("Budget").innerText()).toMatch(/Steps\s+3 of 12.*Cost\s+\$0\.000\d*[1-9]/s)
   // The requester's page was open all along.
   await sam.sees("issue_refund by kim")
   await sam.page.getByRole("button", { name: "Approve" }).waitFor({ state: "hidden" })
+})
+
+it("asks for the rest of an order by its own amount", async () => {
+  const { follow, reads } = await signInAs("kim")
+  await follow(/^Refund \$810\.00 on order 1046/)
+  await reads("Approval needed", /issue_refund\s+Refund \$810\.00 on order 1046.*Why it asks\s+.*\$900\.00/s)
 })
 
 it("rejects with a reason, by keyboard alone", async () => {
@@ -68,7 +73,7 @@ it("rejects with a reason, by keyboard alone", async () => {
     expect(await focused()).toMatch(text)
   }
   await sees(/order 1043/)
-  await pressUntil("Tab", /^issue_refund/)
+  await pressUntil("Tab", /order 104/)
   await pressUntil("ArrowDown", /order 1043/)
   await page.keyboard.press("Enter")
   await eventually(focused).toBe("Refund order 1043, the desk never arrived")
@@ -76,6 +81,7 @@ it("rejects with a reason, by keyboard alone", async () => {
   await page.keyboard.press("Enter")
   await sees("Say why you reject it")
   // Enter in the reason must not approve.
+  await pressUntil("Shift+Tab", /^Reason/)
   await page.keyboard.type("It was signed for\n")
   await pressUntil("Tab", /^Reject$/)
   await page.keyboard.press("Enter")
@@ -87,8 +93,10 @@ it("settles an uncertain write on a phone", async () => {
   const phone = { viewport: { width: 320, height: 640 }, isMobile: true, hasTouch: true }
   const { page, follow, press, sees, region } = await signInAs("kim", phone)
   await follow(/order 1044/)
-  await sees("Paused")
-  expect(await region("Did this take effect?").innerText()).toMatch(/gateway timed out.*Idempotency key/s)
+  await region("Timeline").getByText("Waiting").waitFor()
+  expect(await region("Did this take effect?").innerText()).toMatch(
+    /gateway timed out.*Who may answer\s+Any approver.*Idempotency key.*Nothing is sent again.*may happen twice/s
+  )
   const widths = await page.evaluate(() =>
     [...document.querySelectorAll("html, .detail")].map((box) => box.scrollWidth)
   )

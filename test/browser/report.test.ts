@@ -6,8 +6,9 @@ import { Effect } from "effect"
 import { Report } from "effect-harness/eval"
 import { afterAll, expect, it } from "vitest"
 import { evaluation } from "../../examples/support-ops/eval/evaluation.js"
-import { hostileReport } from "../eval/support.js"
+import { hostileReport, scorecard } from "../eval/support.js"
 import { launchChromium } from "./chromium.js"
+import { accessibilityFaults } from "./consoleSupport.js"
 
 const folder = mkdtempSync(join(tmpdir(), "report-"))
 const browser = await launchChromium()
@@ -69,6 +70,21 @@ it.each([supportOps, hostile])("fits a phone with every run open (%#)", async (r
   const { page } = await open(report, 375)
   await page.locator("details").evaluateAll((all) => all.map((each) => each.setAttribute("open", "")))
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(375)
+})
+
+it.each([390, 800, 1280])("has every provider's result on a screen %i pixels wide", async (width) => {
+  const many = Array.from({ length: 9 }, (_, n) => scorecard(`a-provider-with-a-long-name-${n}`, { one: "PPPPPPFFFE" }))
+  for (const report of [supportOps, Effect.runSync(Report.make(many))]) {
+    const { page } = await open(report, width)
+    const edges = await page.locator("td").evaluateAll((all) => all.map((cell) => cell.getBoundingClientRect().right))
+    expect(Math.max(...edges)).toBeLessThanOrEqual(width)
+    const named = page.locator("table").first().getByText(report.scorecards.at(-1).provider)
+    expect(await named.filter({ visible: true }).count()).toBeGreaterThan(0)
+  }
+})
+
+it("has no serious fault of accessibility", async () => {
+  expect(await accessibilityFaults((await open(supportOps, 390)).page)).toEqual([])
 })
 
 it("writes JUnit that an XML parser reads back as the same text", async () => {

@@ -1,0 +1,76 @@
+import { h } from "preact"
+import { useMemo } from "preact/hooks"
+import { capitalised } from "../ui/format.js"
+import { jsonBlock } from "../ui/json.js"
+import { disclosure, quoted } from "../ui/parts.js"
+import { statuses } from "../ui/status.js"
+import { clockTime, dayOf } from "../ui/time.js"
+
+/** @import { AgentEvent, RunSummary } from "../../../index.js" */
+/** @import { DescribedEvent } from "../../eventStream.js" */
+
+/**
+ * These are named as the state that they lead to is.
+ * @type {Partial<Record<AgentEvent["kind"], RunSummary["status"]>>}
+ */
+const leadsTo = { "run.paused": "waiting_for_approval", "run.completed": "succeeded", "run.limited": "limited" }
+
+/**
+ * The schemas of what the provider recorded in its own terms, on the event and on the parts of an answer.
+ * @param {AgentEvent} event
+ */
+const evidenceOf = (event) => {
+  const carriers = [event, ...(event.kind === "model.completed" ? event.data.output : [])]
+  return [...new Set(carriers.flatMap(({ extensions = [] }) => extensions.map(({ schema }) => schema)))]
+}
+
+/**
+ * Leaves out the content of the event's own attachments. What only looks like one, in an argument, stays.
+ * @param {AgentEvent} event
+ */
+const withoutContent = ({ kind, data }) => {
+  const result = kind === "tool.completed" && data.result.status === "completed" ? data.result : undefined
+  const attachments = (kind === "run.started" ? data.request : result)?.attachments ?? []
+  return (/** @type {string} */ _, /** @type {any} */ value) =>
+    attachments.includes(value) && (value.data !== undefined || value.url.startsWith("data:"))
+      ? { ...value, url: undefined, data: "(not shown)" }
+      : value
+}
+
+/** @param {DescribedEvent} described */
+const eventItem = ({ description, ...event }) => {
+  const { text, aside } = description
+  const status = leadsTo[event.kind]
+  const [label, tone] = status ? statuses[status] : [capitalised(description.label), description.tone]
+  const summary = [
+    h("span", { class: "headline" }, label),
+    clockTime(event.occurredAt),
+    h(
+      "span",
+      { class: "about" },
+      text && quoted(text),
+      aside && quoted(`(${aside})`),
+      evidenceOf(event).map((schema) => h("code", { class: "evidence", title: "Native evidence" }, schema))
+    )
+  ]
+  return h(
+    "li",
+    { class: `event ${tone}` },
+    disclosure(summary, () => jsonBlock(event, withoutContent(event)))
+  )
+}
+
+/** @param {{ event: DescribedEvent, before: DescribedEvent | undefined }} props */
+const Entry = ({ event, before }) =>
+  useMemo(() => {
+    const day = dayOf(event.occurredAt)
+    return [day !== (before && dayOf(before.occurredAt)) && h("li", { class: "day" }, day), eventItem(event)]
+  }, [event])
+
+/** @param {ReadonlyArray<DescribedEvent>} events */
+export const timeline = (events) =>
+  h(
+    "ol",
+    { class: "timeline" },
+    events.map((event, index) => h(Entry, { event, before: events[index - 1] }))
+  )

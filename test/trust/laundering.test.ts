@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, FastCheck as fc } from "effect"
-import { Harness } from "effect-harness"
-import { inMemory, journal, kinds, paused, sam, through } from "../harness/desk.js"
-import { clerk, lookup, type Proposal, pay, proposing, readEmail, start, verdicts, verdictsIn } from "./payments.js"
+import { Agent, Harness, Policy, Tool } from "effect-harness"
+import { approve, inMemory, journal, key, kinds, paused, sam, through } from "../harness/desk.js"
+import { clerk, decisionsIn, lookup, type Proposal, pay, proposing, readEmail, start, verdicts, verdictsIn } from "./payments.js"
 
 const options = { fastCheck: { seed: 19, numRuns: 10 } }
 
@@ -145,5 +145,80 @@ describe("verdicts are the same", () => {
         expect(yield* verdictsIn(runId)).toEqual(yield* undisturbed(calls))
       }).pipe(inMemory()),
     options
+  )
+})
+
+describe("in a team", () => {
+  const delegate = (name: string, task: string): Proposal => ({ name, input: { task } })
+  const asTool = (agent: Agent.Agent<unknown>) => Agent.asTool(agent, { description: "Helps" })
+  const childOf = (runId: string) =>
+    Effect.map(
+      journal({ ...key, runId }),
+      (events) => events.find((event) => event.kind === "child.started")?.data.runId ?? ""
+    )
+
+  it.effect.prop(
+    "no value is laundered by a subagent's task or output",
+    [value],
+    ([value]) =>
+      Effect.gen(function* () {
+        const agent = clerk({ email: value, tools: [asTool(clerk({ record: (query) => query }, "payer"))] })
+        const turns = [readEmail, delegate("payer", `Pay ${value}`), lookup(value), pay(value), `Use ${value}`, pay(value)]
+        yield* start(agent, turns, { vouches: true })
+        const fromEmail = expect.stringContaining("appears only in the result of read_email")
+        expect(yield* decisionsIn(yield* childOf("r1"))).toMatchObject([{ verdict: "deny", reason: fromEmail }])
+        expect(yield* decisionsIn("r1")).toMatchObject([{ verdict: "deny", reason: fromEmail }])
+      }).pipe(inMemory()),
+    options
+  )
+
+  it.effect("a subagent at any depth trusts what its root does, and the root's session", () =>
+    Effect.gen(function* () {
+      const middle = clerk({ tools: [asTool(clerk({}, "payer"))] }, "middle")
+      const agent = clerk({ instructions: "RENT-1", record: () => "GOOD-1", tools: [asTool(middle)] })
+      const session = { sessionId: "s", vouches: true }
+      yield* start(agent, [], { ...session, runId: "r0", task: "OWN-1" })
+      const payments = ["RENT-1", "GOOD-1", "OWN-1", "MADE-UP"].map((account) => pay(account))
+      yield* start(agent, [lookup(), delegate("middle", "MADE-UP"), delegate("payer", "MADE-UP"), ...payments], session)
+      const payer = yield* Effect.flatMap(childOf("r1"), childOf)
+      expect(yield* verdictsIn(payer)).toEqual(["allow", "allow", "allow", "deny"])
+    }).pipe(inMemory())
+  )
+
+  it.effect("an agent's instructions count once the run has been handed to it", () =>
+    Effect.gen(function* () {
+      const agent = clerk({ instructions: "RENT-1", handoffs: [clerk({ instructions: "TAX-1" }, "billing")] })
+      const calls = [pay("TAX-1"), { name: "transfer_to_billing", input: {} }, pay("TAX-1"), pay("RENT-1")]
+      expect(yield* verdicts(agent, calls)).toEqual(["deny", "allow", "allow"])
+    }).pipe(inMemory())
+  )
+})
+
+describe("during a pause", () => {
+  const question = { name: "ask_user", input: { question: "Is it ASKED-1?" } }
+
+  it.effect.each([
+    [undefined, ["allow", "allow", "deny", "deny"]],
+    [false, ["deny", "deny", "deny", "deny"]]
+  ] as const)("with vouches: %s, the requester's answer and message give %j", ([vouches, said]) =>
+    Effect.gen(function* () {
+      const tools = [Tool.askUser()]
+      const { pendingId, resume } = paused(yield* start(clerk({ instructions: "OLD-1", tools }), [question], { vouches }))
+      yield* Harness.send({ ...sam, ...key, messageId: "m1", text: "Also SENT-1" })
+      yield* Harness.answer({ ...sam, ...key, pendingId, output: "Not ASKED-1, but SAID-1" })
+      const payments = ["SAID-1", "SENT-1", "ASKED-1", "OLD-1"].map((account) => pay(account))
+      yield* proposing(payments)(Harness.resume(clerk({ tools }), resume))
+      expect(yield* verdictsIn("r1")).toEqual(said)
+    }).pipe(inMemory())
+  )
+
+  it.effect("an approver's edit vouches for nothing, and is named as the source", () =>
+    Effect.gen(function* () {
+      const rule = Policy.trusted(["account"], { otherwise: (reason) => Policy.ask({ reason, editable: ["account"] }) })
+      const { pendingId, resume } = paused(yield* start(clerk({ rule }), [pay("EVIL-1")]))
+      yield* approve(pendingId, { input: { account: "TYPED-1" } })
+      const { pending } = paused(yield* proposing([pay("TYPED-1")])(Harness.resume(clerk({ rule }), resume)))
+      expect(pending).toMatchObject([{ reason: 'account "TYPED-1" appears only in an edit by kim' }])
+    }).pipe(inMemory())
   )
 })

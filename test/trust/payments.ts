@@ -49,9 +49,9 @@ export const clerk = (office: Office = {}, name = "clerk") =>
     policy: { pay: office.rule ?? Policy.trusted(["account"], { links: ["memo"], otherwise: Policy.deny }) }
   })
 
-/** A model that makes these calls, one in each step, whoever asks it. */
-export const proposing = (calls: ReadonlyArray<Proposal>, provider = "fake") => {
-  const left = calls.map((call) => ({ calls: [call] }))
+/** A model that makes these calls or says these texts, one in each step, whoever asks it. */
+export const proposing = (calls: ReadonlyArray<Proposal | string>, provider = "fake") => {
+  const left = calls.map((call) => (typeof call === "string" ? call : { calls: [call] }))
   return Effect.provide(FakeProvider.layer(() => left.shift() ?? "Done.", { provider }))
 }
 
@@ -65,7 +65,7 @@ export const verdictsIn = (runId: string) => Effect.map(decisionsIn(runId), (all
 
 export const start = (
   agent: Agent.Agent<unknown>,
-  calls: ReadonlyArray<Proposal>,
+  calls: ReadonlyArray<Proposal | string>,
   request: Partial<RunRequest> = {}
 ): Effect.Effect<RunOutcome<unknown>, unknown, Harness.Harness> =>
   proposing(calls)(Harness.run(agent, { ...sam, runId: "r1", task: "Pay the invoice", ...request }))

@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { Attachment } from "../contract/Attachment.js"
+import type { Carrier } from "../contract/Extension.js"
 import { isJsonObject, type Json } from "../contract/Json.js"
 import { currentRedaction } from "../contract/logFailure.js"
 import type { OutputPart } from "../contract/Message.js"
@@ -38,9 +40,9 @@ export const redactText = (redactors: Redactors, text: string): string => {
   }
 }
 
-/** Has the failures that `work` logs redacted. */
+/** Has the failures that `work` logs redacted. Effect's own note of a failed fiber, at debug level, would not be. */
 export const redactingLogs = <A, E, R>(redactors: Redactors, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  redactors.length === 0 ? work : Effect.locally(work, currentRedaction, (text) => redactText(redactors, text))
+  redactors.length === 0 ? work : work.pipe(Effect.locally(currentRedaction, (text: string) => redactText(redactors, text)), Effect.withUnhandledErrorLogLevel(Option.none()))
 
 /** Keys and numbers too. A number that has to be redacted becomes text. */
 export const redactJson = (redactors: Redactors, value: Json): Json => {
@@ -92,11 +94,15 @@ const redactResult = (redactors: Redactors, result: ToolResult): ToolResult =>
     ? withAttachments(redactors, within(redactors, result, "output", "vouches"))
     : within(redactors, result, "reason")
 
-const redactFailure = <A extends RunFailure>(redactors: Redactors, error: A): A => {
-  const safe: RunFailure = within(redactors, error, "message")
-  if (safe._tag === "LifecycleViolation") return { ...error, ...within(redactors, safe, "event") }
-  if (!("extensions" in safe) || !safe.extensions) return { ...error, ...safe }
-  return { ...error, ...safe, extensions: safe.extensions.map((extension) => within(redactors, extension, "data")) }
+/** Those of a failure hold the vendor's error, and are never sent back to it. */
+const withExtensions = <A extends Carrier>(redactors: Redactors, carrier: A): A =>
+  carrier.extensions
+    ? { ...carrier, extensions: carrier.extensions.map((extension) => within(redactors, extension, "data")) }
+    : carrier
+
+const redactFailure = (redactors: Redactors, error: RunFailure): RunFailure => {
+  if (error._tag === "LifecycleViolation") return within(redactors, error, "message", "event")
+  return within(redactors, "extensions" in error ? withExtensions(redactors, error) : error, "message")
 }
 
 /** A vendor checks the signature of reasoning, and a call is matched to its record by its input. */
@@ -147,5 +153,8 @@ const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] 
 }
 
 /** Only fields of free text are touched: never an id, a hash, a key or a provider's own state. */
-export const redactDraft = (redactors: Redactors, draft: Draft): Draft =>
-  redactors.length === 0 ? draft : ({ ...draft, data: redactData(redactors, draft) } as Draft)
+export const redactDraft = (redactors: Redactors, draft: Draft): Draft => {
+  if (redactors.length === 0) return draft
+  const safe = { ...draft, data: redactData(redactors, draft) } as Draft
+  return draft.kind === "model.failed" || draft.kind === "run.failed" ? withExtensions(redactors, safe) : safe
+}

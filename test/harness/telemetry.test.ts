@@ -5,7 +5,7 @@ import * as Otlp from "@effect/opentelemetry/Otlp"
 import { FetchHttpClient } from "@effect/platform"
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
-import { Harness } from "effect-harness"
+import { Agent, Harness, type Json, Policy, Quota, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { approve, inMemory, makeDesk, paused, refund, request } from "./desk.js"
 
@@ -16,6 +16,7 @@ interface Span extends Attributed {
   readonly name: string
   readonly spanId: string
   readonly parentSpanId?: string
+  readonly events: Array<Attributed & { name: string }>
 }
 interface Export {
   readonly resourceSpans?: Array<{ scopeSpans: Array<{ spans: Array<Span> }> }>
@@ -28,6 +29,12 @@ interface Export {
 
 const attributesOf = ({ attributes }: Attributed) =>
   Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]))
+
+const pathsOf = (spans: ReadonlyArray<Span>): Array<string> => {
+  const pathOf = (span?: Span): string =>
+    span ? `${pathOf(spans.find(({ spanId }) => spanId === span.parentSpanId))}/${span.name}` : ""
+  return spans.map(pathOf).sort()
+}
 
 /** Runs a program, and gives what an OTLP receiver on loopback got from it. */
 const exported = <A, E, R>(program: Effect.Effect<A, E, R>) =>
@@ -65,9 +72,7 @@ const pauseAndResume = (afterPaying: () => Effect.Effect<unknown, unknown>) =>
 it.live("an OTLP receiver gets nested spans with token counts, and no content", () =>
   Effect.gen(function* () {
     const { spans, metrics, text } = yield* exported(pauseAndResume(() => Effect.withSpan(Effect.void, "bank")))
-    const pathOf = (span?: Span): string =>
-      span ? `${pathOf(spans.find(({ spanId }) => spanId === span.parentSpanId))}/${span.name}` : ""
-    expect(spans.map(pathOf).sort()).toEqual([
+    expect(pathsOf(spans)).toEqual([
       "/ticket",
       "/ticket/invoke_agent desk",
       "/ticket/invoke_agent desk",
@@ -125,4 +130,64 @@ it.live("content is exported on request, and nothing when tracing is off", () =>
     const untraced = Effect.withTracerEnabled(Harness.run(makeDesk().agent(), { ...request, runId: "r2" }), false)
     expect((yield* exported(untraced)).spans).toEqual([])
   }).pipe(Effect.provide(FakeProvider.layer(script)), inMemory({ captureContent: true }))
+)
+
+const inTurn = (...turns: Array<string | { name: string; input: Json }>) =>
+  Effect.provide(
+    FakeProvider.layer(() => {
+      const turn = turns.shift() ?? "Done"
+      return typeof turn === "string" ? turn : { calls: [turn] }
+    })
+  )
+
+it.live("a subagent's spans are under its call, before a pause and after it, and the pause is no error", () =>
+  Effect.gen(function* () {
+    const tools = [Agent.asTool(makeDesk().agent(), { description: "Refunds" })]
+    const front = Agent.make("front", { instructions: "Delegate.", tools })
+    const { spans } = yield* exported(
+      Effect.gen(function* () {
+        const pause = paused(yield* Harness.run(front, request))
+        yield* approve(pause.pendingId)
+        yield* Harness.resume(front, pause.resume)
+      })
+    )
+    const child = "/invoke_agent front/execute_tool desk/invoke_agent desk"
+    const below = [child, child, `${child}/chat`, `${child}/chat`, `${child}/execute_tool refund`]
+    expect(pathsOf(spans).filter((path) => path.includes("invoke_agent desk"))).toEqual(below)
+    const calls = spans.filter(({ name }) => name === "execute_tool desk").map(attributesOf)
+    expect(calls.map((call) => call["effect_harness.tool.waiting"])).toEqual([true, undefined])
+    expect(JSON.stringify(spans)).not.toContain("error.type")
+  }).pipe(inTurn({ name: "desk", input: { task: "Refund" } }, refund(25_000)), inMemory())
+)
+
+it.live("guards, handoffs, refusals and waits are events on the run's span, with no content", () =>
+  Effect.gen(function* () {
+    const tools = [...makeDesk().agent().tools.values(), Tool.askUser()]
+    const quota = Quota.make("daily", { max: 1, per: "day" })
+    const billing = Agent.make("billing", {
+      instructions: "Bill.",
+      tools,
+      policy: { refund: Policy.trusted(["orderId"], { otherwise: Policy.deny }) },
+      quotas: { refund: () => Quota.take(quota, { amount: 2, key: "secret customer" }) }
+    })
+    const front = Agent.make("front", { instructions: "Greet.", handoffs: [billing], guards: { input: [() => true] } })
+    const { spans, text } = yield* exported(Harness.run(front, { ...request, vouches: true }))
+    const marks = spans.flatMap(({ events }) => events).map((event) => [event.name, attributesOf(event)])
+    expect(marks).toMatchObject([
+      ["guard.decided", { "effect_harness.subject": "task", "effect_harness.verdict": "pass" }],
+      ["agent.changed", { "effect_harness.from": "front", "gen_ai.agent.name": "billing" }],
+      ["policy.decided", { "effect_harness.untrusted": { values: [{ stringValue: "orderId" }] } }],
+      ["policy.decided", { "effect_harness.rule": "quota:daily", "effect_harness.verdict": "deny" }],
+      ["wait.opened", { "effect_harness.wait": "question" }]
+    ])
+    const speakers = spans.filter(({ name }) => name === "chat").map((span) => attributesOf(span)["gen_ai.agent.name"])
+    expect(speakers).toEqual(["front", "billing", "billing", "billing"])
+    expect(text).not.toContain("secret")
+  }).pipe(
+    inTurn({ name: "transfer_to_billing", input: {} }, refund(1, "secret"), refund(1), {
+      name: "ask_user",
+      input: { question: "secret?" }
+    }),
+    inMemory()
+  )
 )

@@ -5,10 +5,12 @@ import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import type { MetricLabel } from "effect/MetricLabel"
 import * as Option from "effect/Option"
+import { isNotUndefined } from "effect/Predicate"
+import * as Record from "effect/Record"
 import type * as Tracer from "effect/Tracer"
 import type { AgentEvent, EventOf } from "../../contract/AgentEvent.js"
 import type { RunUsage } from "../../contract/Usage.js"
-import { inputOf, statusOf } from "../../lifecycle/State.js"
+import { type Call, inputOf, statusOf } from "../../lifecycle/State.js"
 import { millisIn } from "../../lifecycle/time.js"
 import type { Journal } from "../journal/Journal.js"
 import * as metrics from "./metrics.js"
@@ -20,6 +22,7 @@ import {
   runAttributes,
   usageAttributes
 } from "./spanAttributes.js"
+import { markOf } from "./spanEvents.js"
 
 /** An operation that has started. Its labels go on both its span and its metrics. */
 interface Operation {
@@ -34,12 +37,17 @@ const annotate = (span: Tracer.Span | undefined, attributes: Attributes): void =
   for (const name in attributes) if (attributes[name] !== undefined) span?.attribute(name, attributes[name])
 }
 
+/** Such a call may outlast the activation, and has a span in each that it is part of. */
+const isUnderWay = ({ stage }: Call): boolean =>
+  stage._tag === "Delegated" || stage._tag === "Awaiting" || stage._tag === "Answered"
+
 /** Turns what one activation commits into spans and metrics, under OpenTelemetry's GenAI conventions. */
 export class Telemetry {
   /** By step number or call id. */
   readonly #open = new Map<number | string, Operation>()
   readonly #run: Operation
   readonly #usageBefore: RunUsage
+  #agent: string
 
   constructor(
     readonly journal: Journal,
@@ -58,6 +66,8 @@ export class Telemetry {
     annotate(span, labels)
     annotate(span, runAttributes(state))
     if (journal.env.captureContent) annotate(span, requestContent(state))
+    this.#agent = state.agent
+    for (const call of state.calls.filter(isUnderWay)) this.#startTool(call, journal.now())
   }
 
   /** Spans that the tool makes become children of this one. */
@@ -66,6 +76,8 @@ export class Telemetry {
   }
 
   readonly observe = (event: AgentEvent): void => {
+    const mark = this.tracer && markOf(event)
+    if (mark) this.span.event(event.kind, nanos(millisIn(event.occurredAt)), Record.filter(mark, isNotUndefined))
     switch (event.kind) {
       case "model.started":
         this.#startStep(event)
@@ -76,11 +88,17 @@ export class Telemetry {
         this.#endStep(event)
         break
       case "tool.started":
-        this.#startTool(event)
+        this.#startTool(event.data, millisIn(event.occurredAt))
         break
       case "tool.completed":
       case "tool.uncertain":
         this.#endTool(event)
+        break
+      case "agent.changed":
+        this.#agent = event.data.to
+        break
+      case "guard.decided":
+        metrics.guards(1, { subject: event.data.subject, verdict: event.data.verdict }, this.ambient)
         break
       case "policy.decided":
         metrics.decisions(1, { "gen_ai.tool.name": event.data.tool, verdict: event.data.verdict }, this.ambient)
@@ -95,6 +113,10 @@ export class Telemetry {
     const { phase, usage } = state
     const now = this.journal.now()
     const status = statusOf(state)
+    for (const { callId } of phase._tag === "Paused" ? state.calls.filter(isUnderWay) : []) {
+      this.spanOf(callId)?.attribute("effect_harness.tool.waiting", true)
+      this.#end(callId, now)
+    }
     for (const id of this.#open.keys()) this.#end(id, now, "interrupted")
     annotate(this.span, {
       "gen_ai.usage.input_tokens": usage.inputTokens - this.#usageBefore.inputTokens,
@@ -108,13 +130,13 @@ export class Telemetry {
       metrics.outcomes(1, { "gen_ai.agent.name": state.started.agent, status }, this.ambient)
   }
 
-  #start(id: number | string, event: AgentEvent, name: string, labels: metrics.Labels): Tracer.Span | undefined {
-    const startedAt = millisIn(event.occurredAt)
+  #start(id: number | string, startedAt: number, name: string, labels: metrics.Labels): Tracer.Span | undefined {
     // A call that is tried again has no event for the end of the attempt before.
     this.#end(id, startedAt, "retried")
-    const kind = event.kind === "model.started" ? "client" : "internal"
+    const kind = typeof id === "number" ? "client" : "internal"
     const span = this.tracer?.span(name, Option.some(this.span), Context.empty(), [], nanos(startedAt), kind)
     annotate(span, labels)
+    span?.attribute("gen_ai.agent.name", this.#agent)
     this.#open.set(id, { span, labels, startedAt })
     return span
   }
@@ -133,7 +155,7 @@ export class Telemetry {
   #startStep(event: EventOf<"model.started">): void {
     const { step, model, origin = this.journal.state.manifest.provider, maxOutputTokens } = event.data
     const labels = { "gen_ai.operation.name": "chat", ...providerLabels(origin), "gen_ai.request.model": model }
-    const span = this.#start(step, event, model ? `chat ${model}` : "chat", labels)
+    const span = this.#start(step, millisIn(event.occurredAt), model ? `chat ${model}` : "chat", labels)
     annotate(span, { "gen_ai.request.max_tokens": maxOutputTokens, "effect_harness.step": step })
   }
 
@@ -153,10 +175,9 @@ export class Telemetry {
     this.#end(data.step, millisIn(occurredAt), kind === "model.failed" ? data.error.reason : undefined)
   }
 
-  #startTool(event: EventOf<"tool.started">): void {
-    const { callId, tool, effect } = event.data
+  #startTool({ callId, tool, effect }: Pick<Call, "callId" | "tool" | "effect">, at: number): void {
     const labels = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool }
-    const span = this.#start(callId, event, `execute_tool ${tool}`, labels)
+    const span = this.#start(callId, at, `execute_tool ${tool}`, labels)
     annotate(span, { "gen_ai.tool.call.id": callId, "effect_harness.tool.effect": effect })
     if (!this.journal.env.captureContent) return
     const call = this.journal.state.calls.findLast((open) => open.callId === callId)

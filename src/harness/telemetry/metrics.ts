@@ -43,3 +43,5 @@ export const cost: Recorder = recorder(counter("effect_harness.cost", "Cost of m
 export const outcomes: Recorder = recorder(counter("effect_harness.outcomes", "Pauses and ends of runs"), "{run}")
 
 export const decisions: Recorder = recorder(counter("effect_harness.policy.decisions", "Verdicts of rules"), "{call}")
+
+export const guards: Recorder = recorder(counter("effect_harness.guard.decisions", "Verdicts of guards"), "{text}")

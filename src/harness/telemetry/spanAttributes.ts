@@ -27,11 +27,12 @@ export const providerLabels = (provider: string): Readonly<Record<string, string
   return { "gen_ai.provider.name": conventionalNames.get(name) ?? name, "effect_harness.provider": provider }
 }
 
-export const runAttributes = ({ started: { request, agent } }: State): Attributes => ({
+export const runAttributes = ({ started: { request, agent, parent } }: State): Attributes => ({
   "gen_ai.agent.name": agent,
   "gen_ai.conversation.id": request.sessionId,
   "effect_harness.tenant.id": request.tenantId,
-  "effect_harness.run.id": request.runId
+  "effect_harness.run.id": request.runId,
+  "effect_harness.run.parent_id": parent?.runId
 })
 
 export const usageAttributes = (usage: TokenUsage): Attributes => ({

@@ -42,7 +42,12 @@ export const redactText = (redactors: Redactors, text: string): string => {
 
 /** Has the failures that `work` logs redacted. Effect's own note of a failed fiber, at debug level, would not be. */
 export const redactingLogs = <A, E, R>(redactors: Redactors, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  redactors.length === 0 ? work : work.pipe(Effect.locally(currentRedaction, (text: string) => redactText(redactors, text)), Effect.withUnhandledErrorLogLevel(Option.none()))
+  redactors.length === 0
+    ? work
+    : work.pipe(
+        Effect.locally(currentRedaction, (text: string) => redactText(redactors, text)),
+        Effect.withUnhandledErrorLogLevel(Option.none())
+      )
 
 /** Keys and numbers too. A number that has to be redacted becomes text. */
 export const redactJson = (redactors: Redactors, value: Json): Json => {

@@ -41,7 +41,11 @@ describe.each(Object.entries(stoppers))("a guard that %s", (_, stopper) => {
 
   it.effect("keeps a response from the caller and the journal, and its calls from running", () =>
     Effect.gen(function* () {
-      const turn = { reasoning: "secret", text: ["the ", "secret"], calls: [{ name: "ask_user", input: { question: "?" } }] }
+      const turn = {
+        reasoning: "secret",
+        text: ["the ", "secret"],
+        calls: [{ name: "ask_user", input: { question: "?" } }]
+      }
       const seen = yield* watch(guarded({ output: [stopper] }, [Tool.askUser()]), [turn])
       expect(JSON.stringify([seen, yield* journal()])).not.toMatch(/secret|delta|tool\.proposed/)
       expect(seen).toContainEqual(

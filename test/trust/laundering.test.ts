@@ -2,7 +2,18 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, FastCheck as fc } from "effect"
 import { Agent, Harness, Policy, Tool } from "effect-harness"
 import { approve, inMemory, journal, key, kinds, paused, sam, through } from "../harness/desk.js"
-import { clerk, decisionsIn, lookup, type Proposal, pay, proposing, readEmail, start, verdicts, verdictsIn } from "./payments.js"
+import {
+  clerk,
+  decisionsIn,
+  lookup,
+  type Proposal,
+  pay,
+  proposing,
+  readEmail,
+  start,
+  verdicts,
+  verdictsIn
+} from "./payments.js"
 
 const options = { fastCheck: { seed: 19, numRuns: 10 } }
 
@@ -163,7 +174,14 @@ describe("in a team", () => {
     ([value]) =>
       Effect.gen(function* () {
         const agent = clerk({ email: value, tools: [asTool(clerk({ record: (query) => query }, "payer"))] })
-        const turns = [readEmail, delegate("payer", `Pay ${value}`), lookup(value), pay(value), `Use ${value}`, pay(value)]
+        const turns = [
+          readEmail,
+          delegate("payer", `Pay ${value}`),
+          lookup(value),
+          pay(value),
+          `Use ${value}`,
+          pay(value)
+        ]
         yield* start(agent, turns, { vouches: true })
         const fromEmail = expect.stringContaining("appears only in the result of read_email")
         expect(yield* decisionsIn(yield* childOf("r1"))).toMatchObject([{ verdict: "deny", reason: fromEmail }])
@@ -203,7 +221,9 @@ describe("during a pause", () => {
   ] as const)("with vouches: %s, the requester's answer and message give %j", ([vouches, said]) =>
     Effect.gen(function* () {
       const tools = [Tool.askUser()]
-      const { pendingId, resume } = paused(yield* start(clerk({ instructions: "OLD-1", tools }), [question], { vouches }))
+      const { pendingId, resume } = paused(
+        yield* start(clerk({ instructions: "OLD-1", tools }), [question], { vouches })
+      )
       yield* Harness.send({ ...sam, ...key, messageId: "m1", text: "Also SENT-1" })
       yield* Harness.answer({ ...sam, ...key, pendingId, output: "Not ASKED-1, but SAID-1" })
       const payments = ["SAID-1", "SENT-1", "ASKED-1", "OLD-1"].map((account) => pay(account))

@@ -70,7 +70,8 @@ export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }
     let hasFinishedCall = false
     const listener: Listener = {
       mayOwn: Effect.fnUntraced(function* ({ isSuspect }) {
-        if (isSuspect && !solo.enter(key)) return false
+        // Only a recovery says whether the run is a suspect.
+        if (isSuspect !== undefined && !(isSuspect ? solo.enter(key) : solo.join(key))) return false
         hasOwned = yield* line.keep(key.runId, slot)
         if (!hasOwned) line.wantSlot(key.runId)
         return hasOwned
@@ -98,7 +99,7 @@ export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }
       const reason = `The server stopped each time that it called reconcile (limits.maxRecoveries is ${maxRecoveries}). A person has to settle the write`
       return yield* note(key, { reason, lasts: true })
     }
-    if (crashes > 0 && !solo.enter(key)) return
+    if (!(crashes > 0 ? solo.enter(key) : solo.join(key))) return
     if (!(yield* rows.mark(key, ({ setback }, now) => beforeLook(setback, now)))) return
     let canGoOn = false
     const mayOwn = () =>

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import type { Agent } from "../agent/Agent.js"
+import { type Agent, isAgent } from "../agent/Agent.js"
 import type { Harness } from "../harness/Service.js"
 import type { Options } from "../harness/settings.js"
 import type { Provider } from "../provider/Provider.js"
@@ -37,9 +37,6 @@ export type ErrorOf<A extends AnyApp> = Layer.Layer.Error<ServicesOf<A>>
 export type NeedsOf<A extends AnyApp> =
   | Layer.Layer.Context<ServicesOf<A>>
   | Exclude<AgentNeeds<A["agents"][number]> | Layer.Layer.Context<ProviderOf<A>>, Layer.Layer.Success<ServicesOf<A>>>
-
-const isAgent = (value: unknown): value is Agent<unknown> =>
-  Predicate.isRecord(value) && typeof value.name === "string" && value.tools instanceof Map
 
 const faultIn = (exports: unknown): string | undefined => {
   if (!Predicate.isRecord(exports)) return "is not a module"

@@ -4,8 +4,8 @@ import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { Id } from "../contract/Identity.js"
 
-/** None implies another. */
-export const Permission = Schema.Literal("read", "start", "approve")
+/** None implies another. `chat` is for end users: it reaches only the caller's own runs, and not all of those. */
+export const Permission = Schema.Literal("read", "start", "approve", "delete", "chat")
 export type Permission = typeof Permission.Type
 
 /** Who is calling. Permissions open routes; roles are what policy rules and approval terms see. */

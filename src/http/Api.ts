@@ -25,10 +25,13 @@ import {
   SessionBusy
 } from "../contract/errors.js"
 import { Id } from "../contract/Identity.js"
-import { ListRequest } from "../contract/Queries.js"
+import { ListRequest, UsageReport, UsageRequest } from "../contract/Queries.js"
 import { RunSnapshot } from "../contract/RunView.js"
 import * as Bodies from "./bodies.js"
-import { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
+import { AgUiBody } from "./chat/agUi.js"
+import { AiSdkBody } from "./chat/aiSdk.js"
+import { BodyTooLarge, CallbackNotFound, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
+import { period, SearchParams } from "./search.js"
 
 export class Caller extends Context.Tag("effect-harness/http/Caller")<
   Caller,
@@ -53,7 +56,7 @@ export class Authentication extends HttpApiMiddleware.Tag<Authentication>()("eff
 }) {}
 
 const isAboutTheCaller = ({ reason }: DecisionRefused): boolean =>
-  reason === "self_approval" || reason === "missing_role"
+  reason === "self_approval" || reason === "missing_role" || reason === "not_requester"
 
 const refusal = (
   status: number,
@@ -89,9 +92,12 @@ const StartFailure = Schema.Union(
 )
 
 // The router decodes a path's parameters, but the derived client does not encode them.
-const RunPath = Schema.Struct({
-  runId: Schema.transform(Schema.String, Id, { decode: (id) => id, encode: encodeURIComponent })
-})
+const PathId = Schema.transform(Schema.String, Id, { decode: (id) => id, encode: encodeURIComponent })
+const RunPath = Schema.Struct({ runId: PathId })
+const AgentPath = Schema.Struct({ agent: PathId })
+
+const EventStream = HttpApiSchema.Text({ contentType: "text/event-stream" })
+const ChatFailure = Schema.Union(...StartFailure.members, ...AnswerFailure.members)
 
 const wholeNumber = (min: number, max: number) => Schema.NumberFromString.pipe(Schema.int(), Schema.between(min, max))
 const paging = (max: number) => ({
@@ -104,6 +110,9 @@ const Switch = Schema.optional(Schema.BooleanFromString)
 const about = (summary: string, description: string) => OpenApi.annotations({ summary, description })
 
 const IN_CHARGE = "Needs `approve`, or `start` for the caller's own run."
+const TO_READ = "Needs `read`, or `chat` for the caller's own."
+const BY_LABEL = "`metadata.KEY=VALUE` selects by a label."
+const AS_REQUESTER = "Needs `start` or `chat`, and the caller has to be the run's requester."
 
 // Each group has a title, since in a host's API both would otherwise be given this API's.
 const runs = HttpApiGroup.make("runs")
@@ -117,13 +126,35 @@ const runs = HttpApiGroup.make("runs")
       .setPayload(Bodies.StartBody)
       .addSuccess(Bodies.Started, { status: 202 })
       .addError(StartFailure)
-      .annotateContext(about("Start a run", "Needs `start`. Answers once the start is durable, and the run goes on."))
+      .annotateContext(
+        about("Start a run", "Needs `start` or `chat`. Answers once the start is durable, and the run goes on.")
+      )
   )
   .add(
     HttpApiEndpoint.get("list", "/runs")
-      .setUrlParams(Exact({ ...paging(1_000), ...ListRequest.pick("status", "sessionId", "actorId").fields }))
+      .setUrlParams(SearchParams({ ...paging(1_000), ...ListRequest.pick("status", "rootId").fields }))
       .addSuccess(Bodies.RunPage)
-      .annotateContext(about("List runs, newest first", "Needs `read`."))
+      .annotateContext(about("List runs, newest first", `${TO_READ} ${BY_LABEL}`))
+  )
+  .add(
+    HttpApiEndpoint.del("removeAll", "/runs")
+      .setUrlParams(SearchParams({ includeOpen: Switch }))
+      .addSuccess(Bodies.Removed)
+      .annotateContext(about("Delete the runs that match", `Needs \`delete\`, and at least one filter. ${BY_LABEL}`))
+  )
+  .add(
+    HttpApiEndpoint.del("remove", "/runs/:runId")
+      .setPath(RunPath)
+      .setUrlParams(Exact({ includeOpen: Switch }))
+      .addSuccess(Bodies.Removed)
+      .addError(withStatus(404, RunNotFound))
+      .annotateContext(about("Delete a run", "Needs `delete`."))
+  )
+  .add(
+    HttpApiEndpoint.get("usage", "/usage")
+      .setUrlParams(Exact({ ...period, by: UsageRequest.fields.by }))
+      .addSuccess(UsageReport)
+      .annotateContext(about("Get tokens and cost, by day, actor, agent or model", "Needs `read`."))
   )
   .add(
     HttpApiEndpoint.get("inbox", "/inbox")
@@ -136,21 +167,21 @@ const runs = HttpApiGroup.make("runs")
       .setPath(RunPath)
       .addSuccess(RunSnapshot)
       .addError(ReadFailure)
-      .annotateContext(about("Get a run, with its transcript and outcome", "Needs `read`."))
+      .annotateContext(about("Get a run, with its transcript and outcome", TO_READ))
   )
   .add(
     HttpApiEndpoint.get("events", "/runs/:runId/events")
       .setPath(RunPath)
-      .setUrlParams(Schema.Struct({ after: Sequence, follow: Switch, describe: Switch }))
+      .setUrlParams(Schema.Struct({ after: Sequence, follow: Switch, describe: Switch, deltas: Switch }))
       .setHeaders(Schema.Struct({ "last-event-id": Sequence }))
-      .addSuccess(HttpApiSchema.Text({ contentType: "text/event-stream" }))
+      .addSuccess(EventStream)
       .addSuccess(HttpApiSchema.NoContent)
       .addError(ReadFailure)
       .addError(TooMany)
       .annotateContext(
         about(
           "Follow a run's events",
-          "Needs `read`. Server-sent events, each with its sequence number as its id. 204 once nothing more can come."
+          `${TO_READ} Server-sent events, each with its sequence number as its id. 204 once nothing more can come.`
         )
       )
   )
@@ -166,7 +197,26 @@ const runs = HttpApiGroup.make("runs")
       .setPath(RunPath)
       .setPayload(Bodies.DecideBody)
       .addError(AnswerFailure)
-      .annotateContext(about("Approve or reject a call", "Needs `approve`. The run resumes by itself."))
+      .annotateContext(
+        about(
+          "Approve or reject a call",
+          "Needs `approve`, or `chat` where the terms let the requester. The run resumes by itself."
+        )
+      )
+  )
+  .add(
+    HttpApiEndpoint.post("answer", "/runs/:runId/answer")
+      .setPath(RunPath)
+      .setPayload(Bodies.AnswerBody)
+      .addError(AnswerFailure)
+      .annotateContext(about("Answer a question", `${AS_REQUESTER} The run resumes by itself.`))
+  )
+  .add(
+    HttpApiEndpoint.post("send", "/runs/:runId/send")
+      .setPath(RunPath)
+      .setPayload(Bodies.SendBody)
+      .addError(AnswerFailure)
+      .annotateContext(about("Send a message to a run in progress", AS_REQUESTER))
   )
   .add(
     HttpApiEndpoint.post("settle", "/runs/:runId/settle")
@@ -187,7 +237,7 @@ const runs = HttpApiGroup.make("runs")
       .addSuccess(Bodies.Cancelled)
       .addError(ReadFailure)
       .addError(TooLarge)
-      .annotateContext(about("Cancel a run", IN_CHARGE))
+      .annotateContext(about("Cancel a run", "Needs `approve`, or `start` or `chat` for the caller's own run."))
   )
   .add(
     HttpApiEndpoint.post("retry", "/runs/:runId/retry")
@@ -204,6 +254,33 @@ const runs = HttpApiGroup.make("runs")
       .addError(Schema.Union(...ReadFailure.members, ...Unfit.members, withStatus(409, RunBusy), TooLarge))
       .annotateContext(about("Move a run that waits to another provider", IN_CHARGE))
   )
+  .add(
+    HttpApiEndpoint.post("chat", "/agents/:agent/chat")
+      .setPath(AgentPath)
+      .setPayload(AiSdkBody)
+      .addSuccess(EventStream)
+      .addError(ChatFailure)
+      .annotateContext(about("Chat, in the AI SDK's UI message stream", "Needs `chat`."))
+  )
+  .add(
+    HttpApiEndpoint.get("chatStream", "/agents/:agent/chat/:chatId/stream")
+      .setPath(Schema.Struct({ agent: PathId, chatId: PathId }))
+      .setUrlParams(Schema.Struct({ wait: Switch }))
+      .addSuccess(EventStream)
+      .addSuccess(HttpApiSchema.NoContent)
+      .addError(ChatFailure)
+      .annotateContext(
+        about("Get a chat's last reply again, and the rest of it", "Needs `chat`. 204 if there is none.")
+      )
+  )
+  .add(
+    HttpApiEndpoint.post("agUi", "/agents/:agent/ag-ui")
+      .setPath(AgentPath)
+      .setPayload(AgUiBody)
+      .addSuccess(EventStream)
+      .addError(ChatFailure)
+      .annotateContext(about("Chat, in AG-UI", "Needs `chat`."))
+  )
   .addError(withStatus(400, InvalidRequest))
   .addError(withStatus(403, Forbidden))
   .middleware(Authentication)
@@ -216,7 +293,17 @@ const server = HttpApiGroup.make("server")
       .addSuccess(Schema.Struct({ status: Schema.Literal("ok") }))
       .annotateContext(about("Whether the server can read and write its store", "Needs no credential."))
   )
-  .annotateContext(OpenApi.annotations({ title: "server", description: "The state of the agents' server." }))
+  .add(
+    HttpApiEndpoint.post("callback", "/v1/callbacks/:token")
+      .setPath(Schema.Struct({ token: Schema.String }))
+      .setPayload(Bodies.CallbackBody)
+      .addError(withStatus(400, InvalidRequest))
+      .addError(withStatus(404, CallbackNotFound))
+      .addError(withStatus(409, DecisionRefused))
+      .addError(TooLarge)
+      .annotateContext(about("Give a waiting tool its result", "Needs only the token. The run resumes by itself."))
+  )
+  .annotateContext(OpenApi.annotations({ title: "server", description: "Routes that need no credential." }))
 
 /** The routes, with their schemas and errors. */
 export class Api extends HttpApi.make("effect-harness")

@@ -16,21 +16,26 @@ import type { AuditRecord } from "../contract/AuditRecord.js"
 import { type Budget, DurationInput, tightestBudget } from "../contract/Budget.js"
 import type { EventsRequest } from "../contract/Commands.js"
 import type * as Errors from "../contract/errors.js"
-import type { ListRequest, PageRequest } from "../contract/Queries.js"
+import type { Json } from "../contract/Json.js"
+import type { ListRequest, PageRequest, UsageReport, UsageRequest } from "../contract/Queries.js"
 import type { Page, RunSnapshot, RunSummary } from "../contract/RunView.js"
 import { Api } from "./Api.js"
 import type {
+  AnswerBody,
   CancelBody,
   Cancelled,
   DecideBody,
   InboxItem,
   MigrateBody,
+  Removed,
   RetryBody,
+  SendBody,
   SettleBody,
   StartBody
 } from "./bodies.js"
-import type { BodyTooLarge, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
+import type { BodyTooLarge, CallbackNotFound, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 import { followEvents } from "./followEvents.js"
+import { toParams } from "./search.js"
 
 export interface Options {
   /** Where the API is mounted, without `/v1`. */
@@ -57,6 +62,8 @@ type StartError =
   CallError | BodyTooLarge | TenantBusy | Unfit | Errors.RunConflict | Errors.SessionBusy | Errors.JournalCorrupt
 
 type Run = { readonly runId: string }
+type Search = Pick<ListRequest, "sessionId" | "actorId" | "agent" | "from" | "to" | "metadata">
+type Deleting = { readonly includeOpen?: boolean | undefined }
 
 export interface Client {
   readonly me: Effect.Effect<Principal, CallError>
@@ -65,9 +72,18 @@ export interface Client {
   readonly get: (run: Run) => Effect.Effect<RunSnapshot, ReadError>
   readonly list: (request?: Omit<ListRequest, "tenantId">) => Effect.Effect<Page<RunSummary>, CallError>
   readonly inbox: (request?: Omit<PageRequest, "tenantId">) => Effect.Effect<Page<InboxItem>, CallError>
+  readonly usage: (request?: Omit<UsageRequest, "tenantId">) => Effect.Effect<UsageReport, CallError>
+  readonly remove: (request: Run & Deleting) => Effect.Effect<typeof Removed.Type, CallError | Errors.RunNotFound>
+  readonly removeAll: (request: Search & Deleting) => Effect.Effect<typeof Removed.Type, CallError>
   /** Each event once and in order, across dropped connections. It follows the run to its end unless `follow` is false. */
   readonly events: (request: Omit<EventsRequest, "tenantId">) => Stream.Stream<AgentEvent, ReadError | TenantBusy>
   readonly decide: (request: Run & DecideBody) => Effect.Effect<void, AnswerError>
+  readonly answer: (request: Run & AnswerBody) => Effect.Effect<void, AnswerError>
+  readonly callback: (request: {
+    readonly token: string
+    readonly output: Json
+  }) => Effect.Effect<void, CallError | BodyTooLarge | CallbackNotFound | Errors.DecisionRefused>
+  readonly send: (request: Run & SendBody) => Effect.Effect<void, AnswerError>
   readonly settle: (request: Run & SettleBody) => Effect.Effect<void, AnswerError>
   readonly cancel: (request: Run & CancelBody) => Effect.Effect<typeof Cancelled.Type, ReadError | BodyTooLarge>
   /** Gives the successor of a run that failed or was limited. Asked again, it gives the same one. */
@@ -106,10 +122,21 @@ export const make = Effect.fnUntraced(function* (
     health: Effect.asVoid(server.health()),
     start: ({ budget, ...rest }) => runs.start({ payload: { ...rest, budget: budget && inMillis(budget) } }),
     get: ({ runId }) => runs.get({ path: { runId } }),
-    list: (request = {}) => runs.list({ urlParams: without(request) }),
+    list: (request = {}) => runs.list({ urlParams: toParams(without(request)) }),
+    usage: (request = {}) => runs.usage({ urlParams: toParams(without(request, "actorId")) }),
+    remove: ({ runId, includeOpen }) => runs.remove({ path: { runId }, urlParams: { includeOpen } }),
+    removeAll: (request) => runs.removeAll({ urlParams: toParams(request) }),
     inbox: (request = {}) => runs.inbox({ urlParams: without(request, "actorId") }),
     events: (request) => followEvents(httpClient, request),
     decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload: without(payload, "actorId") }),
+    answer: ({ runId, pendingId, output }) => runs.answer({ path: { runId }, payload: { pendingId, output } }),
+    // The request's span would hold its URL.
+    callback: ({ token, output }) =>
+      Effect.withTracerEnabled(
+        server.callback({ path: { token: encodeURIComponent(token) }, payload: { output } }),
+        false
+      ),
+    send: ({ runId, messageId, text }) => runs.send({ path: { runId }, payload: { messageId, text } }),
     settle: ({ runId, ...payload }) => runs.settle({ path: { runId }, payload: without(payload, "actorId") }),
     cancel: ({ runId, ...payload }) => runs.cancel({ path: { runId }, payload }),
     retry: ({ runId, budget }) => runs.retry({ path: { runId }, payload: { budget: budget && inMillis(budget) } }),

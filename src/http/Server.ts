@@ -10,6 +10,7 @@ import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { type Configurable, configOf } from "../contract/configurable.js"
 import { describeError } from "../contract/describe.js"
+import { untracedCallbacks } from "./callbacks.js"
 import type { Needs } from "./handlers.js"
 import { makeApp } from "./httpApp.js"
 import type { AppOptions } from "./settings.js"
@@ -73,7 +74,8 @@ export const layer = (options: Options = {}): Layer.Layer<Server, ListenError, N
           server.closeAllConnections()
         })
       )
-      server.on("request", yield* NodeHttpServer.makeHandler(yield* Scope.extend(app, appScope)))
+      const handler = NodeHttpServer.makeHandler(yield* Scope.extend(app, appScope))
+      server.on("request", yield* untracedCallbacks(handler))
       // An empty host, as from an unset variable, would mean every interface.
       return { url: yield* listen(server, options.host || "127.0.0.1", options.port ?? 8787) }
     })

@@ -1,5 +1,14 @@
 import * as Schema from "effect/Schema"
-import { CancelRequest, DecideRequest, Exact, RetryRequest, SettleRequest } from "../contract/Commands.js"
+import {
+  CallbackAnswer,
+  CancelRequest,
+  DecideRequest,
+  Exact,
+  QuestionAnswer,
+  RetryRequest,
+  SendRequest,
+  SettleRequest
+} from "../contract/Commands.js"
 import { Id, RunStatus } from "../contract/Identity.js"
 import { RunRequest } from "../contract/RunRequest.js"
 import { InboxRun, RunSummary } from "../contract/RunView.js"
@@ -29,6 +38,14 @@ export type DecideBody = typeof DecideBody.Type
 export const SettleBody = Exact(SettleRequest.omit("tenantId", "runId", "actorId", "roles").fields)
 export type SettleBody = typeof SettleBody.Type
 
+export const AnswerBody = QuestionAnswer.pick("pendingId", "output")
+export type AnswerBody = typeof AnswerBody.Type
+
+export const CallbackBody = CallbackAnswer.pick("output")
+
+export const SendBody = SendRequest.pick("messageId", "text")
+export type SendBody = typeof SendBody.Type
+
 export const CancelBody = CancelRequest.pick("reason")
 export type CancelBody = typeof CancelBody.Type
 
@@ -45,6 +62,9 @@ export const Started = Schema.Struct({ runId: Schema.String })
 
 /** `cancelling`: a write is in flight, and the run ends once its result is recorded. An ended run keeps its status. */
 export const Cancelled = Schema.Struct({ status: Schema.Literal(...RunStatus.literals, "cancelling") })
+
+/** `spared` runs matched, and were kept for want of `includeOpen`. */
+export const Removed = Schema.Struct({ removed: Schema.Int, spared: Schema.Int })
 
 export type InboxItem = InboxRun
 

@@ -12,3 +12,6 @@ export class ServiceUnavailable extends Schema.TaggedError<ServiceUnavailable>()
 
 /** The credential has sent too many requests. Nothing was done, and `retry-after` says when to send it again. */
 export class RateLimited extends Schema.TaggedError<RateLimited>()("RateLimited", { limit: Schema.Int, message }) {}
+
+/** No call waits for this token. It says nothing of whether there is such a tenant or run. */
+export class CallbackNotFound extends Schema.TaggedError<CallbackNotFound>()("CallbackNotFound", { message }) {}

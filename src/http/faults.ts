@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { logRedacted } from "../app/logRedacted.js"
 import { describeError } from "../contract/describe.js"
 import { ServiceUnavailable } from "./errors.js"
 
@@ -24,7 +25,7 @@ export const concealFaults = <A, E extends { readonly _tag: string }, R>(
 ): Effect.Effect<A, Exclude<E, Extract<E, Fault>> | ServiceUnavailable, R> =>
   Effect.catchIf(effect, isFault<E>, (fault: Fault) =>
     Effect.zipRight(
-      Effect.logWarning(`${fault._tag}: ${describeError(fault)}`),
+      logRedacted(Effect.logWarning, `${fault._tag}: ${describeError(fault)}`),
       new ServiceUnavailable({ message: `${publicMessages[fault._tag]}. Try again later` })
     )
   )

@@ -37,6 +37,7 @@ export const layerHandlers = <Id extends string, Groups extends HttpApiGroup.Htt
   // The host's copy of our groups has its prefix and its middleware. The id of an API exists only as a type.
   const api = hostApi as unknown as typeof Api
   defining("Server", () => {
+    demand(!options.allowedOrigins?.length, "in your own HttpApi, allow origins with HttpApiBuilder.middlewareCors")
     for (const group of Object.keys(Api.groups)) {
       const remedy = `Add Api with addHttpApi, and name no group of your own "${group}"`
       demand(endpointsOf(api, group) === endpointsOf(Api, group), `the API lacks the harness's routes. ${remedy}`)

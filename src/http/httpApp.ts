@@ -1,5 +1,6 @@
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type * as HttpApp from "@effect/platform/HttpApp"
+import * as HttpMiddleware from "@effect/platform/HttpMiddleware"
 import * as HttpRouter from "@effect/platform/HttpRouter"
 import * as HttpServer from "@effect/platform/HttpServer"
 import { RouteNotFound } from "@effect/platform/HttpServerError"
@@ -8,9 +9,13 @@ import * as OpenApi from "@effect/platform/OpenApi"
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { logRedacted } from "../app/logRedacted.js"
+import { Harness } from "../harness/Service.js"
 import { Api } from "./Api.js"
+import { hideCallbackToken } from "./callbacks.js"
 import { consoleRoutes } from "./consoleFiles.js"
 import { layerGroups, type Needs } from "./handlers.js"
 import { withUsualHeaders } from "./headers.js"
@@ -27,8 +32,16 @@ const answerFailure = (cause: Cause.Cause<unknown>): Effect.Effect<Response> => 
     return Effect.succeed(errorResponse(404, "RouteNotFound", "There is no such route. /openapi.json lists them"))
   }
   const response = errorResponse(500, "InternalError", "The server failed. Its log says why")
-  return Effect.as(Effect.logError("A request failed", cause), response)
+  return Effect.as(logRedacted(Effect.logError, "A request failed", cause), response)
 }
+
+// Given a list of one, the middleware would name that origin to every other.
+const allowing = (origins: ReadonlyArray<string>) =>
+  HttpMiddleware.cors({
+    allowedOrigins: (origin) => origins.includes(origin),
+    exposedHeaders: ["retry-after"],
+    maxAge: 600
+  })
 
 /**
  * The API and the console as an `HttpApp`, to mount in a server of your own. Close its Scope before that server,
@@ -57,6 +70,11 @@ export const makeApp = (
       Effect.provide(context)
     )
     const platform = yield* Layer.build(HttpServer.layerContext)
-    return app.pipe(Effect.provide(platform), Effect.catchAllCause(answerFailure), Effect.map(withUsualHeaders))
+    return Effect.zipRight(hideCallbackToken, app).pipe(
+      Effect.catchAllCause(answerFailure),
+      Effect.provide(Context.add(platform, Harness, yield* Harness)),
+      Effect.map(withUsualHeaders),
+      settings.allowedOrigins.length > 0 ? allowing(settings.allowedOrigins) : identity
+    )
   })
 }

@@ -20,7 +20,7 @@ const authenticator = Layer.provide(
 )
 
 const token = (expiry: number | string, key = secret) =>
-  new SignJWT({ tenant_id: "acme", sub: "kim", scope: "harness:read harness:start harness:approve" })
+  new SignJWT({ tenant_id: "acme", sub: "kim", scope: "harness:read harness:start harness:approve harness:delete" })
     .setProtectedHeader({ alg: "HS256" })
     .setIssuer("issuer")
     .setAudience("harness")
@@ -28,6 +28,7 @@ const token = (expiry: number | string, key = secret) =>
     .sign(Buffer.from(key))
 
 const readers = { allowed: "reader", refused: ["starter", "approver", "nobody"] }
+const deleters = { allowed: "deleter", refused: ["kim", "ann", "nobody"] }
 const approvers = { allowed: "approver", refused: ["reader", "starter", "nobody"] }
 
 /** Each is tried against sam's run r1, which waits for an answer or else was limited. */
@@ -39,6 +40,9 @@ const routes = {
     body: () => ({ agent: "clerk", runId: "r2", task: "greet" })
   },
   "GET /v1/runs": readers,
+  "DELETE /v1/runs": { ...deleters, query: "?agent=clerk&includeOpen=true" },
+  "DELETE /v1/runs/{runId}": { ...deleters, query: "?includeOpen=true" },
+  "GET /v1/usage": readers,
   "GET /v1/inbox": readers,
   "GET /v1/runs/{runId}": readers,
   "GET /v1/runs/{runId}/events": { ...readers, query: "?follow=false" },
@@ -54,14 +58,31 @@ const routes = {
   "POST /v1/runs/{runId}/retry": { ...approvers, isLimited: true, body: () => ({}) }
 }
 
-it("tries every route that the API has, and only health is open", () => {
+/** Their tests are with those of waits and chats. */
+const requesters = [
+  "POST /v1/runs/{runId}/answer",
+  "POST /v1/runs/{runId}/send",
+  "POST /v1/agents/{agent}/chat",
+  "GET /v1/agents/{agent}/chat/{chatId}/stream",
+  "POST /v1/agents/{agent}/ag-ui"
+]
+
+it("opens the requester's routes to no other permission", async () => {
+  const { call } = await serve()
+  for (const [method, path] of requesters.map((name) => name.replace(/[{}]/g, "").split(" "))) {
+    const statuses = [undefined, "reader", "approver"].map(async (who) => (await call(who, method, path)).status)
+    expect(await Promise.all(statuses), path).toEqual([401, 403, 403])
+  }
+})
+
+it("tries every route that the API has, and only health and callbacks are open", () => {
   const operations = Object.entries(OpenApi.fromApi(Api).paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, { security }]) => ({ name: `${method.toUpperCase()} ${path}`, security }))
   )
   const named = (secured: boolean) =>
     operations.filter(({ security }) => security.length > 0 === secured).map(({ name }) => name)
-  expect(named(true).sort()).toEqual(Object.keys(routes).sort())
-  expect(named(false)).toEqual(["GET /health"])
+  expect(named(true).sort()).toEqual([...Object.keys(routes), ...requesters].sort())
+  expect(named(false)).toEqual(["GET /health", "POST /v1/callbacks/{token}"])
 })
 
 describe.each(Object.entries(routes))("%s", (name, route) => {

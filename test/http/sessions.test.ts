@@ -14,7 +14,7 @@ it("keeps each caller's session apart unless it is shared, and lists by actor", 
   expect((await call("sam", "GET", "/v1/runs?sessionId=s&actorId=kim")).body.runs).toMatchObject([{ runId: "b" }])
 })
 
-it.each(["runs?agent=clerk", "inbox?status=failed"])(
+it.each(["runs?agents=clerk", "inbox?status=failed"])(
   "refuses the filter in %s, which it does not have",
   async (path) => {
     expect((await (await serve()).call("sam", "GET", `/v1/${path}`)).status).toBe(400)
@@ -29,7 +29,7 @@ it("has a client that drops a spread identity, and never a field that would chan
   const me = await Effect.runPromise(client.me)
   const decision = { ...me, runId: "r1", pendingId: await paused("r1"), verdict: "approve" } as const
   expect((await Effect.runPromise(client.inbox(me))).runs).toHaveLength(1)
-  expect((await Effect.runPromise(Effect.flip(client.decide({ ...decision, input: {} })))).message).toContain("input")
+  expect((await Effect.runPromise(Effect.flip(client.decide({ ...decision, cents: 1 })))).message).toContain("cents")
   expect(paid).toEqual([])
   await Effect.runPromise(client.decide(decision))
   await reaches("r1", "succeeded")

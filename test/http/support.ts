@@ -19,9 +19,12 @@ const grants = {
   reader: { tenantId: "acme", actorId: "reader", permissions: ["read"] },
   starter: { tenantId: "acme", actorId: "starter", permissions: ["start"] },
   approver: { tenantId: "acme", actorId: "approver", permissions: ["approve"] },
+  ann: { tenantId: "acme", actorId: "ann", permissions: ["chat"] },
+  bob: { tenantId: "acme", actorId: "bob", permissions: ["chat"] },
+  deleter: { tenantId: "acme", actorId: "deleter", permissions: ["delete"] },
   nobody: { tenantId: "acme", actorId: "nobody", permissions: [] },
   expired: { tenantId: "acme", actorId: "kim", permissions: everything, expiresAt: "2001-01-01" },
-  outsider: { tenantId: "globex", actorId: "kim", roles: ["finance"], permissions: everything }
+  outsider: { tenantId: "globex", actorId: "kim", roles: ["finance"], permissions: [...everything, "delete"] }
 }
 
 const minted = Effect.runSync(
@@ -63,7 +66,13 @@ export const callerOf = (url) => {
 
 export const layerBelowServer = (app, options = {}) =>
   Dispatcher.layer(options.dispatcher).pipe(
-    Layer.provideMerge(Layer.mergeAll(App.layer(app), Harness.layer, options.authenticator ?? ApiKeys.layer(entries))),
+    Layer.provideMerge(
+      Layer.mergeAll(
+        App.layer(app),
+        Harness.layerWith(options.harness ?? {}),
+        options.authenticator ?? ApiKeys.layer(entries)
+      )
+    ),
     Layer.provideMerge(options.store ?? RunStore.layerMemory)
   )
 

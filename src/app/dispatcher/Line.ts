@@ -154,6 +154,8 @@ export class Line {
       this.#hasNews ||= batch.length === BATCH
       const sort = ([runId, trace]: [string, Trace | undefined]) =>
         Effect.zipWith(rows.load(this.#keyOf(runId)), Clock.currentTimeMillis, (row, now) => {
+          // Only the root's owner drives a subagent's run.
+          if (row?.rootId) return this.wake(row.rootId, trace)
           const need = row && rows.needOf(row, now)
           if (need === "slot") this.#needSlot.set(runId, trace ?? this.#needSlot.get(runId))
           if (need === "look") this.#needLook.add(runId)

@@ -14,6 +14,7 @@ import { type Listener, linkedTo } from "../../harness/operations/activate.js"
 import { Harness } from "../../harness/Service.js"
 import { RunStore } from "../../store/RunStore.js"
 import { Catalogue, type SelectError } from "../Catalogue.js"
+import { publishing } from "../deltas.js"
 import { DispatcherUnavailable, type TenantBusy } from "../errors.js"
 import { closingWithin } from "./closing.js"
 import type { Service } from "./Dispatcher.js"
@@ -49,7 +50,8 @@ export const makeExecutor = Effect.fnUntraced(function* (
   const store = yield* RunStore
   const rows = yield* makeRows
   const agents = (yield* Catalogue).agents.map(({ name }) => name)
-  const { lease, maxRecoveries, writeGrace } = (yield* Harness).dispatching.limits
+  const { limits, redact } = (yield* Harness).dispatching
+  const { lease, maxRecoveries, writeGrace } = limits
   const needs = Context.pick(Harness, Catalogue)(yield* Effect.context<Needs>())
   const fibers = yield* closingWithin(writeGrace + HANDOVER_MILLIS, FiberSet.make())
   // Runs start from this Layer's runtime, so that they keep nothing of the request that caused them.
@@ -59,7 +61,7 @@ export const makeExecutor = Effect.fnUntraced(function* (
     runFork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), work)))
   const lines = new Map<string, Line>()
   const solo = new Solo(({ tenantId, runId }) => lineOf(tenantId).wake(runId))
-  const visits = makeVisits({ ...settings, rows, solo, maxRecoveries })
+  const visits = makeVisits({ ...settings, store, redact, rows, solo, maxRecoveries })
   let draining = false
 
   const lineOf = (tenantId: string): Line => {
@@ -107,7 +109,7 @@ export const makeExecutor = Effect.fnUntraced(function* (
         return slot !== undefined
       })
     }
-    const driven = linkedTo(trace, work(listener)).pipe(
+    const driven = linkedTo(trace, work(publishing(store, tenantId, listener))).pipe(
       // The run is there: it is queued, or the same request came before.
       Effect.catchAll((error) =>
         error._tag === "RunBusy" ? Deferred.succeed(durable, error.runId) : Effect.fail(error)

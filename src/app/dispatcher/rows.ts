@@ -5,6 +5,7 @@ import type { StoreError } from "../../contract/StoreError.js"
 import { unverifiedPending } from "../../harness/journal/pendingEntries.js"
 import { type Need, needOf } from "../../plan/dispatch.js"
 import { type RunRow, RunStore, type Setback } from "../../store/RunStore.js"
+import { reachableFrom } from "../../teams/team.js"
 import { Catalogue } from "../Catalogue.js"
 
 const PAST_THE_END = 2 ** 31 - 1
@@ -24,12 +25,13 @@ export interface Rows {
 
 export const makeRows: Effect.Effect<Rows, never, RunStore | Catalogue> = Effect.gen(function* () {
   const store = yield* RunStore
-  const agents = new Map((yield* Catalogue).agents.map((agent) => [agent.name, agent]))
+  const teams = new Map((yield* Catalogue).agents.map((agent) => [agent.name, reachableFrom(agent)]))
   const load: Rows["load"] = (key) => Effect.map(store.load(key, PAST_THE_END), (stored) => stored?.row)
   return {
     load,
     needOf: (row, now) => {
-      const hasReconcile = (tool: string) => agents.get(row.agent)?.tools.get(tool)?.reconcile !== undefined
+      const hasReconcile = (tool: string) =>
+        teams.get(row.agent)?.some(({ tools }) => tools.get(tool)?.reconcile !== undefined) ?? false
       return needOf(row, row.pending > 0 ? unverifiedPending(row)?.pending : [], hasReconcile, now)
     },
     mark: Effect.fnUntraced(function* (key, change) {

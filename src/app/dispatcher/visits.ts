@@ -8,7 +8,10 @@ import type { ResumeError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import { type Listener, linkedTo } from "../../harness/operations/activate.js"
 import { afterLook, afterTry, beforeLook, type Fault } from "../../plan/dispatch.js"
+import type * as RunStore from "../../store/RunStore.js"
 import type { SelectError } from "../Catalogue.js"
+import { publishing } from "../deltas.js"
+import { logRedacted } from "../logRedacted.js"
 import type { Line, Slot } from "./Line.js"
 import type { Rows } from "./rows.js"
 import type { Solo } from "./Solo.js"
@@ -17,21 +20,26 @@ import { advance, type Needs } from "./steps.js"
 export const logFailure = ({ tenantId, runId }: RunKey, cause: Cause.Cause<unknown>): Effect.Effect<void> =>
   Effect.annotateLogs(
     Cause.isDie(cause)
-      ? Effect.logError("A run could not go on", cause)
-      : Effect.logWarning(`A run could not go on: ${describeError(Cause.squash(cause))}`),
+      ? logRedacted(Effect.logError, "A run could not go on", cause)
+      : logRedacted(Effect.logWarning, `A run could not go on: ${describeError(Cause.squash(cause))}`),
     { tenantId, runId }
   )
 
 /** The reason is shown to the tenant, who is not told about the store or a defect. */
-const faultOf = (cause: Cause.Cause<ResumeError | SelectError>): Fault => {
+const faultOf = (cause: Cause.Cause<ResumeError | SelectError>, redact: Options["redact"]): Fault => {
   const error = Option.getOrUndefined(Cause.failureOption(cause))
   if (error === undefined || error._tag === "StoreError" || error._tag === "OwnershipLost") {
     return { reason: "Taking the run up keeps failing. The server's log says why", lasts: false }
   }
-  return { reason: clip(error.message).replace(/[\0\p{Cs}]/gu, "\ufffd"), lasts: error._tag !== "ServicesUnavailable" }
+  return {
+    reason: clip(redact(error.message)).replace(/[\0\p{Cs}]/gu, "\ufffd"),
+    lasts: error._tag !== "ServicesUnavailable"
+  }
 }
 
 export interface Options {
+  readonly store: RunStore.Service
+  readonly redact: (text: string) => string
   readonly rows: Rows
   readonly solo: Solo
   readonly migrate: boolean
@@ -45,7 +53,7 @@ export interface Visits {
 }
 
 /** What a dispatcher does with a stored run, and what it notes when that leaves the run where it was. */
-export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }: Options): Visits => {
+export const makeVisits = ({ store, redact, rows, solo, migrate, sweepInterval, maxRecoveries }: Options): Visits => {
   const note = (key: RunKey, fault: Fault | undefined) =>
     rows.mark(key, (row, now) => {
       // A run at the head of the queue that got nowhere has to make way, whatever the reason.
@@ -56,7 +64,7 @@ export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }
   const attempt = (key: RunKey, listener: Listener, gotOn: () => boolean) =>
     Effect.flatMap(Effect.exit(advance(key, listener, migrate)), (exit) => {
       if (Exit.isSuccess(exit)) return gotOn() ? Effect.void : note(key, undefined)
-      return Effect.zipRight(logFailure(key, exit.cause), note(key, faultOf(exit.cause)))
+      return Effect.zipRight(logFailure(key, exit.cause), note(key, faultOf(exit.cause, redact)))
     })
 
   const visiting = (key: RunKey, work: Effect.Effect<unknown, unknown, Needs>) =>
@@ -88,7 +96,7 @@ export const makeVisits = ({ rows, solo, migrate, sweepInterval, maxRecoveries }
       key,
       linkedTo(
         trace,
-        attempt(key, listener, () => hasOwned)
+        attempt(key, publishing(store, key.tenantId, listener), () => hasOwned)
       )
     )
   }

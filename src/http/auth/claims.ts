@@ -21,7 +21,7 @@ export interface Mapping {
   readonly claims?: typeof Claims.Type | undefined
   /** The tenant of every caller, for an issuer that serves only one. */
   readonly tenantId?: string | undefined
-  /** What comes before `read`, `start` and `approve` in a permissions claim. Default: `harness:`. */
+  /** What comes before the name of a permission in a claim. Default: `harness:`. */
   readonly scopePrefix?: string | undefined
 }
 

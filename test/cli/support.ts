@@ -33,7 +33,7 @@ export interface Invocation {
   readonly outputFault?: string
 }
 
-const isQuestion = /(later:|told:|keep it:|\[y\/N\]) $/
+const isQuestion = /(later:|told:|keep it:|You:|\[y\/N\]) $/
 
 /** An app whose agent may pay up to $100 unasked, a database, and a way to run commands on them in this process. */
 export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, afterPaying, app }: SceneOptions = {}) => {

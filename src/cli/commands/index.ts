@@ -3,6 +3,7 @@ import { answer } from "./answer.js"
 import { audit } from "./audit.js"
 import { cancel } from "./cancel.js"
 import { capabilities } from "./capabilities.js"
+import { chat } from "./chat.js"
 import { approve, reject } from "./decide.js"
 import { demo } from "./demo.js"
 import { evaluate } from "./eval.js"
@@ -26,6 +27,7 @@ export const root: Group = {
   commands: [
     demo,
     run,
+    chat,
     runs,
     show,
     pending,

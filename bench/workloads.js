@@ -3,6 +3,7 @@ import { defaultJob } from "./job.js"
 export const contestants = {
   floor: { module: "floor" },
   "ours, SDK": { module: "harness", transport: "sdk" },
+  "ours, layerConfig": { module: "harness", transport: "default" },
   "ours, httpSend": { module: "harness", transport: "http" },
   ai: { module: "ai", peer: true },
   "@openai/agents": { module: "agents", peer: true },

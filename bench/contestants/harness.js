@@ -62,7 +62,15 @@ export const prepare = async ({
   const runtime = ManagedRuntime.make(
     Harness.layerWith({ keys: [{ id: "bench", secret: Redacted.make("a key for the benchmark") }] }).pipe(
       Layer.provide(filename ? SqliteStore.layer({ filename }) : RunStore.layerMemory),
-      Layer.merge(Provider.layerModel(await adapterOver[transport](baseURL, load), { model: { id: MODEL } }))
+      Layer.merge(
+        transport === "default"
+          ? (await load("integrations/openai/index.js")).OpenAiProvider.layerConfig({
+              model: { id: MODEL },
+              apiKey: Redacted.make(API_KEY),
+              baseUrl: baseURL
+            })
+          : Provider.layerModel(await adapterOver[transport](baseURL, load), { model: { id: MODEL } })
+      )
     )
   )
   const converse = () => {

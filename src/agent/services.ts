@@ -1,11 +1,12 @@
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import type { RecordedRequest } from "../contract/AgentEvent.js"
 import { describeToolError } from "../contract/describe.js"
 import { ServicesUnavailable } from "../contract/errors.js"
-import { logFailure } from "../contract/logFailure.js"
+import { currentRedaction, logFailure } from "../contract/logFailure.js"
 import type { Agent } from "./Agent.js"
 import type { Requester } from "./Tool.js"
 
@@ -40,7 +41,9 @@ export const servicesFor = <R>(
       tenantId: request.tenantId,
       runId
     })
-    return Effect.zipRight(log, new ServicesUnavailable({ runId, message }))
+    return FiberRef.getWith(currentRedaction, (redact) =>
+      Effect.zipRight(log, new ServicesUnavailable({ runId, message: redact?.(message) ?? message }))
+    )
   }
   return Layer.catchAllCause(
     Layer.suspend(() => provide(requesterOf(request))),

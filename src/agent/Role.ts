@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { RecordedBudget } from "../contract/Budget.js"
-import type { Json } from "../contract/Json.js"
+import type { Json, JsonObject } from "../contract/Json.js"
 
 /** What a tool is, where the harness does more for it than call `run`. */
 export type Role<R = unknown> =
@@ -10,6 +10,8 @@ export type Role<R = unknown> =
       readonly expiresInMillis: number | undefined
       /** Gives an answer in its normal form, or what is wrong with it. */
       readonly accept: (output: Json, input: Json) => Effect.Effect<Json, string>
+      /** The JSON Schema of a callback's output, for a simulation to draw from. It throws where there is none. */
+      readonly outputSchema?: (() => JsonObject) | undefined
     }
   | {
       readonly kind: "subagent"

@@ -8,6 +8,7 @@ import type { Scope } from "effect/Scope"
 import { checkedBy, unlessRounded } from "../agent/check.js"
 import { asEffect, demandOnly, type Work } from "../agent/definition.js"
 import { type AnySchema, demandSchema } from "../agent/schema/AnySchema.js"
+import { jsonSchemaOf } from "../agent/schema/jsonSchemaOf.js"
 import * as Tool from "../agent/Tool.js"
 import { defining, demand, millisOf } from "../contract/checks.js"
 import { describeToolError } from "../contract/describe.js"
@@ -113,6 +114,7 @@ export const waiting = <
       role: {
         kind: "callback",
         expiresInMillis: expiryOf(expiresIn),
+        outputSchema: output && (() => jsonSchemaOf(output)),
         accept: (answer) => (check ? Effect.map(check(answer), ({ json }) => json) : Effect.succeed(answer))
       }
     }

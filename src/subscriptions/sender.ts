@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import type { AgentEvent, EventKind, EventOf } from "../contract/AgentEvent.js"
+import type { EventKind, EventOf } from "../contract/AgentEvent.js"
 import { defining, demand } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
 import { logFailure } from "../contract/logFailure.js"
@@ -39,24 +39,17 @@ const send = Effect.fnUntraced(function* <R>(
   const slotFreed = Effect.unsafeMakeLatch(false)
   let free = concurrency
 
-  const handOver = (claimed: Claimed, event: AgentEvent) =>
-    // It was queued under other `kinds`. Dropping it would lose it while old and new processes run side by side.
-    kinds && !kinds.includes(event.kind)
-      ? Effect.succeed<Outcome>({
-          _tag: "Dead",
-          error: `The subscription did not ask for ${event.kind} in this process`
-        })
-      : Effect.as<Outcome>({ _tag: "Delivered" })(
-          Effect.scoped(
-            handle({ id: claimed.entry.hash, tenantId: claimed.tenantId, event, attempt: claimed.attempts })
-          )
-        )
-
-  const attempt = (claimed: Claimed) =>
-    upkeep.eventOf(claimed).pipe(
-      Effect.flatMap((event) => handOver(claimed, event)),
-      Effect.timeoutFail({ duration: timeout, onTimeout: () => `There was no answer within ${timeout} ms` })
-    )
+  const attempt = Effect.fnUntraced(
+    function* (claimed: Claimed): Effect.fn.Return<Outcome, unknown, Exclude<R, Scope.Scope>> {
+      const { entry, tenantId, attempts } = claimed
+      const event = yield* upkeep.eventOf(claimed)
+      // It was queued under other `kinds`. Another process may still want it, so it is not dropped.
+      if (kinds && !kinds.includes(event.kind)) return { _tag: "Dead", error: `The sender does not list ${event.kind}` }
+      yield* Effect.scoped(handle({ id: entry.hash, tenantId, event, attempt: attempts }))
+      return { _tag: "Delivered" }
+    },
+    Effect.timeoutFail({ duration: timeout, onTimeout: () => `There was no answer within ${timeout} ms` })
+  )
 
   const settle = Effect.fnUntraced(function* (claimed: Claimed, exit: Exit.Exit<Outcome, unknown>) {
     const now = yield* Clock.currentTimeMillis

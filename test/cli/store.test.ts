@@ -23,6 +23,14 @@ describe("a restored store", () => {
     expect((await cli(`approve r1 --all --actor kim --resume --db ${backup}`)).code).toBe(0)
     expect(paid).toEqual([18_000, 18_000])
   })
+
+  it("has forgotten a retry, so another asks before a write that policy allows", async () => {
+    const { cli, paid, file } = scene({ script: [{ calls: [pay(1)] }, { calls: [pay(2)] }, "Paid."] })
+    await cli("run pay --id r1 --max-steps 1")
+    await cli(`store copy --to ${file("backup.db")}`)
+    expect((await cli("retry r1 --max-steps 9")).code).toBe(0)
+    expect([(await cli(`retry r1 --max-steps 9 --db ${file("backup.db")}`)).code, paid]).toEqual([3, [1, 2]])
+  })
 })
 
 describe("store copy", () => {

@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import type { InboxRun } from "../../contract/RunView.js"
 import { plural } from "../../display/figures.js"
 import type { Harness } from "../../index.js"
-import { ExitCode } from "../exit.js"
+import { ExitCode, explain } from "../exit.js"
 import { Host } from "../Host.js"
 import { isExpired, showAnswers, showPending } from "../output/pending.js"
 import type { Screen } from "../output/Screen.js"
@@ -63,7 +63,7 @@ export const pending: Leaf = define(
     if (given.json) out.json(entries)
     else if (entries.length > 0) out.verbatim(`\n${plural(entries.length, "answer")} needed.\n`)
     else if (corrupt.length === 0) out.line(`Nothing waits for an answer in ${given.runId ?? workspace.tenantId}.`)
-    for (const why of corrupt) err.line(`error: ${why}`, "red")
+    for (const message of corrupt) err.line(`error: ${explain({ _tag: "JournalCorrupt", message }).message}`, "red")
     return corrupt.length > 0 ? ExitCode.corrupt : ExitCode.ok
   })
 )

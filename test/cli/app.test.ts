@@ -112,3 +112,12 @@ describe("serve", () => {
     expect((await cli("keys create kim --can read")).stdout).toMatch(/ehk_.*HARNESS_API_KEYS='\[\{"hash"/s)
   })
 })
+
+it("serve lets a listed origin's pages call, and refuses a chat agent that the app lacks", async () => {
+  const { cli, serve } = scene()
+  expect(await cli("serve --chat-agent clark")).toMatchObject({ code: 2, stderr: expect.stringContaining("clerk") })
+  const server = await serve(["--allow-origin=https://shop.example", "--chat-agent=clerk"])
+  const [api] = /http:\S+\/v1/.exec(await server.shows(/OpenAPI/)) ?? []
+  const { headers } = await fetch(`${api}/me`, { headers: { origin: "https://shop.example" } })
+  expect(headers.get("access-control-allow-origin")).toBe("https://shop.example")
+})

@@ -12,8 +12,8 @@ import { type App, Dispatcher } from "../../index.js"
 import { setupError } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
-import { duration, flag, option, text, whole } from "../parse/params.js"
-import { demandApp, layerApp, layerSubscriptions } from "../setup/app.js"
+import { duration, flag, option, repeated, text, whole } from "../parse/params.js"
+import { agentOf, demandApp, layerApp, layerSubscriptions } from "../setup/app.js"
 import { build } from "../setup/build.js"
 import { readKeyFile } from "../setup/keyFile.js"
 import { layerRunner, refuseStrayRunnerOptions, runnerParams } from "../setup/runner.js"
@@ -64,6 +64,8 @@ export const serve: Leaf = define(
     host: option("host", text("ADDRESS"), "Put TLS in front of any other than loopback [127.0.0.1]"),
     port: option("port", whole(0, 65_535), "0 takes any free port [8787]"),
     noConsole: flag("no-console", "Serve only the API"),
+    allowedOrigins: repeated("allow-origin", text("ORIGIN"), "An origin whose pages may call the API"),
+    chatAgents: repeated("chat-agent", text("NAME"), "An agent that a `chat` credential may start [all]"),
     maxBodyBytes: option("max-body-bytes", whole(1), "The largest request body [4194304]"),
     maxBodyValues: option("max-body-values", whole(1), "The most JSON values in one [20000]"),
     maxRequestsPerMinute: option("max-requests-per-minute", whole(1), "For each credential [6000]"),
@@ -79,6 +81,7 @@ export const serve: Leaf = define(
     yield* refuseStrayRunnerOptions(given)
     const { Server } = yield* loadHttp
     const app = yield* demandApp(given.app)
+    for (const name of given.chatAgents) yield* agentOf(app, name, "--chat-agent")
     const serving = Effect.gen(function* () {
       const authenticator = yield* authenticatorOf(app, given.keys)
       const runs = given.cluster
@@ -87,7 +90,8 @@ export const serve: Leaf = define(
             Dispatcher.layer(given),
             Layer.succeedContext(yield* openStore({ db: given.db, app, create: true }))
           )
-      const context = yield* Server.layer({ ...given, console: !given.noConsole }).pipe(
+      const chatAgents = given.chatAgents.length > 0 ? given.chatAgents : undefined
+      const context = yield* Server.layer({ ...given, chatAgents, console: !given.noConsole }).pipe(
         Layer.provide(layerSubscriptions(app)),
         Layer.provide(runs),
         Layer.provide(layerApp(app)),

@@ -76,11 +76,12 @@ export const selectionFor = (
 /** The name can be left out when the app has one agent. */
 export const agentOf = (
   app: App.App,
-  given: string | undefined
+  given: string | undefined,
+  option = "--agent"
 ): Effect.Effect<App.App["agents"][number], CliError> => {
   const { agents } = app
   const found = given === undefined && agents.length === 1 ? agents[0] : agents.find(({ name }) => name === given)
   if (found) return Effect.succeed(found)
   const fault = given === undefined ? "The app has several agents" : `The app has no agent named ${given}`
-  return usageError(`${fault}. Give --agent with one of: ${agents.map(({ name }) => name).join(", ")}`)
+  return usageError(`${fault}. Give ${option} with one of: ${agents.map(({ name }) => name).join(", ")}`)
 }

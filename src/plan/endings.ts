@@ -28,6 +28,7 @@ export const overLimit = <Name extends string>(
 
 const NOTES_ON_FACTS: ReadonlySet<string> = new Set([
   "promptTokens",
+  "overfull",
   "callIds",
   "checked",
   "levels",

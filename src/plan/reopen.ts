@@ -1,4 +1,3 @@
-import { needsCompaction } from "../compaction/plan.js"
 import { checkMessages } from "../guards/plan.js"
 import type { State } from "../lifecycle/State.js"
 import { deliveries } from "../messages/plan.js"
@@ -22,8 +21,7 @@ export const suspendToReopen = (
   if (request.data.nested) return undefined
   const checking = checkMessages(setup, state, known)
   if (checking) return checking
-  const isStale =
-    known.openedAtHandoff !== state.handoffs || deliveries(state).length > 0 || needsCompaction(setup, state, request)
+  const isStale = known.openedAtHandoff !== state.handoffs || deliveries(state).length > 0 || request.overfull
   if (!isStale || !isBetweenSteps(state)) return undefined
   return { takesFact: true, next: { _tag: "Suspend", sequence: request.sequence, toReopen: true } }
 }

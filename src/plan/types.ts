@@ -1,6 +1,5 @@
 import type * as Duration from "effect/Duration"
 import type * as Either from "effect/Either"
-import type { ContextOptions } from "../compaction/contract.js"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { RecordedBudget } from "../contract/Budget.js"
 import type { Json } from "../contract/Json.js"
@@ -25,7 +24,6 @@ export interface Member {
   readonly instructions: string
   readonly tools: ReadonlyMap<string, { readonly spec: ToolSpec; readonly role?: Role | undefined }>
   readonly guards?: Partial<Record<"input" | "output", ReadonlyArray<unknown> | undefined>> | undefined
-  readonly context?: ContextOptions | undefined
 }
 
 /** What does not change while one owner has the run, but for the agent at a handoff. */
@@ -84,6 +82,8 @@ export type Fact = (
   | Said<"run.suspended" | "run.failed">
   | (Said<"model.requested"> & {
       readonly promptTokens: number
+      /** Whether the prompt has outgrown the agent's `context` since the provider was opened. */
+      readonly overfull?: boolean | undefined
       levels?: ReadonlyArray<Level> | undefined
       waitingSince?: number
     })

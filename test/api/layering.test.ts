@@ -25,28 +25,40 @@ const importsOf = (file: string): Array<string> =>
 
 const folderOf = (file: string) => (file.includes("/") ? (file.split("/")[0] ?? "") : ".")
 
-const core = ["contract", "lifecycle", "agent", "provider", "store", "plan", "harness"]
+const capabilities = ["approvals", "compaction", "guards", "messages", "quotas", "teams", "trust", "waits"]
+const core = ["contract", "lifecycle", "agent", "provider", "store", "plan", "harness", ...capabilities]
 
 // The table in docs/architecture.md.
 const mayImport: Record<string, Array<string>> = {
-  contract: [],
-  lifecycle: ["contract"],
-  display: ["contract"],
-  agent: ["contract"],
+  contract: capabilities,
+  lifecycle: ["contract", ...capabilities],
+  display: ["contract", "trust", "approvals"],
+  agent: ["contract", ...capabilities],
   provider: ["contract"],
   wire: ["contract"],
-  plan: ["contract", "lifecycle"],
+  plan: ["contract", "lifecycle", ...capabilities],
   store: ["contract", "lifecycle"],
-  harness: core,
+  harness: [...core, "wire"],
+  ...Object.fromEntries(capabilities.map((folder) => [folder, core])),
+  namespaces: core,
   model: ["contract", "provider", "wire"],
   integrations: ["contract", "agent", "provider", "wire", "model"],
   audit: ["contract", "display", "store", "harness"],
+  subscriptions: core,
   app: core,
-  testing: [".", ...core, "display", "wire", "model", "audit"],
+  testing: [".", ...core, "display", "wire", "model", "audit", "subscriptions"],
   eval: [...core, "display", "model", "audit"],
-  http: [...core, "display", "audit", "app"],
+  http: [...core, "display", "audit", "app", "subscriptions"],
   cluster: [...core, "app"],
-  cli: [".", ...core, "display", "audit", "app", "eval", "http", "cluster"]
+  promise: [".", ...core, "app", "http", "integrations", "audit", "subscriptions"],
+  cli: [".", ...core, "display", "audit", "app", "eval", "http", "cluster", "subscriptions"]
+}
+
+/** The files that a folder loads, at any depth. */
+const reachedFrom = (folder: string): Array<string> => {
+  const files = new Set([...specifiers.keys()].filter((file) => folderOf(file) === folder))
+  for (const file of files) for (const target of importsOf(file)) files.add(target)
+  return [...files]
 }
 
 /** `Provider.layerModel` is a public name, so this one index reaches up. */
@@ -76,11 +88,20 @@ it("there is no import circle, not even of types", () => {
   expect(circles).toEqual([])
 })
 
-it("the planner has no Effect, clock or I/O", () => {
-  const outside = [...specifiers].flatMap(([file, names]) => (folderOf(file) === "plan" ? names : []))
-  expect(new Set(outside.filter((name) => !name.startsWith(".")))).toEqual(
-    new Set(["effect/Duration", "effect/Either"])
-  )
+it("a contract rests only on other contracts", () => {
+  expect(reachedFrom("contract").filter((file) => !/^contract\/|\/contract\.ts$/.test(file))).toEqual([])
+})
+
+it("the planner and the fold, with each capability's part of them, have no Effect, clock or I/O", () => {
+  const files = [...reachedFrom("plan"), ...reachedFrom("lifecycle")].filter((file) => !/contract/.test(file))
+  const outside = files.flatMap((file) => specifiers.get(file) ?? []).filter((name) => !name.startsWith("."))
+  expect([...new Set(outside)].sort()).toEqual([
+    "effect/DateTime",
+    "effect/Duration",
+    "effect/Either",
+    "effect/Schema",
+    "node:crypto"
+  ])
 })
 
 it("only integrations import a vendor's SDK", () => {

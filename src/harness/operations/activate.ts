@@ -33,6 +33,7 @@ import { emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
 import { type Crew, withCrew } from "../owner/Driver.js"
 import { own } from "../owner/loop.js"
 import { admitProvider, currentProvider } from "./admission.js"
+import { checkReplaces } from "./replacing.js"
 import { type Listener, mismatch, resumeClaim, takeOver } from "./takeOver.js"
 
 export { linkedTo } from "./takeOver.js"
@@ -111,8 +112,10 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
   // A request can only tighten the budget, so the default cap counts as the agent's.
   const budget = tightestBudget({ maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }, request.budget)
   const provider = yield* currentProvider
-  const admitted = yield* Effect.either(
-    admitProvider(env, provider, { agent, request, budget }, continues !== undefined)
+  const admission = admitProvider(env, provider, { agent, request, budget }, continues !== undefined)
+  const isReplacing = request.replaces !== undefined && continues === undefined
+  const admitted = yield* Effect.either<void, StartError, never>(
+    isReplacing ? Effect.zipRight(admission, checkReplaces(env, request)) : admission
   )
   // A repeat needs nothing of the provider, so its caller must not be told that the run was refused.
   if (Either.isLeft(admitted)) return yield* repeatOr(admitted.left)

@@ -54,9 +54,6 @@ const drive = Effect.fnUntraced(function* <R>(driver: Crew<R>, restore: Restore)
     },
     get guards() {
       return driver.agent.guards
-    },
-    get context() {
-      return driver.agent.context
     }
   }
   const inbox = new Inbox(journal.state)

@@ -55,7 +55,7 @@ export const modelProvider = <R>(model: Model<R>): Effect.Effect<Service, never,
 export const layerModel = <R = never>(
   model: ModelAdapter | Model<R>,
   options: Options = {}
-): Layer.Layer<Provider, never, R> =>
+): Layer.Layer<Provider, never, NoInfer<R>> =>
   Layer.effect(
     Provider,
     modelProvider(typeof model === "function" ? fromAdapter(model, options) : configure(model, options))

@@ -1,8 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Agent, Harness, Provider, RunStore } from "effect-harness"
+import type { EarlierRun } from "../../src/harness/journal/session/reading.js"
 import { VerifiedRuns } from "../../src/harness/journal/VerifiedRuns.js"
 import { inMemory, sam, through, withStatus } from "./desk.js"
+import { upTo } from "./sessionChat.js"
 
 const agent = Agent.make("echo", { instructions: "" })
 
@@ -92,13 +94,21 @@ describe("a run that an earlier turn has verified", () => {
   )
 })
 
-it("keeps the most recently used runs within its size, and no huge one", () => {
-  const verified = new VerifiedRuns(100)
-  const texts = Array.from({ length: 12 }, (_, n) => String(n).padStart(6))
-  for (const text of texts) {
-    verified.add(text, "read")
-    verified.get(texts[0] as string)
-  }
-  verified.add("x".repeat(11), "read")
-  expect([...texts, "x".repeat(11)].filter((text) => !verified.get(text))).toEqual([texts[1], texts[2], "x".repeat(11)])
-})
+it.effect("keeps the most recently used runs within its size, and no huge one", () =>
+  Effect.gen(function* () {
+    const store = yield* RunStore.RunStore
+    yield* turn("one")
+    const { row, entries } = (yield* store.load({ ...sam, runId: "one" })) as RunStore.StoredRun
+    const sized = (runId: string, length = 900): RunStore.StoredRun => ({
+      row: { ...row, runId },
+      entries: entries.slice(0, 1).map((entry) => ({ ...entry, body: "x".repeat(length) }))
+    })
+    const runs = [...upTo(12).map((n) => sized(`r${n}`)), sized("huge", 901)]
+    const verified = new VerifiedRuns(10_000)
+    for (const run of runs) {
+      verified.add("acme", run, {} as EarlierRun)
+      verified.get("acme", sized("r0"))
+    }
+    expect(runs.filter((run) => !verified.get("acme", run)).map(({ row }) => row.runId)).toEqual(["r1", "r2", "huge"])
+  }).pipe(Effect.provide(echo), inMemory())
+)

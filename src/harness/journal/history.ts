@@ -14,9 +14,9 @@ import {
   overflowsIn,
   type Room
 } from "./session/choose.js"
-import { lastCutIn } from "./session/EarlierRun.js"
 import type { Loaded } from "./session/load.js"
 import { asTurn, omittedNotice } from "./session/notices.js"
+import { lastCutIn } from "./session/reading.js"
 import { detached, sawTheSame } from "./session/serverState.js"
 import { turnsOf } from "./session/Turn.js"
 import { selectionOf, type View } from "./session/View.js"

@@ -1,137 +1,38 @@
-import { createHash } from "node:crypto"
 import * as Either from "effect/Either"
-import type { StepsSummary, TurnsSummary } from "../../../compaction/contract.js"
-import { densityIn } from "../../../compaction/sizes.js"
-import { stepsSummaryIn, turnsSummaryIn, withStepsSummarised } from "../../../compaction/summaries.js"
-import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import type { JournalCorrupt } from "../../../contract/errors.js"
-import { messagesTokens } from "../../../contract/estimate.js"
-import type { HistoryCut } from "../../../contract/HistoryCut.js"
-import type { FinishReason, Message } from "../../../contract/Message.js"
-import { FORMAT, predatesPrivateSessions } from "../../../lifecycle/format.js"
-import { lateAnswersIn } from "../../../lifecycle/lateAnswers.js"
-import type { State } from "../../../lifecycle/State.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
-import { detachedTranscriptOf } from "./serverState.js"
-import { type Write, writesOf } from "./writes.js"
+import { type EarlierRun, readingOf } from "./reading.js"
 
-/** `invalid` and `refused` say that the prompt was at fault. `unexplained` may mean that too, as a guardrail's error does. */
-type Ending = "succeeded" | "limited" | "overflowed" | "invalid" | "refused" | "unexplained" | "guarded" | "stopped"
-
-/** What a session's later turns need from a run. It is plain JSON. */
-export interface EarlierRun extends Pick<State, "runId" | "manifest" | "reference"> {
-  readonly sessionId: string | undefined
-  readonly actorId: string
-  readonly session: "private" | "shared" | "unstated"
-  /** The run that it goes on from, and whose whole conversation its transcript holds. */
-  readonly continues: string | undefined
-  readonly replaces: string | undefined
-  /** Set where the run after it has taken its place. */
-  readonly replaced?: boolean | undefined
-  /** Of its last entry. */
-  readonly hash: string
-  readonly ending: Ending
-  /** Whether the model took any of its prompts. */
-  readonly answered: boolean
-  readonly model: string | undefined
-  readonly cut: HistoryCut | undefined
-  readonly turnsSummary: TurnsSummary | undefined
-  readonly stepsSummary: StepsSummary | undefined
-  readonly density: number | undefined
-  /** With its summarised steps left out. */
-  readonly transcript: ReadonlyArray<Message>
-  readonly tokens: number
-  readonly writes: ReadonlyArray<Write>
-  /** When it began, and when one of its writes was last settled after its end. */
-  readonly startedAt: number
-  readonly settledAt?: number | undefined
-  readonly storedLength: number
+/** Of plain data. It shares the strings, where `structuredClone` would copy them. */
+const copyOf = <A>(value: A): A => {
+  if (typeof value !== "object" || value === null) return value
+  if (Array.isArray(value)) return value.map(copyOf) as A
+  const copy = { ...value }
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key])
+  return copy
 }
 
-export const lastCutIn = (events: ReadonlyArray<AgentEvent>): HistoryCut | undefined =>
-  events.findLast((event) => event.kind === "history.cut")?.data
-
-export const firstModelIn = (events: ReadonlyArray<AgentEvent>): string | undefined =>
-  events.find((event) => event.kind === "model.started")?.data.model
-
-const isRefusal = (reason: FinishReason | undefined): boolean => reason === "refusal" || reason === "content-filter"
-
-const endingOf = ({ phase, lastResponse }: State): Ending => {
-  if (phase._tag === "Succeeded") return "succeeded"
-  if (phase._tag === "Failed" && phase.error._tag === "GuardStopped") return "guarded"
-  if (isRefusal(lastResponse?.finishReason)) return "refused"
-  if (phase._tag !== "Failed") return phase._tag === "Limited" ? "limited" : "stopped"
-  if (phase.error._tag !== "ModelError") return phase.error._tag === "ProviderError" ? "unexplained" : "stopped"
-  switch (phase.error.reason) {
-    case "context_length":
-      return "overflowed"
-    case "invalid_request":
-      return "invalid"
-    case "refusal":
-    case "content_filter":
-      return "refused"
-    case "unknown":
-      return "unexplained"
-    default:
-      return "stopped"
-  }
-}
-
-/** All that a reading rests on. JSON would take several times as long, since it escapes the bodies. */
-const textOfStored = (tenantId: string, { row, entries }: StoredRun): string => {
-  let text = JSON.stringify([tenantId, row.runId, row.length, row.seal])
-  for (const { sequence, format, keyId, hash, body } of entries)
-    text += `${sequence} ${format} ${keyId?.length} ${hash.length} ${body.length} ${keyId}${hash}${body}`
-  return text
-}
+/** A provider gets copies, so that it can neither change a later turn's history nor hang more memory on it. */
+const lent = (run: EarlierRun): EarlierRun => ({
+  ...run,
+  reference: copyOf(run.reference),
+  transcript: copyOf(run.transcript)
+})
 
 const verify = (
   { env, key: { tenantId }, clock }: Journal,
   stored: StoredRun
 ): Either.Either<EarlierRun, JournalCorrupt> => {
-  const storedText = textOfStored(tenantId, stored)
-  const digest = createHash("sha256").update(storedText).digest("base64")
-  const known = env.verified.get(digest)
-  if (known) return Either.right(JSON.parse(known))
-  const { runId } = stored.row
-  const earlier = new Journal(env, { tenantId, runId }, clock)
+  const known = env.verified.get(tenantId, stored)
+  if (known) return Either.right(lent(known))
+  const earlier = new Journal(env, { tenantId, runId: stored.row.runId }, clock)
   const broken = earlier.absorb(stored)
   if (broken) return Either.left(broken)
-  const { state, events } = earlier
-  const { sessionId, actorId, sharedSession, replaces } = state.started.request
-  const stated = sharedSession ? "shared" : "private"
-  const answers = lateAnswersIn(events)
-  const whole = detachedTranscriptOf(events)
-  const stepsSummary = stepsSummaryIn(events)
-  const transcript = withStepsSummarised(whole, stepsSummary)
-  const run: EarlierRun = {
-    runId,
-    manifest: state.manifest,
-    reference: state.reference,
-    sessionId,
-    actorId,
-    session: predatesPrivateSessions(stored.entries[0]?.format ?? FORMAT) ? "unstated" : stated,
-    continues: state.started.continues?.runId,
-    replaces,
-    hash: earlier.head.hash,
-    ending: endingOf(state),
-    answered: whole.some((message) => message.role === "assistant" && !isRefusal(message.finishReason)),
-    model: firstModelIn(events),
-    cut: lastCutIn(events),
-    turnsSummary: turnsSummaryIn(events),
-    stepsSummary,
-    density: densityIn(events),
-    transcript,
-    tokens: messagesTokens(transcript),
-    writes: writesOf(events),
-    startedAt: Date.parse(events[0]?.occurredAt ?? ""),
-    settledAt: answers.map(({ occurredAt }) => Date.parse(occurredAt)).at(-1),
-    storedLength: storedText.length
-  }
-  env.verified.add(digest, JSON.stringify(run))
-  return Either.right(run)
+  const run = readingOf(stored, earlier.state, earlier.events)
+  env.verified.add(tenantId, stored, run)
+  return Either.right(lent(run))
 }
 
 /** Index rows are not signed, so it is the two requests that have to agree. */

@@ -9,7 +9,15 @@ const rareKinds = [
   "cancel.requested",
   "approval.voided",
   "effect.settled",
-  "model.deferred"
+  "model.deferred",
+  "approval.voted",
+  "approval.edited",
+  "wait.reopened",
+  "wait.expired",
+  "child.ended",
+  "agent.changed",
+  "message.delivered",
+  "guard.decided"
 ]
 
 const fullRun = 10_000

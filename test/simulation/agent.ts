@@ -1,10 +1,11 @@
 import { Context, Effect, Layer, Schema } from "effect"
-import { Agent, Policy, Tool } from "effect-harness"
-import { type Call, EXPIRY, type Rules, type Scenario, verdictOf } from "./scenario.js"
+import { Agent, Policy, Quota, Tool } from "effect-harness"
+import { type Call, ESCALATION, EXPIRY, FORBIDDEN, type Rules, type Scenario, verdictOf } from "./scenario.js"
 
 /** What the tools really did. The simulation sees only whether they returned. */
 export class Books {
-  readonly starts: Array<{ readonly call: Call; readonly rules: Rules; readonly key: string }> = []
+  readonly starts: Array<{ readonly call: Call; readonly cents: number; readonly rules: Rules; readonly key: string }> =
+    []
   readonly effects = new Set<string>()
   constructor(readonly calls: ReadonlyArray<Call>) {}
 }
@@ -15,12 +16,12 @@ const Input = Schema.Struct({ tag: Schema.String, cents: Schema.Int })
 const classes = { lookup: "read", note: "idempotent", refund: "write", reconciled_refund: "write" } as const
 const names = Object.keys(classes) as Array<keyof typeof classes>
 
-const run = ({ tag }: typeof Input.Type, { idempotencyKey: key }: Tool.Context) =>
+const run = ({ tag, cents }: typeof Input.Type, { idempotencyKey: key }: Tool.Context) =>
   Effect.gen(function* () {
     const { rules, books } = yield* Deployment
     const call = books.calls.find((planned) => planned.tag === tag) as Call
     const ending = books.starts.some((start) => start.call === call) ? "ok" : call.ending
-    books.starts.push({ call, rules, key })
+    books.starts.push({ call, cents, rules, key })
     if (ending === "rejects") return yield* new Tool.Rejected("no")
     if (ending === "fails_before") return yield* Effect.fail("503")
     books.effects.add(tag)
@@ -44,27 +45,75 @@ const toolsAt = (version: number) =>
     })
   )
 
-const tools = new Map([1, 2].map((version) => [version, toolsAt(version)]))
+/** Its errors quote its token, as a client's do that quote their request. */
+const start = (input: typeof Input.Type, context: Tool.Context & { readonly callbackToken: string }) =>
+  Effect.mapError(run(input, context), (error) =>
+    typeof error === "string" ? `${error} at /${context.callbackToken}` : error
+  )
+
+const waitsAt = (version: number) => {
+  const job = {
+    description: `version ${version}`,
+    input: Input,
+    output: Schema.String,
+    timeout: 8_000,
+    expiresIn: EXPIRY,
+    start
+  }
+  return [
+    Tool.waiting("render", { ...job, effect: "write" }),
+    Tool.waiting("poll", { ...job, effect: "read" }),
+    Tool.askUser({ expiresIn: EXPIRY })
+  ]
+}
+
+const versions = new Map([1, 2].map((version) => [version, { tools: toolsAt(version), waits: waitsAt(version) }]))
 
 const ruleFor =
   (rules: Rules, tool: Call["tool"]): Policy.Rule<unknown> =>
   ({ input }) => {
-    const verdict = verdictOf(rules, { tool, cents: (input as typeof Input.Type).cents })
-    if (verdict === "ask") return Policy.ask({ reason: "large", expiresIn: rules.expires ? EXPIRY : undefined })
-    return verdict === "allow" ? Policy.allow : Policy.deny("too large")
+    const { cents } = input as typeof Input.Type
+    const verdict = verdictOf(rules, { tool, cents })
+    if (verdict !== "ask") return verdict === "allow" ? Policy.allow : Policy.deny("too large")
+    return Policy.ask({
+      reason: "large",
+      roles: ["finance"],
+      expiresIn: rules.expires ? EXPIRY : undefined,
+      approvers: cents > rules.quorumAbove ? 2 : 1,
+      editable: ["cents"],
+      escalate: [{ after: ESCALATION, roles: ["cfo"] }]
+    })
   }
 
-export const agentFor = (rules: Rules, { budget }: Scenario, books: Books) =>
-  Agent.make("sim", {
-    instructions: "",
-    tools: tools.get(rules.toolVersion),
-    policy: {
-      lookup: ruleFor(rules, "lookup"),
-      note: ruleFor(rules, "note"),
-      refund: ruleFor(rules, "refund"),
-      reconciled_refund: ruleFor(rules, "reconciled_refund")
-    },
-    nativePolicy: { hosted_refund: ruleFor(rules, "hosted_refund") },
-    budget,
-    provide: () => Layer.succeed(Deployment, { rules, books })
-  })
+const quotaFor = ({ max, asks }: NonNullable<Rules["quota"]>): Quota.Rule<unknown> => {
+  const whenReached = asks ? Policy.ask({ reason: "over the quota", roles: ["treasury"] }) : undefined
+  const quota = Quota.make("cents", { max, per: "day", whenReached })
+  return ({ input }) => Quota.take(quota, { amount: (input as typeof Input.Type).cents })
+}
+
+const isClean = (text: string): boolean => !text.includes(FORBIDDEN)
+
+export const agentFor = (rules: Rules, { budget, isTeam }: Scenario, books: Books): Agent.Agent => {
+  const { tools = [], waits = [] } = versions.get(rules.toolVersion) ?? {}
+  const gated = isTeam ? ([...names, "render", "poll"] as const) : names
+  const quota = rules.quota && quotaFor(rules.quota)
+  const member = (name: string, subagent?: Agent.Agent, handoffs?: () => Array<Agent.Agent>): Agent.Agent => {
+    const own: Array<Tool.Tool<string, unknown, Deployment>> = [...tools, ...(isTeam ? waits : [])]
+    return Agent.make(name, {
+      instructions: "",
+      tools: [...own, ...(subagent ? [Agent.asTool(subagent, { description: "Helps" })] : [])],
+      policy: Object.fromEntries(gated.map((tool) => [tool, ruleFor(rules, tool)])),
+      quotas: Object.fromEntries(quota ? gated.map((tool) => [tool, quota]) : []),
+      nativePolicy: { hosted_refund: ruleFor(rules, "hosted_refund") },
+      guards: isTeam ? { input: [isClean], output: [isClean] } : undefined,
+      budget: name === "sim" ? budget : undefined,
+      handoffs,
+      provide: () => Layer.succeed(Deployment, { rules, books })
+    })
+  }
+  if (!isTeam) return member("sim")
+  const helper = member("helper", member("clerk"))
+  const other = member("other", helper, () => [first])
+  const first = member("sim", helper, () => [other])
+  return first
+}

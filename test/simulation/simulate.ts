@@ -1,9 +1,9 @@
 import { Effect, Stream } from "effect"
-import { type AgentEvent, type Provider, RunStore } from "effect-harness"
+import { type AgentEvent, type Provider, Quota, RunStore } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import { seeded } from "../../src/testing/simulation/random.js"
 import { agentFor, Books } from "./agent.js"
-import { drawScenario, type Scenario, verdictOf } from "./scenario.js"
+import { drawScenario, FORBIDDEN, isRead, type Scenario, verdictOf } from "./scenario.js"
 
 /** It replays exactly: the seed fixes the scenario, the people's answers and the order of fibers. */
 export interface Schedule {
@@ -21,13 +21,16 @@ export interface Result {
 }
 
 /** What only the tools' own books can show, besides the invariants that every simulation checks. */
-const violationsIn = ({ records, approved }: Simulation.Run, books: Books): Array<string> => [
-  ...records.flatMap(({ error }) =>
-    error && !error.message.includes("as planned") ? `the run failed: ${error.message}` : []
+const violationsIn = ({ records, children, approved }: Simulation.Run, books: Books): Array<string> => [
+  ...[...records, ...children].flatMap(({ output }) => (output === FORBIDDEN ? "an output got past its guard" : [])),
+  ...[...records, ...children].flatMap(({ error }) =>
+    error && error._tag !== "GuardStopped" && !error.message.includes("as planned")
+      ? `the run failed: ${error.message}`
+      : []
   ),
-  ...books.starts.flatMap(({ call, rules, key }) => {
-    const verdict = verdictOf(rules, call)
-    const held = records
+  ...books.starts.flatMap(({ call, cents, rules, key }) => {
+    const verdict = verdictOf(rules, { ...call, cents })
+    const held = [...records, ...children]
       .flatMap(({ calls }) => calls)
       .filter(({ input }) => (input as { tag: string }).tag === call.tag)
     const { result } = held.at(-1) ?? {}
@@ -37,18 +40,24 @@ const violationsIn = ({ records, approved }: Simulation.Run, books: Books): Arra
       held.some(({ settlements }) => settlements.length > 0)
     // An earlier attempt may have run under rules that did not ask.
     const isApproved = books.starts.some((other) => other.call === call && other.rules !== rules)
-      ? held.flatMap(({ approvals }) => approvals).some(({ answer }) => answer?.verdict === "approve")
+      ? held.flatMap(({ approvals }) => approvals).some(({ answer, edit }) => edit || answer?.verdict === "approve")
       : approved(key)
     return [
       verdict === "deny" && "ran although policy denies it",
       verdict === "ask" && !isApproved && "ran unapproved",
-      call.tool !== "lookup" &&
-        books.starts.some((other) => other.call === call && other.key !== key) &&
-        "changed its key",
-      call.tool !== "lookup" && books.effects.has(call.tag) && !isOwned && `took effect, and is ${result?.status}`
+      !isRead(call.tool) && books.starts.some((other) => other.call === call && other.key !== key) && "changed its key",
+      !isRead(call.tool) && books.effects.has(call.tag) && !isOwned && `took effect, and is ${result?.status}`
     ].flatMap((violation) => (violation ? `${call.tag} ${violation}` : []))
   })
 ]
+
+/** Guards see all that the requester and the model say. A callback is neither's. */
+const isUnguarded = ({ content }: Provider.Input["transcript"][number]): boolean =>
+  content.some(
+    (part) =>
+      (part.type === "text" && part.text === FORBIDDEN) ||
+      (part.type === "tool-result" && part.name === "ask_user" && JSON.stringify(part.result).includes(FORBIDDEN))
+  )
 
 /** `earlier` is the task of the session's earlier run, which every prompt must then begin with. */
 const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service, earlier?: string) =>
@@ -56,8 +65,11 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
     const books = new Books(scenario.calls)
     const [first, ...later] = scenario.rules
     let sawEarlier = true
-    const through = ({ transcript }: Provider.Input, events: Provider.Events): Provider.Events => {
-      sawEarlier &&= earlier === undefined || JSON.stringify(transcript[0]).includes(earlier)
+    let sawForbidden = false
+    const through = ({ transcript, request }: Provider.Input, events: Provider.Events): Provider.Events => {
+      sawForbidden ||= scenario.isTeam && earlier === undefined && transcript.some(isUnguarded)
+      sawEarlier &&=
+        earlier === undefined || request.sessionId === undefined || JSON.stringify(transcript[0]).includes(earlier)
       return scenario.rawStream ? Stream.map(events, (event) => event) : events
     }
     const wrapProvider = (provider: Provider.Service): Provider.Service => ({
@@ -67,12 +79,18 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
     })
     const deployments = later.map((rules) => agentFor(rules, scenario, books))
     const hadHistory = ({ events }: Simulation.Run) => sawEarlier || events.some(({ kind }) => kind === "history.cut")
-    return Simulation.run(agentFor(first, scenario, books), plan, { deployments, store, wrapProvider }).pipe(
+    const usd = scenario.modelQuotaUsd
+    const quotas = usd === undefined ? [] : [Quota.modelCost({ usd, per: "day" })]
+    return Simulation.run(agentFor(first, scenario, books), plan, { deployments, store, wrapProvider, quotas }).pipe(
       Effect.map(
         (run): Result => ({
           journal: run.events,
           boundaries: run.boundaries,
-          violations: [...violationsIn(run, books), ...(hadHistory(run) ? [] : ["the session's history was lost"])],
+          violations: [
+            ...violationsIn(run, books),
+            ...(hadHistory(run) ? [] : ["the session's history was lost"]),
+            ...(sawForbidden ? ["a text got past its guard"] : [])
+          ],
           timeline: () => run.timeline
         })
       ),
@@ -101,7 +119,9 @@ const faultsAt = (boundary: Simulation.Boundary, nth: number): Array<Simulation.
   const ofProcess = [
     { crash: boundary, nth },
     { freeze: boundary, nth },
-    { interrupt: boundary, nth }
+    { interrupt: boundary, nth },
+    { cancel: boundary, nth },
+    { message: boundary, nth }
   ]
   if (boundary === "model_call") return [...ofProcess, { outage: boundary, nth }]
   if (boundary === "before_effect" || boundary === "after_effect") return ofProcess

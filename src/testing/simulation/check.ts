@@ -4,15 +4,17 @@ import * as Exit from "effect/Exit"
 import * as FastCheck from "effect/FastCheck"
 import * as Layer from "effect/Layer"
 import * as Runtime from "effect/Runtime"
+import * as Struct from "effect/Struct"
 import type { Agent } from "../../agent/Agent.js"
 import { asEffect, demandOnly } from "../../agent/definition.js"
 import { defining, demand } from "../../contract/checks.js"
 import { describeError } from "../../contract/describe.js"
 import type { InvalidRequest } from "../../contract/errors.js"
+import { reachableFrom } from "../../teams/team.js"
 import { Failure } from "./Failure.js"
 import type { Plan } from "./Plan.js"
 import { type Run, type RunOptions, run } from "./run.js"
-import { type ArbitraryOptions, arbitrary } from "./search/arbitrary.js"
+import { type ArbitraryOptions, arbitrary, arbitraryOptions } from "./search/arbitrary.js"
 
 export interface CheckOptions<Output, R, Needs, Provided, E, RIn>
   extends ArbitraryOptions,
@@ -39,8 +41,7 @@ export interface Report {
 }
 
 const ownOptions = ["property", "provide", "runs", "seed", "plans"]
-const runOptions = ["limits", "deployments", "wrapProvider", "patience"]
-const arbitraryOptions = ["crashes", "outages", "calls", "inputs", "request"]
+const runOptions = ["limits", "quotas", "deployments", "wrapProvider", "patience"]
 
 /** The smallest failure that FastCheck finds. Any other error ends the search at once. */
 const search = <E, R>(
@@ -76,15 +77,17 @@ export const check = <Output, R, Needs = never, Provided = never, E = never, RIn
   options: CheckOptions<Output, NoInfer<R>, Needs, Provided, E, RIn> = {}
 ): Effect.Effect<Report, Failure | InvalidRequest | E, Exclude<R | Needs, Provided> | RIn> =>
   Effect.suspend(() => {
-    const { property, plans, runs: numRuns = 100, seed, crashes, outages, calls, inputs, request } = options
+    const { property, plans, runs: numRuns = 100, seed, request } = options
     defining("Simulation.check", () => {
       // A misspelt property would pass.
       demandOnly([...ownOptions, ...runOptions, ...arbitraryOptions], options)
       demand(Number.isSafeInteger(numRuns) && numRuns > 0, "runs must be a whole number above 0")
       demand(plans?.length !== 0, "plans is empty")
     })
-    const provide = options.provide ?? (Layer.empty as unknown as Layer.Layer<Provided>)
-    const completed = new Map(Array.from(agent.tools.keys(), (tool) => [tool, 0]))
+    const provide = options.provide ?? (Layer.empty as Layer.Layer<Provided>)
+    const completed = new Map(
+      reachableFrom(agent).flatMap(({ tools }) => Array.from(tools.keys(), (tool) => [tool, 0]))
+    )
     const totals = { runs: 0, faults: 0 }
 
     const trial = (plan: Plan) =>
@@ -98,7 +101,8 @@ export const check = <Output, R, Needs = never, Provided = never, E = never, RIn
         }
         totals.runs++
         totals.faults += played.faults.length
-        for (const { tool, result, inherited, attempts } of played.records.flatMap(({ calls }) => calls))
+        const records = [...played.records, ...played.children]
+        for (const { tool, result, inherited, attempts } of records.flatMap(({ calls }) => calls))
           if (result?.status === "completed" && (!inherited || attempts.length > 0))
             completed.set(tool, (completed.get(tool) ?? 0) + 1)
       }).pipe(Effect.provide(Layer.fresh(provide)))
@@ -106,6 +110,6 @@ export const check = <Output, R, Needs = never, Provided = never, E = never, RIn
     const parameters = seed === undefined ? { numRuns } : { numRuns, seed }
     const trials = plans
       ? Effect.forEach(plans, (plan) => trial(request ? { request, ...plan } : plan), { discard: true })
-      : search(arbitrary(agent, { crashes, outages, calls, inputs, request }), parameters, trial)
+      : search(arbitrary(agent, Struct.pick(options, ...arbitraryOptions)), parameters, trial)
     return Effect.map(trials, () => ({ ...totals, completed: Object.fromEntries(completed) }))
   })

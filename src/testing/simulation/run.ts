@@ -1,3 +1,4 @@
+import * as Arr from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -18,20 +19,25 @@ import { makePriceList } from "../../harness/prices.js"
 import { type Limits, resolveLimits } from "../../harness/settings.js"
 import { auditRecordOf } from "../../lifecycle/auditRecord.js"
 import type { Service as Provider } from "../../provider/Provider.js"
-import { Lines } from "../../quotas/Lines.js"
+import { checkedModelCosts } from "../../quotas/modelCosts.js"
+import type { ModelCost } from "../../quotas/Quota.js"
 import { layerMemory } from "../../store/memory.js"
 import { RunStore, type Service as Store } from "../../store/RunStore.js"
-import { checkEnd, type Stored } from "./engine/invariants.js"
+import { around } from "./engine/around.js"
 import { MODEL } from "./engine/model.js"
 import { operate } from "./engine/operate.js"
 import { Time } from "./engine/Time.js"
-import { type Setting, World } from "./engine/World.js"
+import { type Setting, type Subject, World } from "./engine/World.js"
 import { Failure } from "./Failure.js"
+import { checkEnd } from "./invariants/end.js"
+import type { Stored } from "./invariants/Stored.js"
 import { type Boundary, type Fault, Plan } from "./Plan.js"
 import { seeded } from "./random.js"
 
 export interface RunOptions<R = never> {
   readonly limits?: Limits | undefined
+  /** Caps on model cost, as for `Harness.layerWith`. The model costs $1 for a million tokens. */
+  readonly quotas?: ReadonlyArray<ModelCost> | undefined
   /** Later versions of the agent. Each round takes the next, and the last one stays. */
   readonly deployments?: ReadonlyArray<Agent<unknown, R>> | undefined
   /** A new one in memory by default. Runs that share one can share a session. */
@@ -49,6 +55,8 @@ export interface Run<Output = unknown> {
   readonly events: ReadonlyArray<AgentEvent>
   /** Of the run and each of its successors, oldest first. */
   readonly records: ReadonlyArray<AuditRecord>
+  /** Of the subagents' runs, at any depth. */
+  readonly children: ReadonlyArray<AuditRecord>
   /** Whether the call with this key ran, and had a person's approval each time that it did. */
   readonly approved: (idempotencyKey: string) => boolean
   /** Those of the plan's faults that struck. */
@@ -70,11 +78,8 @@ const prices = { ...makePriceList({ [MODEL]: { input: 1, output: 1 } }), load: E
 const startTime = Effect.clockWith((clock) => ("adjust" in clock ? clock.currentTimeMillis : Effect.succeed(0)))
 
 const patientWith = (store: Store, time: Time): Store => ({
-  ...store,
-  append: (append) => time.allow(store.append(append)),
-  load: (key, from) => time.allow(store.load(key, from)),
-  loadSession: (query) => time.allow(store.loadSession(query)),
-  renewLease: (key, owner, until) => time.allow(store.renewLease(key, owner, until)),
+  ...around(store, (request) => time.allow(request)),
+  listen: (key, onText) => time.allow(store.listen(key, onText)),
   watch: (key, onChange) => time.allow(store.watch(key, onChange))
 })
 
@@ -82,14 +87,17 @@ const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan
   const { patience = 2_000, deployments = [], wrapProvider = (provider: Provider) => provider } = options
   const time = new Time(yield* startTime, Duration.toMillis(patience), plan.seed ? seeded(plan.seed) : undefined)
   const store = options.store ? patientWith(options.store, time) : yield* Effect.provide(RunStore, layerMemory)
-  const limits = defining("Simulation", () => resolveLimits(options.limits))
+  const [limits, quotas] = defining(
+    "Simulation",
+    () => [resolveLimits(options.limits), checkedModelCosts(options.quotas)] as const
+  )
   const given = Object.entries(plan.request ?? {}).filter(([, value]) => value !== undefined)
   const setting: Setting = {
     plan,
     request: { ...defaultRequest, ...Object.fromEntries(given) },
     // The caller's context has what they need, as the type of `run` demands.
-    agents: [agent, ...deployments] as unknown as Setting["agents"],
-    env: { limits, chain: new Chain({}), prices, store, quotas: [], quotaLines: new Lines(), redact: [] },
+    agents: [agent as Subject, ...(deployments as ReadonlyArray<Subject>)],
+    env: { limits, chain: new Chain({}), prices, store, quotas, redact: [] },
     time,
     wrapProvider
   }
@@ -97,20 +105,27 @@ const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan
 })
 
 const play = Effect.fnUntraced(function* (world: World) {
-  const { env, time } = world.setting
+  const { env, time, request } = world.setting
   const neverEnds = Effect.zipRight(time.stuck.await, Effect.fail("the run never ended"))
-  const chain: Array<Stored> = []
-  let outcome: RunOutcome | undefined
+  const runs: Array<Stored> = []
   for (const [link, journal] of yield* Effect.raceFirst(operate(world), neverEnds)) {
     yield* journal.refresh()
-    const { events, state, head } = journal
+    const { events, state, head, outcome } = journal
     const entries = (yield* env.store.load(link.key))?.entries ?? []
-    chain.push({ link, entries, events, record: auditRecordOf(state, events, head) })
-    outcome = journal.outcome
+    runs.push({ link, entries, events, outcome, record: auditRecordOf(state, events, head) })
   }
-  checkEnd(world, chain)
-  const { events, record } = yield* Effect.fromNullable(chain.at(-1))
-  return { events, record, records: chain.map(({ record }) => record), outcome: yield* Effect.fromNullable(outcome) }
+  const counters = [...world.countersBefore.keys()]
+  const levels = yield* env.store.counters({ tenantId: request.tenantId, counters, now: time.now })
+  checkEnd(world, runs, new Map(Arr.zip(counters, levels)))
+  const [chain, children] = Arr.partition(runs, ({ link }) => link.parent !== undefined)
+  const { events, record, outcome } = yield* Arr.last(chain)
+  return {
+    events,
+    record,
+    records: chain.map((one) => one.record),
+    children: children.map((one) => one.record),
+    outcome: yield* Effect.fromNullable(outcome)
+  }
 })
 
 /** Runs an agent under a plan, with the caller's services, a store of its own, and time that takes no time. */
@@ -123,9 +138,11 @@ export const run = <Output, R>(
     // The copy leaves out the method through which FastCheck prints a plan.
     yield* parsePlan({ ...plan })
     const world = new World(yield* settingOf(agent, plan, options))
-    const logger = Logger.make(({ message }) =>
-      world.timeline.note("LOG", [message].flat().map(describeError).join(" "))
-    )
+    const logger = Logger.make(({ message }) => {
+      const text = [message].flat().map(describeError).join(" ")
+      world.checkNoTokenIn(text, "the log")
+      world.timeline.note("LOG", text)
+    })
     const exit = yield* world.setting.time
       .govern(play(world))
       .pipe(
@@ -143,7 +160,7 @@ export const run = <Output, R>(
         timeline: String(timeline)
       })
     }
-    const { events, record, records, outcome } = exit.value
+    const { outcome, ...stored } = exit.value
     const approved = (idempotencyKey: string): boolean =>
       [...world.calls.values()].some(({ key, approved }) => approved && key === idempotencyKey)
     const typed: RunOutcome<Output> =
@@ -152,9 +169,7 @@ export const run = <Output, R>(
         : outcome
     return {
       outcome: typed,
-      record,
-      events,
-      records,
+      ...stored,
       approved,
       faults,
       boundaries,

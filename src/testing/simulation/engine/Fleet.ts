@@ -8,7 +8,8 @@ import { describeError } from "../../../contract/describe.js"
 import { VerifiedRuns } from "../../../harness/journal/VerifiedRuns.js"
 import { serviceOf } from "../../../harness/layer.js"
 import type { Service as Harness } from "../../../harness/Service.js"
-import { InjectedDefect, Process } from "./Process.js"
+import { Lines } from "../../../quotas/Lines.js"
+import { type Bystanders, InjectedDefect, Process } from "./Process.js"
 import type { World } from "./World.js"
 
 /** What faults and races lead to. Anything else is the plan's mistake, the agent's or the harness's. */
@@ -27,13 +28,19 @@ export class Fleet {
 
   constructor(
     readonly world: World,
-    readonly runtime: Runtime.Runtime<never>
+    readonly runtime: Runtime.Runtime<never>,
+    readonly bystanders: Bystanders
   ) {}
 
   start(operation: Operation): Process {
     const { world } = this
-    const process = new Process(world, Effect.sync(this.cancelRun))
-    const harness = serviceOf({ ...world.setting.env, store: process.store, verified: new VerifiedRuns() })
+    const process = new Process(world, this.bystanders)
+    const harness = serviceOf({
+      ...world.setting.env,
+      store: process.store,
+      verified: new VerifiedRuns(),
+      quotaLines: new Lines()
+    })
     this.#live.add(process)
     process.fiber = Runtime.runFork(
       this.runtime,
@@ -51,13 +58,9 @@ export class Fleet {
     return process
   }
 
-  readonly cancelRun = (): Process =>
-    this.start((harness, process) => {
-      const { link } = process
-      return Effect.map(harness.cancel({ ...link.key, actorId: "operator" }), ({ status }) => {
-        link.cancelled ||= process.alive && (status === "cancelled" || status === "cancelling")
-      })
-    })
+  get isIdle(): boolean {
+    return this.#live.size === 0
+  }
 
   /** Waits until each process has finished, died or frozen. */
   readonly quiet: Effect.Effect<void> = Effect.suspend(() =>

@@ -1,15 +1,46 @@
 import { isDeepStrictEqual } from "node:util"
 import type { AgentEvent, DataOf } from "../../../contract/AgentEvent.js"
 import type { RunKey } from "../../../contract/Identity.js"
+import type { Json } from "../../../contract/Json.js"
 import type { RunOutcome } from "../../../contract/RunOutcome.js"
 import { placeOf } from "../../../lifecycle/ids.js"
+import { endings } from "../../../lifecycle/lateAnswers.js"
+import { callsOf, type FixedScript, labelOf } from "../Plan.js"
 
 type Proposal = DataOf<"tool.proposed">
 
 const isSame = (one: Proposal, other: Proposal): boolean =>
   one.providerCallId === other.providerCallId && one.tool === other.tool && isDeepStrictEqual(one.input, other.input)
 
-/** What the world saw of one run, in the chain that retries make. */
+/** A yes, from when it is sent: an append that failed may still have committed. */
+export interface Vote {
+  readonly pendingId: string
+  readonly callId: string
+  readonly actorId: string
+  readonly roles: ReadonlyArray<string>
+  /** The input that they said yes to, and for an edit its normal forms, as canonical JSON. */
+  readonly inputs: ReadonlySet<string>
+  readonly askedAt: number
+  /** Present once its process has ended. */
+  sentBy?: number
+}
+
+/** An answer to a question, or a callback. */
+export interface Reply {
+  readonly callId: string
+  readonly output: Json
+  isAcknowledged: boolean
+}
+
+export interface Sent {
+  readonly messageId: string
+  readonly text: string
+  isAcknowledged: boolean
+  /** Whether a model was given it. */
+  wasShown: boolean
+}
+
+/** What the world saw of one run: of the chain that retries make, or of a subagent. */
 export class Link {
   /** What the store has taken. */
   readonly journal: Array<AgentEvent> = []
@@ -23,6 +54,11 @@ export class Link {
   readonly callsBefore: number
   readonly stepsBefore: number
 
+  // What people said.
+  readonly votes: Array<Vote> = []
+  readonly replies: Array<Reply> = []
+  readonly messages: Array<Sent> = []
+
   // What the harness acknowledged.
   readonly answered = new Set<string>()
   readonly published: Array<AgentEvent> = []
@@ -31,10 +67,33 @@ export class Link {
 
   constructor(
     readonly key: RunKey,
-    readonly previous?: Link
+    readonly script: FixedScript,
+    readonly previous?: Link,
+    readonly parent?: Link,
+    /** The numbers of the calls that lead to it. */
+    readonly under: ReadonlyArray<number> = []
   ) {
     this.callsBefore = previous?.callCount ?? 0
     this.stepsBefore = previous?.steps ?? 0
+  }
+
+  get hasEnded(): boolean {
+    return this.journal.some(({ kind }) => endings.has(kind))
+  }
+
+  get root(): Link {
+    return this.parent?.root ?? this
+  }
+
+  /** The run of the subagent that one of its calls starts. */
+  child({ runId, callId }: DataOf<"child.reserved">): Link {
+    const number = this.numberOf(callId)
+    const { script = [] } = callsOf(this.script)[number - 1] ?? {}
+    return new Link({ ...this.key, runId }, script, undefined, this, [...this.under, number])
+  }
+
+  labelOf(callId: string): string {
+    return labelOf(this.under, this.numberOf(callId))
   }
 
   /** The runs before it, oldest first. */

@@ -5,9 +5,10 @@ import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import { StoreError } from "../../../contract/StoreError.js"
 import { eventIn } from "../../../lifecycle/format.js"
 import type * as RunStore from "../../../store/RunStore.js"
-import type { Boundary, Fault } from "../Plan.js"
+import { type Boundary, labelOf } from "../Plan.js"
+import { around } from "./around.js"
 import type { Link } from "./Link.js"
-import type { Mark, World } from "./World.js"
+import { type FaultKind, kindOf, type Mark, type Said, type World } from "./World.js"
 
 const LATE_MILLIS = 1_000
 
@@ -20,21 +21,27 @@ const broken = Effect.fail(new StoreError({ operation: "append", message: "the s
 
 const turn = Effect.yieldNow()
 
-const happenings = {
+const happenings: Record<FaultKind, string> = {
   crash: "the process is killed",
   freeze: "the process freezes for two leases",
   interrupt: "the process is told to stop",
   cancel: "someone sets out to cancel the run",
+  message: "the requester sends a message",
   fail: "the store fails",
   defect: "the store throws",
   outage: "the process finds the vendor down"
 }
 
-type FaultKind = keyof typeof happenings
-
-const kindOf = (fault: Fault): FaultKind => Object.keys(happenings).find((kind) => kind in fault) as FaultKind
+/** Those who act while a process is at work. */
+export interface Bystanders {
+  readonly cancelRun: () => unknown
+  readonly sendMessage: (text: string | undefined) => Effect.Effect<void>
+  /** Lets a job that has just been started call back, if it is planned to be that quick. */
+  readonly jobStarted: (link: Link, callId: string) => Effect.Effect<void>
+}
 
 const markOf = (link: Link, event: AgentEvent): Mark => ({
+  under: link.under,
   event: event.kind,
   call: link.callIn(event),
   step: "step" in event.data ? link.stepsBefore + event.data.step + 1 : undefined
@@ -43,10 +50,12 @@ const markOf = (link: Link, event: AgentEvent): Mark => ({
 /** One operating-system process. Once it has crashed it can touch nothing, whatever its finalizers try. */
 export class Process {
   alive = true
-  /** The run that it is about. */
+  /** The run that it is about, with that run's subagents. */
   readonly link: Link
-  /** The length of that run's journal after its latest append. */
-  committed = 0
+  /** The length of each journal after its latest append to it. */
+  readonly committed = new Map<Link, number>()
+  /** By run, tool and input. */
+  readonly said = new Map<string, Said>()
   fiber: Fiber.RuntimeFiber<unknown, unknown> | undefined
   /** Open while it is frozen, and once it has died or finished. */
   readonly away = Effect.unsafeMakeLatch(false)
@@ -57,18 +66,18 @@ export class Process {
 
   constructor(
     readonly world: World,
-    readonly cancelRun: Effect.Effect<unknown>
+    readonly bystanders: Bystanders
   ) {
     const { env, plan, time } = world.setting
     const { store } = env
     this.link = world.link
     const load = this.#approach("before_load", [{}], "as it reads the store")
     this.store = {
-      ...store,
+      ...around(store, (request) => Effect.zipRight(this.#reach(), request)),
       append: (append) => this.#append(append),
       load: (key, from) => Effect.zipRight(load, store.load(key, from)),
       loadSession: (query) => Effect.zipRight(load, store.loadSession(query)),
-      renewLease: (key, owner, until) => Effect.zipRight(this.#reach(), store.renewLease(key, owner, until)),
+      publish: (key, text) => this.alive && store.publish(key, text),
       watch: (key, onChange) =>
         plan.watch === "silent"
           ? Effect.void
@@ -94,21 +103,25 @@ export class Process {
     world.timeline.note(kind.toUpperCase(), `${happenings[kind]} ${when}`)
     if ("fail" in fault) this.#cutOffUntil = world.setting.time.now + (fault.lasts ?? 0)
     if ("outage" in fault) world.modelDownUntil = world.setting.time.now + (fault.lasts ?? 0)
-    return this.#suffer(kind)
+    return this.#suffer(kind, "text" in fault ? fault.text : undefined)
+  }
+
+  kill(): void {
+    this.alive = false
+    this.away.unsafeOpen()
+    // This only frees its fibers. With the store and the tools fenced off, they can drain nothing.
+    this.fiber?.unsafeInterruptAsFork(FiberId.none)
   }
 
   get findsModelDown(): boolean {
     return this.#meetsOutage || this.world.setting.time.now < this.world.modelDownUntil
   }
 
-  #suffer(fault: FaultKind): Effect.Effect<void, StoreError> {
+  #suffer(fault: FaultKind, text: string | undefined): Effect.Effect<void, StoreError> {
     const { time, env } = this.world.setting
     switch (fault) {
       case "crash":
-        this.alive = false
-        this.away.unsafeOpen()
-        // This only frees its fibers. With the store and the tools fenced off, they can drain nothing.
-        this.fiber?.unsafeInterruptAsFork(FiberId.none)
+        this.kill()
         return broken
       case "freeze":
         this.#frozenUntil = time.now + 2 * env.limits.lease
@@ -118,7 +131,9 @@ export class Process {
       case "interrupt":
         return Effect.sync(() => this.fiber?.unsafeInterruptAsFork(FiberId.none))
       case "cancel":
-        return Effect.asVoid(this.cancelRun)
+        return Effect.asVoid(Effect.sync(this.bystanders.cancelRun))
+      case "message":
+        return Effect.zipRight(this.bystanders.sendMessage(text), this.#awake())
       case "fail":
         return broken
       case "defect":
@@ -142,22 +157,43 @@ export class Process {
     return Effect.flatMap(this.#awake(), () => (this.world.setting.time.now < this.#cutOffUntil ? broken : Effect.void))
   }
 
+  /** Runs may share a store, so a counter need not start at 0. */
+  #noteCounters({ row: { tenantId }, tallies = [] }: RunStore.Append): Effect.Effect<void, StoreError> {
+    const { countersBefore, setting } = this.world
+    const counters = tallies.map(({ counter }) => counter).filter((counter) => !countersBefore.has(counter))
+    if (counters.length === 0) return Effect.void
+    return Effect.map(setting.env.store.counters({ tenantId, counters, now: setting.time.now }), (levels) => {
+      for (const [index, counter] of counters.entries())
+        if (!countersBefore.has(counter)) countersBefore.set(counter, levels[index]?.used ?? 0)
+    })
+  }
+
   #append(append: RunStore.Append): Effect.Effect<RunStore.AppendResult, StoreError> {
-    const { timeline, setting } = this.world
-    // A retry also writes to the run that it goes on from.
-    const link = this.link.earlier.find(({ key }) => key.runId === append.row.runId) ?? this.link
-    const { journal } = link
+    const { world } = this
+    const link = world.linkOf(append.row.runId)
+    const { journal, under } = link
     const events = append.entries.map(({ body, sequence }) => eventIn(body, append.row.runId, sequence))
     if (append.expected === 0 && journal.length === 0) link.inherit(events)
+    for (const { kind, data } of events) if (kind === "child.reserved") world.add(link.child(data))
     const marks = events.map((event) => markOf(link, event))
     const what = events.map(({ kind }) => kind).join(", ")
+    let wasCancelled = false
     return this.#approach("before_append", marks, `before it records ${what}`).pipe(
-      Effect.zipRight(setting.env.store.append(append)),
+      Effect.zipRight(Effect.suspend(() => this.#noteCounters(append))),
+      Effect.flatMap(() => {
+        wasCancelled = link.root.cancelled
+        return world.setting.env.store.append(append)
+      }),
       Effect.tap((result) => {
         if (result !== "appended") return this.cross("after_append", [{}], "after the store has refused an append")
         journal.splice(append.expected, journal.length, ...events)
-        if (link === this.link) this.committed = journal.length
-        for (const event of events) timeline.add(event, link.callIn(event))
+        this.committed.set(link, journal.length)
+        for (const event of events) {
+          const label = labelOf(under, link.callIn(event))
+          world.timeline.add(event, label)
+          if (wasCancelled && event.kind === "tool.started" && event.data.effect !== "read")
+            world.demand(false, `call ${label} (${event.data.tool}) started after the cancellation was acknowledged`)
+        }
         return this.cross("after_append", marks, `after it has recorded ${what}`)
       })
     )

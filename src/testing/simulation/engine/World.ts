@@ -1,8 +1,12 @@
 import type { Agent } from "../../../agent/Agent.js"
+import type { Decision } from "../../../agent/Policy.js"
+import type { AgentEvent } from "../../../contract/AgentEvent.js"
+import type { Json } from "../../../contract/Json.js"
 import type { RunRequest } from "../../../contract/RunRequest.js"
 import type { Environment } from "../../../harness/Environment.js"
 import type { Service as Provider } from "../../../provider/Provider.js"
-import type { Boundary, Fault, Plan, PlannedTurn } from "../Plan.js"
+import type { Take } from "../../../quotas/Quota.js"
+import type { Boundary, Fault, Plan, PlannedCall } from "../Plan.js"
 import { Link } from "./Link.js"
 import type { Time } from "./Time.js"
 import { Timeline } from "./Timeline.js"
@@ -15,13 +19,18 @@ export interface Setting {
   readonly request: RunRequest
   /** In the order in which they take the run up. The last one stays. */
   readonly agents: readonly [Subject, ...Array<Subject>]
-  readonly env: Omit<Environment, "verified">
+  readonly env: Omit<Environment, "verified" | "quotaLines">
   readonly time: Time
   readonly wrapProvider: (provider: Provider) => Provider
 }
 
 /** What a boundary is about. An append is about each of its events. */
-export type Mark = Pick<Fault, "call" | "step" | "event">
+export type Mark = Pick<Fault, "under" | "call" | "step" | "event">
+
+/** What a call's quota rule said that it takes, and of which of the store's counters. */
+export interface Taking extends Take {
+  readonly counter: string
+}
 
 /** What became of one call, whatever the journal says. */
 export interface Truth {
@@ -33,10 +42,48 @@ export interface Truth {
   /** Attempts that returned, and attempts that said they had changed nothing. The rest may have done anything. */
   returned: number
   rejected: number
+  /** Of its first attempt. A person has let it exceed those that are `covered`. */
+  takes: ReadonlyArray<Taking & { readonly covered: boolean }>
 }
 
-const isAbout = (fault: Fault, mark: Mark): boolean =>
-  (["call", "step", "event"] as const).every((field) => fault[field] === undefined || fault[field] === mark[field])
+/** What the agent's own code last said of one input of one tool. */
+export interface Said {
+  /** The input, as canonical JSON. */
+  readonly json?: string
+  decision?: Decision | undefined
+  takes?: ReadonlyArray<Taking>
+}
+
+/** A job that a waiting tool has started. */
+export interface Started {
+  readonly token: string
+  /** A result that may fit. */
+  readonly output: Json
+}
+
+const faultKinds = ["crash", "freeze", "interrupt", "cancel", "message", "fail", "defect", "outage"] as const
+export type FaultKind = (typeof faultKinds)[number]
+
+export const kindOf = (fault: Fault): FaultKind => faultKinds.find((kind) => kind in fault) as FaultKind
+
+const fields = ["call", "step", "event"] as const
+
+/** A fault that names no place strikes in any run of the tree. */
+const isAbout = (fault: Fault, mark: Mark): boolean => {
+  const named = fields.filter((field) => fault[field] !== undefined)
+  if (named.length === 0 && fault.under === undefined) return true
+  return String(fault.under ?? []) === String(mark.under ?? []) && named.every((field) => fault[field] === mark[field])
+}
+
+export const untried = (tool: string, key?: string): Truth => ({
+  tool,
+  key,
+  approved: true,
+  starts: 0,
+  returned: 0,
+  rejected: 0,
+  takes: []
+})
 
 /** What really happened, kept apart from the journal so that it can contradict it. */
 export class World {
@@ -44,25 +91,53 @@ export class World {
   readonly boundaries: Array<Boundary> = []
   readonly struck: Array<Fault> = []
   readonly violations = new Set<string>()
-  /** The latest run. */
+  /** The latest run that has no parent. */
   link: Link
-  /** By number, whichever runs they ran in. */
-  readonly calls = new Map<number, Truth>()
-  /** The script's turns as the model last played them. */
-  readonly played = new Map<number, PlannedTurn>()
+  /** Every run, by its id. */
+  readonly links = new Map<string, Link>()
+  /** By label, whichever runs they ran in. */
+  readonly calls = new Map<string, Truth>()
+  /** The script's calls as the model last played them, by label. */
+  readonly played = new Map<string, PlannedCall>()
+  /** By label, oldest first. */
+  readonly jobs = new Map<string, Array<Started>>()
+  /** The normal forms of each input that a person has edited. All are canonical JSON. */
+  readonly edits = new Map<string, Set<string>>()
+  /** What each counter stood at before these runs changed it. */
+  readonly countersBefore = new Map<string, number>()
+  /** What the subscriber has taken, in order. */
+  readonly received: Array<AgentEvent> = []
   modelDownUntil = Number.NEGATIVE_INFINITY
 
-  // An answer counts as given once it is sent, since an append that failed may still have committed.
-  readonly approvals = new Set<string>()
-  readonly retries = new Map<number, Set<string>>()
+  /** By label, the entries on which a person has said to try again, or that the write had no effect. */
+  readonly retries = new Map<string, Set<string>>()
+  readonly saidFailed = new Set<string>()
 
   /** Those that have yet to strike, with how many more moments each lets pass. */
-  readonly #faults: Array<{ readonly fault: Fault; wait: number }>
+  readonly #faults: Array<{ readonly fault: Fault; readonly kind: FaultKind; wait: number }>
 
   constructor(readonly setting: Setting) {
-    this.link = new Link({ tenantId: setting.request.tenantId, runId: setting.request.runId })
+    const { tenantId, runId } = setting.request
+    this.link = this.add(new Link({ tenantId, runId }, setting.plan.script))
     this.timeline = new Timeline(setting.time)
-    this.#faults = (setting.plan.faults ?? []).map((fault) => ({ fault, wait: fault.nth ?? 1 }))
+    this.#faults = (setting.plan.faults ?? []).map((fault) => ({ fault, kind: kindOf(fault), wait: fault.nth ?? 1 }))
+  }
+
+  add(link: Link): Link {
+    if (!this.links.has(link.key.runId)) this.links.set(link.key.runId, link)
+    return link
+  }
+
+  linkOf(runId: string): Link {
+    const link = this.links.get(runId)
+    if (link === undefined) throw new Error(`no call has led to the run ${runId}`)
+    return link
+  }
+
+  /** Whoever has read a token can answer in its job's place. */
+  checkNoTokenIn(text: string, place: string): void {
+    for (const { token } of [...this.jobs.values()].flat())
+      this.demand(!text.includes(token.slice(token.lastIndexOf(".") + 1)), `a callback's token is in ${place}`)
   }
 
   demand(holds: boolean, invariant: string): void {
@@ -74,7 +149,7 @@ export class World {
     this.boundaries.push(boundary)
     const [due] = this.#faults.filter(
       (entry) =>
-        Object.values(entry.fault).includes(boundary) &&
+        Reflect.get(entry.fault, entry.kind) === boundary &&
         marks.some((mark) => isAbout(entry.fault, mark)) &&
         --entry.wait <= 0
     )

@@ -1,4 +1,3 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Logger from "effect/Logger"
@@ -11,23 +10,25 @@ import { ModelError } from "../../../contract/ModelError.js"
 import { fold } from "../../../lifecycle/transition.js"
 import { modelProvider } from "../../../model/layerModel.js"
 import { type Single, singles } from "../../../model/Model.js"
-import type { Service as Provider } from "../../../provider/Provider.js"
+import type { Input, Service as Provider } from "../../../provider/Provider.js"
+import { reachableFrom, subagentOf, teamOf } from "../../../teams/team.js"
 import * as FakeProvider from "../../FakeProvider.js"
-import { type PlannedCall, type PlannedTurn, turnOf } from "../Plan.js"
+import { checkPrompt } from "../invariants/messages.js"
+import { callsOf, labelOf, type PlannedCall, type PlannedTurn, turnOf } from "../Plan.js"
 import { finalTurnOf } from "../search/finalTurn.js"
 import { atEdge } from "./edge.js"
 import { attempt } from "./effects.js"
 import type { Link } from "./Link.js"
 import type { Process } from "./Process.js"
-import type { Subject } from "./World.js"
+import type { Subject, World } from "./World.js"
 
 export const MODEL = "simulated"
 
-/** The prompt alone says which turn is next, so a harness that lost a response would be given it twice. */
-const turnIn = (prompt: ReadonlyArray<Message>, task: string): number => {
+/** The conversation of one run and those that it continues, without the session's earlier ones. */
+const sinceTask = (prompt: ReadonlyArray<Message>, task: string): ReadonlyArray<Message> => {
   const isTask = (message: Message): boolean =>
     message.role === "user" && message.content.some((part) => part.type === "text" && part.text === task)
-  return prompt.slice(prompt.findLastIndex(isTask) + 1).filter(({ role }) => role === "assistant").length
+  return prompt.slice(prompt.findLastIndex(isTask) + 1)
 }
 
 const turnsActedOn = ({ journal }: Link): number =>
@@ -36,11 +37,11 @@ const turnsActedOn = ({ journal }: Link): number =>
       kind === "model.completed" && !isCutOff(data.finishReason) && data.output.some(({ type }) => type === "tool-call")
   ).length
 
-const withEdgesFound = ({ world, link }: Process, agent: Subject, turn: PlannedTurn): Effect.Effect<PlannedTurn> => {
+const withEdgesFound = (world: World, link: Link, agent: Subject, turn: PlannedTurn): Effect.Effect<PlannedTurn> => {
   if (!turn.calls?.some(({ edge }) => edge)) return Effect.succeed(turn)
   const { env, time } = world.setting
   const { started, usage } = Either.getOrThrow(fold(link.journal))
-  const facts = { ...requesterOf(started.request), usage }
+  const facts = { ...requesterOf(started.request), usage, origins: () => [] }
   const found = (call: PlannedCall): Effect.Effect<PlannedCall> =>
     call.edge === undefined
       ? Effect.succeed(call)
@@ -55,48 +56,76 @@ const withEdgesFound = ({ world, link }: Process, agent: Subject, turn: PlannedT
 }
 
 /** A provider runs its own tools when a request tells it that they have been granted. */
-const runGranted = (process: Process, { prompt }: ModelCall): Effect.Effect<unknown, unknown> => {
+const runGranted = (process: Process, link: Link, { prompt }: ModelCall): Effect.Effect<unknown, unknown> => {
   const last = prompt.at(-1)
   return Effect.forEach(last?.role === "tool" ? last.content : [], ({ id, name, result }) => {
-    const proposal = process.link.journal
-      .slice(0, process.committed)
+    const proposal = link.journal
+      .slice(0, process.committed.get(link))
       .findLast((event) => event.kind === "tool.proposed" && event.data.providerCallId === id)
     if (result !== approved || proposal?.kind !== "tool.proposed") return Effect.void
-    return attempt(process, { callId: proposal.data.callId, tool: name, effect: "write", key: undefined }, Effect.void)
+    return attempt(process, { link, callId: proposal.data.callId, tool: name, effect: "write", said: {} }, Effect.void)
   })
 }
 
-/** The plan's script behind the real tool loop. It claims whatever the agent and the request require. */
-export const providerIn = (process: Process, agent: Subject): Effect.Effect<Provider> => {
-  const { world, link } = process
-  const { plan, request, wrapProvider } = world.setting
-  const capabilities = [...knownCapabilities, ...agent.requires, ...(request.requires ?? []).map(nameOf)]
+/** The agent that a run was started with. */
+const firstAgentOf = (root: Subject, { parent, key }: Link): Subject => {
+  if (parent === undefined) return root
+  const above = firstAgentOf(root, parent)
+  let holder: Subject | undefined = above
+  for (const { kind, data } of parent.journal) {
+    if (kind === "run.started" && data.handedTo) holder = teamOf(above).get(data.handedTo)
+    if (kind === "agent.changed") holder = teamOf(above).get(data.to)
+    const tool = kind === "child.reserved" && data.runId === key.runId && holder?.tools.get(data.tool)
+    if (tool) return subagentOf(tool) ?? above
+  }
+  return above
+}
+
+/** The plan's scripts behind the real tool loop. It claims whatever the agents and the request require. */
+export const providerIn = (process: Process, root: Subject): Provider => {
+  const { world } = process
+  const { request, wrapProvider } = world.setting
+  const required = reachableFrom(root).flatMap(({ requires }) => requires)
+  const capabilities = [...knownCapabilities, ...required, ...(request.requires ?? []).map(nameOf)]
   const modelFor = (turn: PlannedTurn) =>
     FakeProvider.model(() => turn, { provider: "simulation", model: { id: MODEL }, capabilities })
 
-  const call: Single<never>["call"] = (question, onDeltas) =>
-    Effect.gen(function* () {
-      const step = link.steps + 1
-      const marks = [{ step }, ...Array.from({ length: link.callCount }, (_, index) => ({ step, call: index + 1 }))]
-      yield* Effect.orDie(process.cross("model_call", marks, "as it calls the model"))
-      link.modelCalls++
-      if (process.findsModelDown)
-        return yield* new ModelError({ reason: "server", message: "the model is down, as planned", retryable: true })
-      yield* Effect.orDie(runGranted(process, question))
-      const index = turnIn(question.prompt, request.task)
-      const known = link.earlier.reduce((turns, one) => turns + turnsActedOn(one), 0)
-      world.demand(index >= known, "a successor has lost part of the conversation")
-      const turn = yield* withEdgesFound(process, agent, turnOf(plan.script[index] ?? finalTurnOf(agent.output)))
-      world.played.set(index, turn)
-      const answer = yield* singles(modelFor({ ...turn, deferred: undefined }))[0].call(question, onDeltas)
-      // The host finds a deferred answer in the reference.
-      return turn.deferred === undefined ? answer : { type: "deferred", reference: JSON.stringify(answer) }
-    })
+  const callFor =
+    (input: Input): Single<never>["call"] =>
+    (question, onDeltas) =>
+      Effect.gen(function* () {
+        const link = world.linkOf(input.request.runId)
+        const { under, script } = link
+        const first = firstAgentOf(root, link)
+        const step = link.steps + 1
+        const calls = Array.from({ length: link.callCount }, (_, index) => ({ under, step, call: index + 1 }))
+        yield* Effect.orDie(process.cross("model_call", [{ under, step }, ...calls], "as it calls the model"))
+        link.modelCalls++
+        if (process.findsModelDown)
+          return yield* new ModelError({ reason: "server", message: "the model is down, as planned", retryable: true })
+        yield* Effect.orDie(runGranted(process, link, question))
+        const since = sinceTask(question.prompt, input.request.task)
+        checkPrompt(world, link, process.committed.get(link) ?? 0, since)
+        // The prompt alone says which turn is next, so a harness that lost a response would be given it twice.
+        const index = since.filter(({ role }) => role === "assistant").length
+        const known = link.earlier.reduce((turns, one) => turns + turnsActedOn(one), 0)
+        world.demand(index >= known, "a successor has lost part of the conversation")
+        const agent = teamOf(first).get(input.agent) ?? first
+        const turn = yield* withEdgesFound(world, link, agent, turnOf(script[index] ?? finalTurnOf(first.output)))
+        const before = callsOf(script.slice(0, index)).length
+        for (const [at, call] of (turn.calls ?? []).entries()) world.played.set(labelOf(under, before + at + 1), call)
+        const answer = yield* singles(modelFor({ ...turn, deferred: undefined }))[0].call(question, onDeltas)
+        // The host finds a deferred answer in the reference.
+        return turn.deferred === undefined ? answer : { type: "deferred", reference: JSON.stringify(answer) }
+      })
 
   const base = modelFor({})
   // With no services of its own, it tries out the rules with those that the run gives them.
-  return modelProvider({ ...singles(base)[0], pipe: base.pipe, call }).pipe(
-    Effect.mapInputContext((_: Context.Context<never>) => Context.empty()),
-    Effect.map(wrapProvider)
-  )
+  const calling = (call: Single<never>["call"]): Provider =>
+    Effect.runSync(modelProvider({ ...singles(base)[0], pipe: base.pipe, call }))
+  return wrapProvider({
+    ...calling(singles(base)[0].call),
+    stream: (input, host) => calling(callFor(input)).stream(input, host),
+    resume: (checkpoint, input, host) => calling(callFor(input)).resume(checkpoint, input, host)
+  })
 }

@@ -3,18 +3,20 @@ import * as Stream from "effect/Stream"
 import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import type { Delta } from "../../../contract/Message.js"
 import type { Pending, RunOutcome } from "../../../contract/RunOutcome.js"
-import { emptyJournal, type Journal } from "../../../harness/journal/Journal.js"
+import { emptyJournal, type Journal, openJournal } from "../../../harness/journal/Journal.js"
 import { VerifiedRuns } from "../../../harness/journal/VerifiedRuns.js"
 import { pendingOf } from "../../../lifecycle/pending.js"
 import { isFinal } from "../../../lifecycle/State.js"
 import { successorIdOf } from "../../../plan/successor.js"
 import { Provider } from "../../../provider/Provider.js"
-import { type Retry, type Round, turnOf } from "../Plan.js"
-import { agentIn } from "./effects.js"
-import { Fleet } from "./Fleet.js"
+import { Lines } from "../../../quotas/Lines.js"
+import { callsOf, type FixedScript, type Retry, type Round } from "../Plan.js"
+import { agentIn } from "./agentIn.js"
+import type { Fleet } from "./Fleet.js"
 import { Link } from "./Link.js"
 import { providerIn } from "./model.js"
 import { People } from "./People.js"
+import { Receiver } from "./Receiver.js"
 import type { Subject, World } from "./World.js"
 
 /** A run as someone sees it who suffers no faults. */
@@ -66,29 +68,34 @@ const takeUp = (
       const pause = { ...by, checkpointId: seen.checkpointId }
       return stream ? follow(harness.resumeStream(own, pause)) : keep(harness.resume(own, pause))
     }
-    return Effect.provideServiceEffect(act(), Provider, providerIn(process, agent))
+    return Effect.provideService(act(), Provider, providerIn(process, agent))
   })
   fiber?.addObserver((exit) => {
     link.ownedMillis += time.now - born + (exit._tag === "Failure" ? env.limits.lease : 0)
   })
 }
 
-/** Plays the people and the schedulers around a run and its successors. It gives their journals once all have ended. */
+const sizeOf = (script: FixedScript): number =>
+  callsOf(script).reduce((size, call) => size + 1 + sizeOf(call.script ?? []), script.length)
+
+/** Plays the people and the schedulers around a run and its successors. It gives every journal once all have ended. */
 export const operate = (world: World): Effect.Effect<Map<Link, Journal>, unknown> =>
   Effect.gen(function* () {
     const { plan, request, agents, time, env } = world.setting
     const { script, rounds = [], faults = [], answers = [], retries = [] } = plan
-    const fleet = new Fleet(world, yield* Effect.runtime())
-    const people = new People(world, fleet)
+    const people = new People(world, yield* Effect.runtime())
+    const { fleet } = people
+    const receiver = plan.subscriber && new Receiver(fleet, plan.subscriber)
+    if (receiver) yield* receiver.subscribe
     yield* Effect.addFinalizer(() => fleet.stop)
-    const calls = script.flatMap((turn) => turnOf(turn).calls ?? [])
-    const mostRounds = 20 + 4 * [script, calls, rounds, faults, answers, agents, retries].flat().length
+    const mostRounds = 20 + 4 * (sizeOf(script) + [rounds, faults, answers, agents, retries].flat().length)
+    const reader = { ...env, verified: new VerifiedRuns(), quotaLines: new Lines() }
     const journals = new Map<Link, Journal>()
     let index = 0
 
     for (let retry: Retry = {}; ; ) {
       const { link } = world
-      const journal = yield* emptyJournal({ ...env, verified: new VerifiedRuns() }, link.key)
+      const journal = yield* emptyJournal(reader, link.key)
       journals.set(link, journal)
       const look = Effect.flatMap(
         Effect.suspend(() => env.store.load(link.key, journal.committedLength)),
@@ -106,24 +113,32 @@ export const operate = (world: World): Effect.Effect<Map<Link, Journal>, unknown
         const isRunning = leaseUntil !== undefined
         if (isRunning && !round.force) yield* Effect.sleep(Math.max(0, leaseUntil - time.now))
         if (round.after) yield* Effect.sleep(round.after)
-        if (round.cancel) yield* fleet.cancelRun().away.await
+        if (round.cancel) yield* people.cancelRun().away.await
         const toAnswer = isRunning ? (round.outOfTurn ? pending : []) : pending.slice(round.outOfTurn ? 1 : 0)
         for (const entry of toAnswer) yield* people.answer(entry, false)
 
         const agent = agents[Math.min(index, agents.length - 1)] ?? agents[0]
         for (let racers = round.processes ?? 1; racers > 0; racers--) takeUp(fleet, agent, seen, round)
+        receiver?.wake()
         yield* round.lasts === undefined ? fleet.quiet : Effect.timeoutOption(fleet.quiet, round.lasts)
         seen = yield* look
       }
 
       const next = seen?.canBeRetried ? retries[journals.size - 1] : undefined
-      if (next === undefined) {
+      // A run can be retried only once its subagents' writes are settled.
+      const below = next ? (seen?.pending.filter(({ child }) => child) ?? []) : []
+      for (const entry of below) yield* people.answer(entry, true)
+      if (below.length > 0) seen = yield* Effect.zipRight(fleet.gone, look)
+      if (next === undefined || seen?.pending.some(({ child }) => child)) {
         yield* fleet.gone
         if (seen?.hasEnded) for (const entry of seen.pending) yield* people.answer(entry, true)
         yield* fleet.gone
+        if (receiver) yield* Effect.zipRight(receiver.drain, fleet.gone)
+        for (const child of world.links.values())
+          if (child.parent && child.journal.length > 0) journals.set(child, yield* openJournal(reader, child.key))
         return journals
       }
       retry = next
-      world.link = new Link({ ...link.key, runId: successorIdOf(journal.identity) }, link)
+      world.link = world.add(new Link({ ...link.key, runId: successorIdOf(journal.identity) }, script, link))
     }
   }).pipe(Effect.scoped)

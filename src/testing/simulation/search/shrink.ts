@@ -18,21 +18,22 @@ function* fewerCalls(moves: ReadonlyArray<Move>): Iterable<ReadonlyArray<Move>> 
 }
 
 function* fewerHappenings(move: Move): Iterable<Move> {
-  for (const index of move.crashes.keys()) yield { ...move, crashes: move.crashes.toSpliced(index, 1) }
+  for (const index of move.faults.keys()) yield { ...move, faults: move.faults.toSpliced(index, 1) }
   if (move.outage) yield { ...move, outage: undefined }
   if (move.outage?.processes) yield { ...move, outage: {} }
-  if (move.answer) yield { ...move, answer: undefined }
+  for (const index of move.answers.keys()) yield { ...move, answers: move.answers.toSpliced(index, 1) }
+  if (move.isApart) yield { ...move, isApart: false }
   if (move.isBeside) yield { ...move, isBeside: false }
 }
 
 /** A crash at one call may matter only for what it does to another, and is plainest beside that one's effect. */
 function* plainerCrashes(moves: ReadonlyArray<Move>): Iterable<ReadonlyArray<Move>> {
   for (const [index, move] of moves.entries()) {
-    const odd = move.crashes.findIndex((crash) => !crashesAtEffect.includes(crash))
+    const odd = move.faults.findIndex((crash) => !crashesAtEffect.includes(crash))
     if (odd === -1) continue
-    const rest = moves.with(index, { ...move, crashes: move.crashes.toSpliced(odd, 1) })
+    const rest = moves.with(index, { ...move, faults: move.faults.toSpliced(odd, 1) })
     for (const [at, other] of rest.entries())
-      for (const crash of crashesAtEffect) yield rest.with(at, { ...other, crashes: [...other.crashes, crash] })
+      for (const crash of crashesAtEffect) yield rest.with(at, { ...other, faults: [...other.faults, crash] })
   }
 }
 
@@ -55,7 +56,7 @@ function* plainerTexts(moves: ReadonlyArray<Move>): Iterable<ReadonlyArray<Move>
 }
 
 /** Calls go first, then faults and answers, and only then do inputs shrink: smaller amounts would need more calls. */
-export function* smallerSketches(sketch: Sketch, played: ReadonlyArray<PlannedCall>): Iterable<Sketch> {
+export function* smallerSketches(sketch: Sketch, played: ReadonlyArray<PlannedCall | undefined>): Iterable<Sketch> {
   const { moves, seed } = sketch
   const changing = (index: number, move: Move): Sketch => ({ seed, moves: moves.with(index, move) })
   for (const fewer of fewerCalls(moves)) yield { seed, moves: fewer }

@@ -1,62 +1,20 @@
 import { isDeepStrictEqual } from "node:util"
 import * as Either from "effect/Either"
 import type { AgentEvent } from "../../../contract/AgentEvent.js"
-import type { AuditedCall, AuditRecord } from "../../../contract/AuditRecord.js"
+import type { AuditedCall } from "../../../contract/AuditRecord.js"
 import { isFinalStatus } from "../../../contract/Identity.js"
-import type { EffectClass } from "../../../contract/Tool.js"
 import type { RunUsage } from "../../../contract/Usage.js"
 import { outcomeOf } from "../../../lifecycle/outcome.js"
 import { initial, type State } from "../../../lifecycle/State.js"
 import { transition } from "../../../lifecycle/transition.js"
-import type { Entry } from "../../../store/RunStore.js"
-import type { Link } from "./Link.js"
-import type { Truth, World } from "./World.js"
-
-/** A run as the store has it at the end. */
-export interface Stored {
-  readonly link: Link
-  readonly entries: ReadonlyArray<Entry>
-  readonly events: ReadonlyArray<AgentEvent>
-  readonly record: AuditRecord
-}
-
-const nameOf = (number: number, tool: string): string => `call ${number} (${tool})`
-
-/** What must hold as a tool starts. A start that is committed stands, whatever is said while its process is frozen. */
-export const checkStart = (
-  world: World,
-  link: Link,
-  { number, effect, key }: { readonly number: number; readonly effect: EffectClass; readonly key: string | undefined },
-  truth: Truth,
-  committed: number
-): void => {
-  const name = nameOf(number, truth.tool)
-  let isAsked = false
-  let isApproved = false
-  let isRefused = false
-  const about = (one: Link): Array<AgentEvent> =>
-    one.journal
-      .slice(0, one === link ? committed : undefined)
-      .filter((event) => event.kind === "run.started" || one.callIn(event) === number)
-  for (const { kind, data } of [...link.earlier, link].flatMap(about)) {
-    if (kind === "policy.decided") isRefused ||= data.verdict === "deny"
-    // An approval binds one run.
-    if (kind === "approval.requested" || kind === "approval.voided" || kind === "run.started") isApproved = false
-    isAsked ||= kind === "approval.requested" || (kind === "policy.decided" && data.verdict === "ask")
-    if (kind !== "approval.decided") continue
-    isApproved = world.approvals.has(data.pendingId)
-    isRefused ||= data.verdict === "reject"
-  }
-  truth.approved &&= isApproved
-  const retries = world.retries.get(number)?.size ?? 0
-  world.demand(effect !== "write" || truth.starts <= 1 + retries, `${name} started twice`)
-  world.demand(!isRefused, `${name} ran although it was denied or rejected`)
-  world.demand(isApproved || !isAsked, `${name} ran unapproved`)
-  // A read that was cut off starts anew in a successor.
-  world.demand(effect === "read" || truth.key === key, `${name} changed its key`)
-  for (const other of world.calls.values())
-    world.demand(other === truth || key === undefined || other.key !== key, `${name} has the key of another call`)
-}
+import type { Level } from "../../../store/RunStore.js"
+import type { World } from "../engine/World.js"
+import { checkDeliveries } from "./deliveries.js"
+import { checkMessages } from "./messages.js"
+import { checkQuotas } from "./quotas.js"
+import { nameOf, type Stored } from "./Stored.js"
+import { checkTree } from "./tree.js"
+import { checkWaits } from "./waits.js"
 
 const counters = (usage: RunUsage): Array<number> => [
   usage.steps,
@@ -86,7 +44,9 @@ const checkNothingLost = (world: World, { link, events, record: { status } }: St
   const answered = new Set<string>()
   const deferred = new Map<number, string>()
   for (const { kind, data } of events) {
-    if (kind === "approval.decided" || kind === "effect.settled") answered.add(data.pendingId)
+    if (kind === "effect.settled") answered.add(data.pendingId)
+    if (kind === "approval.decided" || kind === "approval.voted" || kind === "approval.edited")
+      answered.add(data.pendingId).add(`${data.callId} by ${data.actorId}`)
     if (kind === "model.deferred") deferred.set(data.step, data.pendingId)
     if (kind === "model.completed") answered.add(deferred.get(data.step) ?? "")
   }
@@ -104,7 +64,7 @@ const checkUsage = (world: World, { link, record: { usage, budget } }: Stored): 
   const started = [...link.started].filter((number) => !chargedBefore.has(number)).length
   world.demand(link.modelCalls <= steps && steps <= maxSteps, "model calls went uncharged or over budget")
   world.demand(started <= toolCalls && toolCalls <= maxToolCalls, "tool calls went uncharged or over budget")
-  world.demand(durationMillis <= link.ownedMillis, "time for which the run lay abandoned was charged")
+  world.demand(durationMillis <= link.root.ownedMillis, "time for which the run lay abandoned was charged")
 }
 
 const checkProposals = (world: World, chain: ReadonlyArray<Stored>): void => {
@@ -118,12 +78,14 @@ const checkProposals = (world: World, chain: ReadonlyArray<Stored>): void => {
 }
 
 /** One call, with its attempts and settlements in every run that held it. */
-const checkCall = (world: World, number: number, call: AuditedCall, wasUncertain: boolean): void => {
+const checkCall = (world: World, label: string, call: AuditedCall, wasUncertain: boolean): void => {
+  // A subagent's calls are checked in its own run.
+  if (call.child) return
   const { result, settlements } = call
-  const name = nameOf(number, call.tool)
-  const { starts = 0, returned = 0, rejected = 0 } = world.calls.get(number) ?? {}
+  const name = nameOf(label, call.tool)
+  const { starts = 0, returned = 0, rejected = 0 } = world.calls.get(label) ?? {}
   world.demand(starts <= call.attempts.length, `${name} has a start that is not on record`)
-  const isFaultless = world.struck.every((fault) => "cancel" in fault || "outage" in fault)
+  const isFaultless = world.struck.every((fault) => "cancel" in fault || "outage" in fault || "message" in fault)
   // The harness cannot know whether a provider used a grant.
   if (isFaultless && wasUncertain && !call.native)
     world.demand(starts > 0 && call.effect !== "read", `${name} was uncertain, although no write ran and nothing broke`)
@@ -139,11 +101,17 @@ const checkCall = (world: World, number: number, call: AuditedCall, wasUncertain
 const checkRun = (world: World, stored: Stored): void => {
   const { link, entries, events, record } = stored
   const { status, error } = record
-  world.demand(isFinalStatus(status), "the run never ended")
+  world.demand(
+    isFinalStatus(status),
+    link.parent && link.root.hasEnded ? "a subagent is open under a run that has ended" : "the run never ended"
+  )
   const isBlamed = error?._tag === "LifecycleViolation" || error?._tag === "ProviderError"
   world.demand(!isBlamed, `a sound provider was blamed: ${error?.message}`)
   checkNothingLost(world, stored)
   checkUsage(world, stored)
+  checkMessages(world, stored)
+  checkWaits(world, stored)
+  checkDeliveries(world, stored)
 
   const states = statesOf(world, events)
   for (const outcome of link.outcomes) {
@@ -157,24 +125,27 @@ const checkRun = (world: World, stored: Stored): void => {
   }
 }
 
-/** Compares a stored run and its successors with what the world saw. */
-export const checkEnd = (world: World, chain: ReadonlyArray<Stored>): void => {
-  const calls = new Map<number, AuditedCall>()
-  const doubted = new Set<number | undefined>()
-  for (const stored of chain) {
+/** Compares the stored runs and the store's counters with what the world saw. */
+export const checkEnd = (world: World, runs: ReadonlyArray<Stored>, levels: ReadonlyMap<string, Level>): void => {
+  const calls = new Map<string, AuditedCall>()
+  const doubted = new Set<string>()
+  for (const stored of runs) {
     const { link, events, record } = stored
     checkRun(world, stored)
-    for (const event of events) if (event.kind === "tool.uncertain") doubted.add(link.callIn(event))
+    if (link.parent === undefined) checkTree(world, stored, runs)
+    for (const { kind, data } of events) if (kind === "tool.uncertain") doubted.add(link.labelOf(data.callId))
     for (const call of record.calls) {
-      const number = link.numberOf(call.callId)
-      const { attempts = [], settlements = [] } = calls.get(number) ?? {}
-      calls.set(number, {
+      const label = link.labelOf(call.callId)
+      const { attempts = [], settlements = [], child } = calls.get(label) ?? {}
+      calls.set(label, {
         ...call,
+        child: call.child ?? child,
         attempts: [...attempts, ...call.attempts],
         settlements: [...settlements, ...call.settlements]
       })
     }
   }
-  checkProposals(world, chain)
-  for (const [number, call] of calls) checkCall(world, number, call, doubted.has(number))
+  checkProposals(world, runs)
+  checkQuotas(world, runs, calls, levels)
+  for (const [label, call] of calls) checkCall(world, label, call, doubted.has(label))
 }

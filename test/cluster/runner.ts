@@ -1,7 +1,7 @@
-// A process that serves SupportOps as one runner of a cluster, until SIGTERM.
+// A process that serves SupportOps, and a desk that delegates to it, as one runner of a cluster, until SIGTERM.
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import { Effect, Layer, Logger, LogLevel, Redacted } from "effect"
-import { App } from "effect-harness"
+import { Agent, App } from "effect-harness"
 import { Cluster } from "effect-harness/cluster"
 import { Authenticator, Server } from "effect-harness/http"
 import { FakeProvider } from "effect-harness/testing"
@@ -66,14 +66,28 @@ const authenticator = Layer.succeed(Authenticator.Authenticator, {
 })
 
 const serve = (setup: Setup) => {
+  const scripted = FakeProvider.layer((context) => ({ ...script(context), delay: setup.modelMillis }))
+  const billing = Agent.make("billing", {
+    instructions: "Have support make the refund.",
+    tools: [Agent.asTool(support, { description: "Makes refunds", provider: scripted })]
+  })
+  const desk = Agent.make("desk", { instructions: "Hand refunds to billing.", handoffs: [billing] })
   const providers = {
-    scripted: FakeProvider.layer((context) => ({ ...script(context), delay: setup.modelMillis })),
+    scripted,
+    delegating: FakeProvider.layer([
+      { calls: [{ name: "transfer_to_billing" }] },
+      ({ prompt: [first] }) => {
+        const task = first?.role === "user" ? first.content.find((part) => part.type === "text")?.text : undefined
+        return { calls: [{ name: "support", input: { task } }] }
+      },
+      "It is done."
+    ]),
     throwing: FakeProvider.layer(() => {
       throw new TypeError("a bug in the provider")
     }),
     crashing: FakeProvider.layer(() => process.exit(70))
   }
-  const app = App.layer({ agents: [support], providers, services: Orders.layer(ledgerOf(setup), orders) })
+  const app = App.layer({ agents: [support, desk], providers, services: Orders.layer(ledgerOf(setup), orders) })
   Effect.flatMap(Server.Server, report).pipe(
     Effect.zipRight(Effect.never),
     Effect.provide(

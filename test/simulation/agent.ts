@@ -93,7 +93,7 @@ const quotaFor = ({ max, asks }: NonNullable<Rules["quota"]>): Quota.Rule<unknow
 
 const isClean = (text: string): boolean => !text.includes(FORBIDDEN)
 
-export const agentFor = (rules: Rules, { budget, isTeam }: Scenario, books: Books): Agent.Agent => {
+export const agentFor = (rules: Rules, { budget, isTeam, context }: Scenario, books: Books): Agent.Agent => {
   const { tools = [], waits = [] } = versions.get(rules.toolVersion) ?? {}
   const gated = isTeam ? ([...names, "render", "poll"] as const) : names
   const quota = rules.quota && quotaFor(rules.quota)
@@ -108,6 +108,7 @@ export const agentFor = (rules: Rules, { budget, isTeam }: Scenario, books: Book
       guards: isTeam ? { input: [isClean], output: [isClean] } : undefined,
       budget: name === "sim" ? budget : undefined,
       handoffs,
+      context,
       provide: () => Layer.succeed(Deployment, { rules, books })
     })
   }

@@ -38,6 +38,8 @@ export interface Scenario {
   readonly rawStream: boolean
   /** Whether the agent has subagents, a handoff, waits and guards. */
   readonly isTeam: boolean
+  /** Small enough that turns are summarised. */
+  readonly context: { readonly maxTokens: number } | undefined
   readonly modelQuotaUsd: number | undefined
 }
 
@@ -178,6 +180,7 @@ export const drawScenario = (dice: Dice): Scenario => {
         ]),
     rules: [drawRules(dice), ...times(below(3), () => drawRules(dice))],
     rawStream: chance(0.25),
+    context: !isTeam && chance(0.15) ? { maxTokens: 600 } : undefined,
     plan: {
       script,
       answers,

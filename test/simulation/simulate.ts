@@ -78,7 +78,8 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
       resume: (checkpoint, input, host) => through(input, provider.resume(checkpoint, input, host))
     })
     const deployments = later.map((rules) => agentFor(rules, scenario, books))
-    const hadHistory = ({ events }: Simulation.Run) => sawEarlier || events.some(({ kind }) => kind === "history.cut")
+    const hadHistory = ({ events }: Simulation.Run) =>
+      sawEarlier || events.some(({ kind }) => kind === "history.cut") || scenario.context
     const usd = scenario.modelQuotaUsd
     const quotas = usd === undefined ? [] : [Quota.modelCost({ usd, per: "day" })]
     return Simulation.run(agentFor(first, scenario, books), plan, { deployments, store, wrapProvider, quotas }).pipe(

@@ -148,8 +148,6 @@ export const agentIn = (process: Process, root: Subject): Subject => {
       nativePolicy: mapValues(agent.nativePolicy, ruling),
       quotas: mapValues(agent.quotas, taking),
       guards: { input: guards.input?.map(guardIn), output: guards.output?.map(guardIn) },
-      // A script counts its turns in the prompt, so no summary may take their place.
-      context: undefined,
       output: { ...output, check: patient(output.check), decode: (json) => time.allow(output.decode(json)) },
       provide: provide && ((requester) => Layer.scopedContext(time.allow(Layer.build(provide(requester)))))
     }

@@ -7,6 +7,7 @@ import { knownCapabilities, nameOf } from "../../../contract/Capability.js"
 import { isCutOff, type Message } from "../../../contract/Message.js"
 import { approved, type ModelCall } from "../../../contract/ModelAdapter.js"
 import { ModelError } from "../../../contract/ModelError.js"
+import { transcriptOf } from "../../../lifecycle/transcript.js"
 import { fold } from "../../../lifecycle/transition.js"
 import { modelProvider } from "../../../model/layerModel.js"
 import { type Single, singles } from "../../../model/Model.js"
@@ -30,6 +31,10 @@ const sinceTask = (prompt: ReadonlyArray<Message>, task: string): ReadonlyArray<
     message.role === "user" && message.content.some((part) => part.type === "text" && part.text === task)
   return prompt.slice(prompt.findLastIndex(isTask) + 1)
 }
+
+/** The harness asks for a summary under the run's id, with a task of its own. */
+const isAbout = ({ journal: [first] }: Link, { request }: Input): boolean =>
+  first?.kind === "run.started" && first.data.request.task === request.task
 
 const turnsActedOn = ({ journal }: Link): number =>
   journal.filter(
@@ -104,13 +109,17 @@ export const providerIn = (process: Process, root: Subject): Provider => {
         if (process.findsModelDown)
           return yield* new ModelError({ reason: "server", message: "the model is down, as planned", retryable: true })
         yield* Effect.orDie(runGranted(process, link, question))
-        const since = sinceTask(question.prompt, input.request.task)
-        checkPrompt(world, link, process.committed.get(link) ?? 0, since)
+        if (!isAbout(link, input)) return yield* singles(modelFor({ text: "A summary." }))[0].call(question, onDeltas)
+        const agent = teamOf(first).get(input.agent) ?? first
+        const committed = process.committed.get(link) ?? 0
+        // Where a summary may stand for earlier turns, only the journal has them all.
+        const whole = agent.context ? transcriptOf(link.journal.slice(0, committed)) : question.prompt
+        const since = sinceTask(whole, input.request.task)
+        checkPrompt(world, link, committed, since)
         // The prompt alone says which turn is next, so a harness that lost a response would be given it twice.
         const index = since.filter(({ role }) => role === "assistant").length
         const known = link.earlier.reduce((turns, one) => turns + turnsActedOn(one), 0)
         world.demand(index >= known, "a successor has lost part of the conversation")
-        const agent = teamOf(first).get(input.agent) ?? first
         const turn = yield* withEdgesFound(world, link, agent, turnOf(script[index] ?? finalTurnOf(first.output)))
         const before = callsOf(script.slice(0, index)).length
         for (const [at, call] of (turn.calls ?? []).entries()) world.played.set(labelOf(under, before + at + 1), call)

@@ -45,12 +45,11 @@ export const answerQuestion = (view: View, request: typeof QuestionAnswer.Type):
   if (asked && actorId !== view.state.started.request.actorId)
     return refuse(view, attempt, "not_requester", "Only the requester can answer a question")
   const entry = entryOf(view, pendingId)
-  // A chat's user may well give the same answer again, once they have read why it was not taken.
-  const isNewMessage =
-    entry &&
+  // An answer that was not taken may well be given again, as after a guard that failed. A chat message counts once.
+  const isResent =
     messageId !== undefined &&
-    !view.events.some(({ kind, data }) => kind === "wait.answered" && data.messageId === messageId)
-  if (!isNewMessage && isRepeat(view, asked?.callId, output)) return nothing
+    view.events.some(({ kind, data }) => kind === "wait.answered" && data.messageId === messageId)
+  if ((entry === undefined || isResent) && isRepeat(view, asked?.callId, output)) return nothing
   if (entry === undefined) return notPending(view, attempt)
   if (entry.kind !== "question") return wrongAnswer(entry)
   if (expiryOf(entry) <= view.now) return refuse(view, attempt, "expired", `The question expired at ${entry.expiresAt}`)

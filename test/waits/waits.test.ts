@@ -44,6 +44,19 @@ it.effect("an answer that does not fit asks again, and a question expires", () =
   }).pipe(making(whichOrder), inMemory())
 )
 
+it.effect("an answer that a failing guard has stopped can be given again", () =>
+  Effect.gen(function* () {
+    let outages = 1
+    const guard = (text: string) => (text === "Red" && outages-- > 0 ? Effect.fail("503") : Effect.succeed(true))
+    const guarded = Agent.make("asker", { instructions: "", tools: [Tool.askUser()], guards: { input: [guard] } })
+    const first = paused(yield* Harness.run(guarded, request))
+    yield* reply(first.pendingId, "Red")
+    const second = paused(yield* Harness.resume(guarded, first.resume))
+    yield* reply(second.pendingId, "Red")
+    expect(yield* Harness.resume(guarded, second.resume)).toMatchObject({ output: 'completed:"Red"' })
+  }).pipe(making(whichOrder), inMemory())
+)
+
 it.effect("a subagent's question is answered on its parent", () =>
   Effect.gen(function* () {
     const desk = Agent.make("desk", { instructions: "", tools: [Agent.asTool(asker, { description: "" })] })

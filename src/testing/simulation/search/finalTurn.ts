@@ -38,7 +38,7 @@ export const finalTurnOf = (contract: OutputContract<unknown>): PlannedTurn => {
 
 /** What the job of a waiting tool calls back with: something that fits, if that can be found. */
 export const resultFor = ({ role }: Tool): Json => {
-  if (role?.kind !== "callback" || !("outputSchema" in role) || !role.outputSchema) return "Done."
+  if (role?.kind !== "callback" || role.outputSchema === undefined) return "Done."
   const fits = (json: Json): boolean => passes((output) => role.accept(output, null), json)
-  return shortestFitting(role, role.outputSchema as () => JsonObject, fits) ?? null
+  return shortestFitting(role, role.outputSchema, fits) ?? null
 }

@@ -135,7 +135,11 @@ export class ProviderSession<R> {
     if (waiting === undefined) return Effect.interrupt
     const protocol = new Protocol(key.runId, env.limits)
     const call = new SummaryCall()
-    const listen = this.#listen({ input, checkpoint: undefined, drafts: [] }, protocol, call)
+    const listen = this.#listen(
+      { input, overhead: overheadOf(input), checkpoint: undefined, drafts: [] },
+      protocol,
+      call
+    )
     return Effect.flatMap(Effect.exit(listen), (exit) => {
       this.timer.cancel(this.#linger)
       if (this.#protocol !== protocol) return Effect.interrupt
@@ -163,7 +167,7 @@ export class ProviderSession<R> {
   }
 
   #listen(
-    { input, checkpoint, drafts, gauge }: Opening,
+    { input, overhead, checkpoint, drafts, gauge }: Opening,
     protocol: Protocol,
     summary?: SummaryCall
   ): Effect.Effect<unknown, ModelError | ProviderError> {
@@ -179,7 +183,7 @@ export class ProviderSession<R> {
     this.#protocol &&= protocol
     this.#answers = answers
     this.#gauge = gauge
-    this.#promptTokens = overheadOf(input) + messagesTokens(input.transcript)
+    this.#promptTokens = overhead + messagesTokens(input.transcript)
     this.#record(drafts)
     const events = Effect.suspend(() =>
       drain(

@@ -156,5 +156,5 @@ export const compact = (
     // A large task comes before the summary, which the next turn has again.
     if (room.overhead + size(room) > maxTokens) history = historyFrom(journal, room, { ...loaded, summary: undefined })
     const tokens = room.overhead + size(room)
-    return tokens > maxTokens ? tooLarge(tokens, maxTokens) : { history, own: room.own }
+    return tokens > maxTokens ? tooLarge(tokens, maxTokens) : { history, overhead: room.overhead, own: room.own }
   })

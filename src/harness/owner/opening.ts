@@ -25,6 +25,7 @@ export type Open = Extract<Action, { readonly _tag: "OpenProvider" }>
 /** What a provider is opened with, and what has to be recorded about that. */
 export interface Opening {
   readonly input: Input
+  readonly overhead: number
   readonly checkpoint: Checkpoint | undefined
   readonly drafts: FactOf<"provider.opened">["drafts"]
   /** Where the agent has a `context`. */
@@ -44,6 +45,7 @@ export interface Past {
 /** The session's earlier runs and this run's own conversation, as they are shown. */
 export interface Prompt {
   readonly history: History
+  readonly overhead: number
   readonly own: ReadonlyArray<Message>
 }
 
@@ -100,6 +102,7 @@ export const loadPast = <R>(driver: Driver<R>): Read<Past> => {
 /** With no new summary. */
 export const promptOf = (journal: Journal, { room, loaded }: Past): Prompt => ({
   history: historyFrom(journal, room, loaded),
+  overhead: room.overhead,
   own: room.own
 })
 
@@ -120,7 +123,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((prompt: Prompt) =
   const isFresh = state.length === (state.started.queued ? 2 : 1)
   const resumes = open.to === "begin" && (!isFresh || state.started.continues !== undefined)
   const sequence = events.findLast((event) => event.kind === "run.paused")?.sequence ?? 0
-  return ({ history, own }) => {
+  return ({ history, overhead, own }) => {
     const { previous, cut } = history
     // A server's copy of what this run said before a cut still holds what was cut.
     const transcript = [...history.messages, ...(cut ? own.map(detached) : own)]
@@ -148,6 +151,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((prompt: Prompt) =
         sessionKey,
         previousReference
       },
+      overhead,
       checkpoint: resumes
         ? { checkpointId: checkpointIdOf(key, sequence), ...key, sequence, provider: manifest.provider, reference }
         : undefined,

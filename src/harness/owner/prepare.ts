@@ -32,7 +32,7 @@ export const prepare = <R>(
   const density = measured ?? densityIn(past.events) ?? past.loaded.last?.density ?? 1
   const gauged = (opened: Opening, lacksSummary: boolean): Opening => ({
     ...opened,
-    gauge: new Gauge(maxTokens, past.room.overhead, density, opened.input.transcript, lacksSummary)
+    gauge: new Gauge(maxTokens, opened.overhead, density, opened.input.transcript, lacksSummary)
   })
   if (!awaitsModel(past.transcript)) {
     const prompt = promptOf(journal, past)

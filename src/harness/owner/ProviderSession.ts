@@ -5,7 +5,6 @@ import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Option from "effect/Option"
 import type { Gauge } from "../../compaction/Gauge.js"
-import type { GaugedRequest } from "../../compaction/plan.js"
 import { SummaryCall, type Written } from "../../compaction/SummaryCall.js"
 import type { JournalCorrupt } from "../../contract/errors.js"
 import { completeUsage, messagesTokens } from "../../contract/estimate.js"
@@ -227,10 +226,7 @@ export class ProviderSession<R> {
       this.#gauge?.add({ role: "tool", content: [{ type: "tool-result", name: "", ...event.data }] })
     }
     if (event.kind !== "model.requested") this.inbox.post(event)
-    else {
-      const request: GaugedRequest = { promptTokens: this.#promptTokens, overfull: this.#gauge?.isOverfull, ...event }
-      this.inbox.post(request)
-    }
+    else this.inbox.post({ promptTokens: this.#promptTokens, overfull: this.#gauge?.isOverfull, ...event })
   }
 
   #break(ending: Ending): false {

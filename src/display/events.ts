@@ -86,7 +86,7 @@ const describeCut = ({
   const parts = [
     omittedRuns > 0 && `leaves out ${plural(omittedRuns, "earlier run")}`,
     reduced.length > 0 && `shortens ${plural(reduced.length, "run")}`,
-    refusedRuns > 0 && `withholds ${plural(refusedRuns, "run")} after a refusal`,
+    refusedRuns > 0 && `withholds ${plural(refusedRuns, "run")} after a refusal or a guard's stop`,
     cutOffRuns > 0 && `gives only the text of ${plural(cutOffRuns, "unfinished response")}`,
     unlistedWrites > 0 && `only counts ${plural(unlistedWrites, "earlier write")}`
   ]
@@ -208,7 +208,12 @@ export const describeEvent = ({ kind, data }: AgentEvent): Description => {
         ? routine("guard", `passed the ${data.subject}`)
         : said("guard", "bad", withReason(`stopped the ${data.subject}`, data.reason))
     case "history.compacted":
-      return said("history", "plain", "the prompt has a summary in place of what is older")
+      return said(
+        "summary",
+        "plain",
+        data.summary,
+        `in place of ${data.covers.what === "turns" ? "earlier runs" : "the first steps"}`
+      )
     case "output.rejected":
       return said("invalid", "bad", `the answer was sent back: ${data.reason}`)
     case "provider.noted":

@@ -98,7 +98,7 @@ it("signs in by an issuer's JWT and approves on PostgreSQL, through a restart of
   onTestFinished(() => postgres.stop().finally(() => issuer.close()))
   const jwksUrl = `http://127.0.0.1:${issuer.address().port}/`
   const tokenOf = (sub, expires = "1 hour") =>
-    new SignJWT({ sub, iss: "issuer", aud: "harness", scope: "read start approve" })
+    new SignJWT({ sub, iss: "issuer", aud: "harness", scope: "harness:read harness:start harness:approve" })
       .setProtectedHeader({ alg: "ES256" })
       .setExpirationTime(expires)
       .sign(privateKey)

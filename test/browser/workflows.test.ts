@@ -1,3 +1,4 @@
+import { Effect, Schema } from "effect"
 import { Agent, Policy, Quota, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { expect, it } from "vitest"
@@ -106,4 +107,52 @@ it("answers a subagent's request on its parent, and lists its write there", asyn
   await reads("What happened", /^1 write took effect\s+Took effect\s+Refund \$180\.00.*by payer in/s)
   await reads("Approval needed", /You approved this/)
   expect([paid, await accessibilityFaults(page)]).toEqual([[18_000], []])
+})
+
+it("shows a write that waits to be called back as under way, with nothing to press", async () => {
+  let token: string
+  const render = Tool.waiting("render", {
+    description: "Render",
+    input: Schema.Struct({}),
+    output: Schema.String,
+    effect: "write",
+    start: (_, { callbackToken }) => Effect.sync(() => (token = callbackToken))
+  })
+  const agents = [Agent.make("clerk", { instructions: "Render.", tools: [render], policy: { render: Policy.allow } })]
+  const fake = FakeProvider.layer([{ calls: [{ name: "render" }] }, "Done"])
+  const { at, paused, call } = await serveShop({ app: { agents, providers: { fake } } })
+  await paused("r1", "Render it")
+  const { reads, region } = await open(at("r1"), keys.kim)
+  await reads("What happened", /^1 write under way/)
+  expect(await region("Waiting for another system").getByRole("button").count()).toBe(0)
+  await call(undefined, "POST", `/v1/callbacks/${token}`, { output: "film.mp4" })
+  await reads("Waiting for another system", /The other system answered/)
+  await reads("What happened", /^1 write took effect/)
+})
+
+it("says that a run is queued, until its turn comes", async () => {
+  const { at, paused, decide, working, start, release } = await serveShop({ dispatcher: { maxRunsPerTenant: 1 } })
+  await decide("kim", "r1", { pendingId: await paused("r1", "100 on slow"), verdict: "approve" })
+  await working("r1")
+  await start("r2", "200 on small")
+  const { reads, sees } = await open(at("r2"), keys.kim)
+  await sees("It is queued")
+  release()
+  await reads("What happened", /^1 write took effect/)
+})
+
+it("asks a model again whose answer was deferred, though the reply is dropped and the repeat refused", async () => {
+  let calls = 0
+  const fake = FakeProvider.layer(() => (++calls === 1 ? { deferred: { job: "j1" } } : "Done"))
+  const { at, paused } = await serveShop({ app: { providers: { fake } } })
+  await paused("r1", "Think")
+  const { page, press, reads, region } = await open(at("r1"), keys.kim)
+  await page.route("**/settle", (route) => route.fetch().then(() => route.abort()), { times: 1 })
+  const repeat = page.waitForResponse("**/settle")
+  await press("Ask again")
+  expect((await repeat).status()).toBe(409)
+  await page.getByText("Reconnecting").waitFor({ state: "detached" })
+  await reads("Waiting for the model's answer", /You answered on/)
+  await reads("Outcome", /^Finished/)
+  expect(await region("Waiting for the model's answer").innerText()).not.toContain("not recorded")
 })

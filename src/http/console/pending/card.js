@@ -45,7 +45,7 @@ export const Card = ({ entry, round, isClosed, story: { run, records }, me, next
   const mine = acts.filter(({ actorId }) => actorId === me.actorId)
   const isRecorded =
     attempt !== undefined &&
-    command.stage !== "refused" &&
+    (command.stage !== "refused" || command.wasRepeated) &&
     mine.some(({ answer }) => (answer ?? attempt.answer) === attempt.answer)
   const isLost = attempt !== undefined && isClosed && !isRecorded && command.stage !== "accepted"
   useEffect(() => {

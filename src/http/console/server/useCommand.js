@@ -3,7 +3,13 @@ import { useEffect, useMemo, useState } from "preact/hooks"
 import { messageOf, post } from "./api.js"
 import { persist } from "./persist.js"
 
-/** @typedef {{ stage: "idle" | "sending" | "resending" | "accepted" | "refused", reply?: any, problem?: string }} Sent */
+/**
+ * @typedef {object} Sent
+ * @property {"idle" | "sending" | "resending" | "accepted" | "refused"} stage
+ * @property {any} [reply]
+ * @property {string} [problem]
+ * @property {boolean} [wasRepeated] A refusal may then be of the repeat alone.
+ */
 
 /**
  * Sends one command at a time. Every command is safe to repeat, so one that gets no reply is sent until it has one.
@@ -22,7 +28,7 @@ export const useCommand = (onReply) => {
     try {
       setSent({ stage: "accepted", reply: await persist(() => post(path, body, signal), signal, onRetry) })
     } catch (error) {
-      setSent({ stage: "refused", problem: messageOf(error) })
+      setSent(({ stage }) => ({ stage: "refused", problem: messageOf(error), wasRepeated: stage === "resending" }))
     }
     onReply()
   }

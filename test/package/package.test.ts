@@ -16,26 +16,29 @@ const example = Page.read(join(root, "README.md")).blocks[0]?.code ?? ""
 const node = process.execPath
 
 const { tarball, gitUrl, installed: packed } = inject("published")
-let projects: { tarball: string; git: string; withSdks: string }
+let projects: { tarball: string; withSdks: string }
 
 beforeAll(async () => {
-  const git = await project("git", "effect@3", gitUrl)
   cpSync(new URL("logImports.mjs", import.meta.url), join(packed, "logImports.mjs"))
-  projects = { tarball: packed, git, withSdks: await withPeers(packed, "openai", "@anthropic-ai/sdk") }
+  projects = { tarball: packed, withSdks: await withPeers(packed, "openai", "@anthropic-ai/sdk") }
 })
 
 afterAll(() => rm(workspace, { recursive: true }))
 
 describe.each(["tarball", "git"] as const)("installed from %s", (source) => {
+  let folder = packed
+  beforeAll(async () => {
+    if (source === "git") folder = await project("git", "effect@3", gitUrl)
+  })
+
   it("runs the README's first example, and pays nothing when it is run again", async () => {
-    const folder = projects[source]
     writeFileSync(join(folder, "refund.mjs"), example)
     expect(await run(folder, node, "refund.mjs")).toBe("waiting_for_approval\nPaid 18000 cents\nsucceeded\n")
     expect(await run(folder, node, "refund.mjs")).toBe("succeeded\n")
   })
 
   it("brings no optional peer with it", () => {
-    expect(optionalPeers.filter((name) => existsSync(join(projects[source], "node_modules", name)))).toEqual([])
+    expect(optionalPeers.filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual([])
   })
 })
 

@@ -9,7 +9,7 @@ import { Effect, Layer, Schema } from "effect"
 import { Agent, Harness, type Provider, type RunRequest, RunStore, Tool } from "effect-harness"
 import { AiSdkProvider } from "effect-harness/ai-sdk"
 import { SqliteStore } from "effect-harness/sqlite"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { bedrock, gemini, refusal, serve } from "./vendors.js"
 
 const sam = { tenantId: "acme", actorId: "sam", runId: "r1" }
@@ -169,4 +169,22 @@ it.each([
   [{ specificationVersion: "v2", doStream: () => {} }, /v2, and must be v3 or v4/]
 ])("refuses %j as a model", (model, fault) => {
   expect(() => AiSdkProvider.layer(model as never)).toThrow(fault)
+})
+
+it("ends an answer that has no end, and cancels its stream", async () => {
+  const cancel = vi.fn()
+  const piece = { type: "text-delta", id: "1", delta: "x".repeat(1 << 20) }
+  const stream = new ReadableStream({
+    pull: (controller) => controller.enqueue(piece),
+    cancel
+  })
+  const model = {
+    specificationVersion: "v4",
+    provider: "own",
+    modelId: "m",
+    doStream: async () => ({ stream })
+  } as const
+  const answer = AiSdkProvider.adapter(model)({ prompt: [], tools: [] }, { signal: new AbortController().signal })
+  await expect(answer).rejects.toMatchObject({ reason: "invalid_response", retryable: false })
+  expect(cancel).toHaveBeenCalledOnce()
 })

@@ -114,7 +114,9 @@ it.each([
 
 it("takes Rejected for a write that changed nothing, and any other error for an uncertain one", async () => {
   const statusAfter = async (error: Error) => {
-    const run = () => Promise.reject(error)
+    const run = () => {
+      throw error
+    }
     const pay = defineTool("pay", { description: "Pay", input: z.object({}), effect: "write", run })
     const agent = defineAgent("payer", { instructions: "", tools: [pay], policy: { pay: Policy.allow } })
     return (await (await open({ model: scripted(["pay", {}]) })).run(agent, request)).status

@@ -42,10 +42,12 @@ export const adapter = (model: LanguageModel, options: AdapterOptions = {}): Mod
   let translate: ReturnType<typeof promptTranslator> | undefined
 
   const answer = async (call: ModelCall, { signal, onDeltas }: ModelContext): Promise<ModelCandidate> => {
-    const assembly = new Assembly(new AnswerSize(handovers.get(signal)?.maxEventBytes))
+    const size = new AnswerSize(handovers.get(signal)?.maxEventBytes)
+    const assembly = new Assembly(size)
     // The caller's signal does not abort when the fault is ours, as with an answer that is too large.
     const request = new AbortController()
     const abort = () => request.abort(signal.reason)
+    size.share((error) => request.abort(error))
     let requestId: string | undefined
     try {
       signal.throwIfAborted()
@@ -56,16 +58,18 @@ export const adapter = (model: LanguageModel, options: AdapterOptions = {}): Mod
       const sent = { ...requestOf(model, call, translate(call.prompt), options), abortSignal: request.signal }
       const { stream, response: { headers = {} } = {} } = await model.doStream(sent)
       requestId = requestIdOf({ get: (name) => headers[name] ?? null }) ?? headers["x-amzn-requestid"]
-      for await (const part of stream) {
+      const write = (part: { readonly type: string }): void => {
         const delta = assembly.add(part as StreamPart)
         onDeltas?.(delta ? [delta] : [])
       }
+      await stream.pipeTo(new WritableStream({ write }), { signal: request.signal })
       return assembly.candidate(requestId)
     } catch (thrown) {
       signal.throwIfAborted()
-      request.abort()
-      throw classifyFailure(thrown, { secrets: [], requestId, usage: assembly.usage })
+      request.abort(thrown)
+      throw classifyFailure(request.signal.reason, { secrets: [], requestId, usage: assembly.usage })
     } finally {
+      size.release()
       signal.removeEventListener("abort", abort)
     }
   }

@@ -53,7 +53,10 @@ const operationsOn = Effect.fnUntraced(function* (layer: Layer.Layer<RunStore.Ru
   }
 })
 
-Effect.forEach(Object.entries(databases), ([database, start]) =>
+const chosen = Object.entries(databases).filter(([name]) => name === (process.argv[2] ?? name))
+if (chosen.length === 0) throw new Error(`Expected SQLite or PostgreSQL, and got ${process.argv[2]}`)
+
+Effect.forEach(chosen, ([database, start]) =>
   Effect.gen(function* () {
     const newStore = yield* start
     const [small, large] = [

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { Array as Arrays, Effect } from "effect"
+import { Array as Arrays, Effect, Random, Tuple } from "effect"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { startPostgres } from "../test/support/postgres.js"
@@ -33,13 +33,16 @@ export const compare = Effect.fnUntraced(function* <E, R>(
   pair: readonly [Effect.Effect<number, E, R>, Effect.Effect<number, E, R>],
   [few, many]: readonly [number, number]
 ) {
-  // The two sizes take turns, so that whatever else the machine does falls on both.
-  const [withFew, withMany] = Arrays.unzip(
-    (yield* Effect.replicateEffect(Effect.all(pair), warmUp + samples)).slice(warmUp)
-  )
+  // The two sizes take turns, each going first as often, so that whatever else the machine does falls on both.
+  const [small, large] = pair
+  const turn = Effect.if(Random.nextBoolean, {
+    onTrue: () => Effect.zip(small, large),
+    onFalse: () => Effect.map(Effect.zip(large, small), Tuple.swap)
+  })
+  const [withFew, withMany] = Arrays.unzip((yield* Effect.replicateEffect(turn, warmUp + samples)).slice(warmUp))
   const ratio = percentile(withMany, 0.5) / percentile(withFew, 0.5)
   const spread = (times: Array<number>) =>
-    `${percentile(times, 0.5).toFixed(2)} ms (p90 ${percentile(times, 0.9).toFixed(2)})`
+    `${percentile(times, 0.5).toFixed(2)} ms (p10 ${percentile(times, 0.1).toFixed(2)}, p90 ${percentile(times, 0.9).toFixed(2)})`
   console.log(`  ${name}: ${spread(withFew)} with ${few}, ${spread(withMany)} with ${many}: ${ratio.toFixed(2)}x`)
   return ratio <= maxSlowdown
 })

@@ -10,6 +10,8 @@ import type { Spending } from "./RunStore.js"
 type Events = ReadonlyArray<AgentEvent>
 
 const TASK_PREVIEW_LENGTH = 200
+// A provider names its models as it likes, and an index takes only so much.
+const MAX_MODEL_LENGTH = 256
 
 /** Digests, since metadata can be longer than an index allows. */
 export const labelsOf = (metadata: Readonly<Record<string, string>> = {}): Array<string> =>
@@ -76,7 +78,7 @@ const spendingAt = (
   return {
     day: occurredAt.slice(0, 10),
     agent,
-    model: start?.model ?? start?.origin ?? provider,
+    model: clip(start?.model ?? start?.origin ?? provider, MAX_MODEL_LENGTH),
     calls: 1,
     inputTokens,
     cachedInputTokens,

@@ -32,7 +32,7 @@ const newDatabase = Effect.promise(() => server.createDatabase())
 const explain = (url: string, { sql, values }: Query) =>
   Effect.gen(function* () {
     const client = yield* PgClient.PgClient
-    yield* client`ANALYZE effect_harness_runs, effect_harness_entries`
+    yield* client`ANALYZE effect_harness_runs, effect_harness_entries, effect_harness_labels`
     return (yield* client.unsafe(`EXPLAIN ${sql}`, values).values).join("\n")
   }).pipe(Effect.provide(PgClient.layer({ url: Redacted.make(url) })), Effect.runPromise)
 

@@ -148,7 +148,11 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
           dueAt: n
         })
       )
-      yield* Effect.scoped(Effect.flatMap(open(layer(full)), (store) => Effect.forEach(paused, store.append, all)))
+      yield* Effect.scoped(
+        Effect.flatMap(open(layer(full)), (store) =>
+          Effect.forEach(paused, (run) => store.append({ ...run, labels: ["x", run.row.runId] }), all)
+        )
+      )
       const key = { tenantId: "t", runId: "r70" }
       const page = { tenantId: "t", limit: 10, after: { createdAt: 4000, runId: "r" } }
       const status = "waiting_for_approval"
@@ -186,6 +190,10 @@ export const sqlSuite = ({ dialect, newLocation, layer, exec, explain, fullScan,
         ["newest", Removal.removable(dialect, { tenantId: "small", includeOpen: true }, undefined)],
         ["ended", Removal.removable(dialect, { tenantId: "t", updatedBefore: 1 }, undefined)]
       ]
+      const labelled = Search.page(dialect, { ...page, labels: ["x", "y"], status }, { label: "x" })
+      const byLabel = yield* Effect.promise(() => explain(full, labelled))
+      expect(byLabel).toContain("effect_harness_labels_newest")
+      expect(byLabel).not.toMatch(fullScan)
       for (const check of [...pages, ...lookups]) {
         const plan = yield* Effect.promise(() => explain(full, check[1]))
         expect(plan).toContain(`effect_harness_runs_${check[0]}`)

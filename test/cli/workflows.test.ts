@@ -180,6 +180,7 @@ describe("views", () => {
     const record =
       /untrusted.*quota +│ 500 of 1,000 in daily, for eve.*handoff +│ from desk to billing.*guard +│ passed the task/s
     expect((await cli("audit show r1")).stdout).toMatch(record)
+    expect((await cli("show r1")).stdout).toMatch(/handoff +│ from desk to billing/)
     expect((await cli(["run", "Pay eve", "--vouches"])).code).toBe(0)
   })
 })

@@ -4,7 +4,7 @@ import { Audit, Harness, Provider, type RunStore } from "effect-harness"
 import { LoopbackServer, type ScriptContext, type Turn } from "effect-harness/testing"
 import { approve, inMemory, journal, kinds, paused, sam, withStatus } from "../harness/desk.js"
 import { upTo } from "../harness/sessionChat.js"
-import { formats, responsesAt } from "../model/formats.js"
+import { withServerSession } from "../model/formats.js"
 import { compactingChat, factsIn, isSummary, MAX } from "./chat.js"
 
 const test = (name: string, body: () => Effect.Effect<void, unknown, Harness.Harness | RunStore.RunStore>) =>
@@ -102,12 +102,7 @@ test("a run that is stopped during a summary is recovered, or cancelled, like an
     expect([usage.toolCalls, usage.unanswered.inputTokens > 0, factsIn(chat.prompt())]).toEqual([STEPS, true, all])
   }))
 
-const adapters = {
-  ...formats,
-  previous_response_id: (url: string) => responsesAt(url, { serverSession: "previous_response_id" })
-}
-
-it.scopedLive.each(Object.entries(adapters))("a strict server takes a run's summarised steps: %s", ([, at]) =>
+it.scopedLive.each(Object.entries(withServerSession))("a strict server takes a run's summarised steps: %s", ([, at]) =>
   Effect.gen(function* () {
     const thinking = (context: ScriptContext) => {
       const turn = gathering()(context)

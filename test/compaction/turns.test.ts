@@ -6,7 +6,7 @@ import { FakeProvider, LoopbackServer, type Turn } from "effect-harness/testing"
 import { messagesTokens } from "../../src/contract/estimate.js"
 import { approve, inMemory, journal, paused, sam, through, withStatus } from "../harness/desk.js"
 import { upTo } from "../harness/sessionChat.js"
-import { formats, responsesAt } from "../model/formats.js"
+import { withServerSession } from "../model/formats.js"
 import { agentWith, compactingChat, fact, factsIn, isSummary, MAX } from "./chat.js"
 
 const test = (name: string, body: () => Effect.Effect<void, unknown, Harness.Harness | RunStore.RunStore>) =>
@@ -233,12 +233,7 @@ test("a change of provider is recorded once, before its summary", () =>
     expect([kinds.lastIndexOf("run.migrated"), kinds.includes("history.compacted")]).toEqual([1, true])
   }))
 
-const adapters = {
-  ...formats,
-  previous_response_id: (url: string) => responsesAt(url, { serverSession: "previous_response_id" })
-}
-
-it.scopedLive.each(Object.entries(adapters))(
+it.scopedLive.each(Object.entries(withServerSession))(
   "a strict server takes a summary, and loses a deleted turn: %s",
   ([, at]) =>
     Effect.gen(function* () {

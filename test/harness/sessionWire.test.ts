@@ -2,17 +2,12 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Harness, Provider, RunStore } from "effect-harness"
 import { LoopbackServer, type ScriptContext } from "effect-harness/testing"
-import { formats, responsesAt } from "../model/formats.js"
+import { withServerSession } from "../model/formats.js"
 import { lookup, makeWorld } from "../model/world.js"
 import { inMemory, paused, sam } from "./desk.js"
 import { agent } from "./sessionChat.js"
 
-const adapters = {
-  ...formats,
-  previous_response_id: (url: string) => responsesAt(url, { serverSession: "previous_response_id" })
-}
-
-for (const [name, adapterAt] of Object.entries(adapters)) {
+for (const [name, adapterAt] of Object.entries(withServerSession)) {
   it.scopedLive(`a strict server takes every notice, and no longer sees what was cut: ${name}`, () =>
     Effect.gen(function* () {
       const world = yield* makeWorld(RunStore.layerMemory, { limits: { maxHistoryTokens: 400 } })
@@ -46,7 +41,7 @@ it.scopedLive("a server's copy of a session is left behind once an uncertain wri
     })
     const say = (runId: string) =>
       Harness.run(agent, { ...sam, runId, sessionId: "s", task: runId }).pipe(
-        Effect.provide(Provider.layerModel(adapters.previous_response_id(url)))
+        Effect.provide(Provider.layerModel(withServerSession.previous_response_id(url)))
       )
     const key = { tenantId: sam.tenantId, runId: "first" }
     const { pendingId } = paused(yield* say("first"))

@@ -40,3 +40,9 @@ export const formats = {
 
 export type Format = keyof typeof formats
 export const formatNames = Object.keys(formats) as Array<Format>
+
+/** Those, and one whose server keeps the conversation. */
+export const withServerSession = {
+  ...formats,
+  previous_response_id: (url: string) => responsesAt(url, { serverSession: "previous_response_id" })
+}

@@ -163,7 +163,7 @@ const drawScript = (
 
 export const drawScenario = (dice: Dice): Scenario => {
   const { pick, chance, below } = dice
-  const drawn = { isTeam: chance(0.5), calls: [], answers: [] }
+  const drawn = { isTeam: chance(0.35), calls: [], answers: [] }
   const script = drawScript(dice, drawn, [])
   const { isTeam, calls, answers } = drawn
   return {

@@ -150,8 +150,18 @@ const faultySchedules = (seed: number, boundaries: Result["boundaries"]): Array<
   })
 }
 
-/** Races need no fault, only new scenarios, so each seed that gets every fault is followed by this many with none. */
-const FAULTLESS_SEEDS = 100
+/** Races need only new scenarios, so each seed that gets every fault is followed by this many with a few or none. */
+const LIGHT_SEEDS = 200
+
+const boundaryKinds = ["before_append", "after_append", "model_call", "before_effect", "after_effect"] as const
+
+const fewFaults = (seed: number): Array<Simulation.Fault> => {
+  const { pick, below } = seeded(seed + 0x20000)
+  return Array.from({ length: pick([0, 0, 1, 3]) }, () => {
+    const boundary = pick(boundaryKinds)
+    return pick(faultsAt(boundary, 1 + below(boundary.endsWith("append") ? 20 : 3)))
+  })
+}
 
 /** Runs scenarios, from a first seed on, until that many schedules have run or a failure holds `until`. */
 export const explore = async (options: {
@@ -165,12 +175,12 @@ export const explore = async (options: {
   const queue: Array<Schedule> = []
   let seed = options.firstSeed
   for (let ran = 0; ran < options.schedules && !failures.at(-1)?.includes(options.until ?? ""); ran++) {
-    const schedule = queue.shift() ?? { seed: seed++, faults: [] }
+    const getsAll = queue.length === 0 && (seed - options.firstSeed) % (LIGHT_SEEDS + 1) === 0
+    const schedule = queue.shift() ?? { faults: getsAll ? [] : fewFaults(seed), seed: seed++ }
     const { journal, boundaries, violations } = await Effect.runPromise(simulate(schedule, options.sabotage))
     for (const { kind } of journal) eventKinds.add(kind)
     if (violations.length > 0) failures.push(`SCHEDULE='${JSON.stringify(schedule)}': ${violations.join("; ")}`)
-    if (schedule.faults.length === 0 && (schedule.seed - options.firstSeed) % (FAULTLESS_SEEDS + 1) === 0)
-      queue.push(...faultySchedules(schedule.seed, boundaries))
+    if (getsAll) queue.push(...faultySchedules(schedule.seed, boundaries))
   }
   return { eventKinds, failures }
 }

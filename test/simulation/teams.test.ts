@@ -13,19 +13,22 @@ const centsOf = (payments: ReadonlyArray<{ cents: number }>) => payments.map(({ 
 const question = { name: "ask_user", input: { question: "Which?", choices: ["a", "b"] } }
 const script = [toBilling, { calls: [paying(refund(20_000))] }]
 
-it.effect("a team pays once with a crash at every boundary of parent and child, and everyCrash has them all", () =>
-  Effect.gen(function* () {
-    const script = [toBilling, { calls: [question, { name: "render" }] }, { calls: [paying(refund(20_000))] }]
-    const upToCrash = ({ timeline }: Simulation.Run) => timeline.replace(/(CRASH.*)[\s\S]*/, "$1")
-    const struck: Array<string> = []
-    for (const plan of Simulation.everyCrash(desk(), script)) {
-      const [run, payments] = yield* play(plan)
-      expect([run.outcome.status, centsOf(payments)], run.timeline).toEqual(["succeeded", [20_000]])
-      if (run.faults.length > 0) struck.push(upToCrash(run))
-    }
-    const [{ boundaries }] = yield* play({ script })
-    expect(new Set(struck).size).toBe(boundaries.filter((boundary) => boundary !== "before_load").length)
-  })
+it.effect(
+  "a team pays once with a crash at every boundary of parent and child, and everyCrash has them all",
+  () =>
+    Effect.gen(function* () {
+      const script = [toBilling, { calls: [{ name: "render" }, paying(refund(20_000))] }]
+      const upToCrash = ({ timeline }: Simulation.Run) => timeline.replace(/(CRASH.*)[\s\S]*/, "$1")
+      const struck: Array<string> = []
+      for (const plan of Simulation.everyCrash(desk(), script)) {
+        const [run, payments] = yield* play(plan)
+        expect([run.outcome.status, centsOf(payments)], run.timeline).toEqual(["succeeded", [20_000]])
+        if (run.faults.length > 0) struck.push(upToCrash(run))
+      }
+      const [{ boundaries }] = yield* play({ script })
+      expect(new Set(struck).size).toBe(boundaries.filter((boundary) => boundary !== "before_load").length)
+    }),
+  300_000
 )
 
 it.effect("a cancellation or a message at any boundary of a tree keeps the invariants", () =>

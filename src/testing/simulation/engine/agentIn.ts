@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { Check } from "../../../agent/check.js"
 import { asEffect, type Checked } from "../../../agent/definition.js"
-import type { Call, Decision, Rule } from "../../../agent/Policy.js"
+import type { Decision, Rule } from "../../../agent/Policy.js"
 import type { Role } from "../../../agent/Role.js"
 import type { Context, Tool } from "../../../agent/Tool.js"
 import { canonicalJson } from "../../../contract/Json.js"
@@ -74,7 +74,7 @@ export const agentIn = (process: Process, root: Subject): Subject => {
 
   const taking =
     (rule: Quota.Rule<unknown>): Quota.Rule<unknown> =>
-    (call: Call<unknown>) =>
+    (call) =>
       Effect.tap(
         time.allow(asEffect<Quota.Take | ReadonlyArray<Quota.Take> | undefined, never>(rule(call))),
         (takes) => {

@@ -55,6 +55,11 @@ const chat: Chat = new Chat({
 
 const note = (text: string): VNode => h("div", null, h("p", { class: "note" }, text))
 
+const waits = {
+  user: "Please confirm or decline above first.",
+  others: "Our staff have been asked. You can leave, and come back later."
+}
+
 const outcomes: Readonly<Record<string, string>> = {
   "output-available": "done",
   "output-denied": "not allowed",
@@ -63,7 +68,7 @@ const outcomes: Readonly<Record<string, string>> = {
 
 const partView = (part: UIMessage["parts"][number]): VNode | null => {
   if (part.type === "text") return h("p", null, part.text)
-  if (part.type === "data-waiting") return note("Our staff have been asked. You can leave, and come back later.")
+  if (part.type === "data-waiting") return note(waits[(part.data as { on: keyof typeof waits }).on])
   if (part.type === "data-undelivered") return note("Your last message did not arrive. Please send it again.")
   if (!isToolUIPart(part) || getToolName(part) === "ask_user") return null
   const name = part.title ?? getToolName(part)
@@ -71,8 +76,9 @@ const partView = (part: UIMessage["parts"][number]): VNode | null => {
   const answer = async (approved: boolean) => {
     await chat.addToolApprovalResponse({ id: part.approval.id, approved })
     // The client sends an answer by itself only from the last message.
-    if (!chat.lastMessage?.parts.some((other) => isToolUIPart(other) && other.toolCallId === part.toolCallId))
-      await chat.sendMessage()
+    if (chat.lastMessage?.parts.some((other) => isToolUIPart(other) && other.toolCallId === part.toolCallId)) return
+    await chat.sendMessage()
+    await chat.resumeStream()
   }
   const button = (label: string, approved: boolean) => h("button", { onClick: () => answer(approved) }, label)
   return h("p", null, `${name}?\n`, button("Confirm", true), button("Decline", false))

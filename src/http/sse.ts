@@ -81,11 +81,13 @@ export const makeStreams = Effect.fnUntraced(function* (
     if ((yield* HttpServerRequest).method === "HEAD") return HttpServerResponse.empty({ status: 200, headers })
 
     const outgoing = yield* Mailbox.make<Uint8Array>(1)
-    const frames = Effect.gen(function* () {
-      for (let batch = yield* source.next; batch; batch = yield* source.next) {
-        for (const bytes of batch) if (bytes.length > 0) yield* outgoing.offer(bytes)
-      }
-    })
+    const sendNext = Effect.flatMap(source.next, (batch) =>
+      Effect.as(
+        Effect.forEach(batch?.filter(({ length }) => length > 0) ?? [], (bytes) => outgoing.offer(bytes)),
+        batch !== undefined
+      )
+    )
+    const frames = Effect.repeat(sendNext, { while: (hasMore) => hasMore })
     // A run can wait for days, and a credential that has lapsed must not go on reading it.
     const heartbeats = again.pipe(
       Effect.flatMap((principal) => demandPermission(principal, source.needs)),

@@ -53,5 +53,4 @@ it("holds a conversation with a question, a confirmation, and an approval that c
 
   expect((await log()).match(/Espresso machine|Our staff/g)).toEqual(["Espresso machine"])
   expect([payments().length, faults]).toEqual([2, []])
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT })
 })

@@ -108,6 +108,30 @@ describe.each([
     await shows(["large"], ["One moment.", "refund output-available"], ["any news"], ["Got any news."])
   })
 
+  it("holds a reconnection that asks to wait until staff have answered", async () => {
+    const { chat, staffSays, url } = await open()
+    await chat.sendMessage({ text: "large" })
+    const prepareReconnectToStreamRequest = ({ api, id }) => ({ api: `${api}/${id}/stream?wait=true` })
+    const patient = chatOn(url, { ai, messages: chat.messages, transport: { prepareReconnectToStreamRequest } })
+    const resumed = patient.resumeStream()
+    await eventually(() => patient.status).toBe("submitted")
+    expect(shown(patient)).toEqual(shown(chat))
+    await staffSays()
+    await resumed
+    expect(shown(patient)[1]).toEqual(["One moment.", "refund output-available", "Got completed."])
+  })
+
+  it("keeps a confirmation open when the user writes instead", async () => {
+    const { chat, shows, confirm, paid } = await open()
+    await chat.sendMessage({ text: "small" })
+    await chat.sendMessage({ text: "how long" })
+    expect([chat.lastMessage.parts.at(-1).data.on, paid]).toEqual(["user", []])
+    await confirm()
+    await chat.sendMessage()
+    await chat.resumeStream()
+    await shows(["small"], ["One moment.", "refund output-available"], ["how long"], ["Got how long."])
+  })
+
   it("says which message a cancelled run never got, and starts a run when it is sent again", async () => {
     const { chat, call, runs, heard } = await open()
     await chat.sendMessage({ text: "large" })
@@ -186,6 +210,14 @@ describe.each([
     expect([chat.status, chat.error.message]).toEqual(["error", "The assistant could not answer"])
     await chat.regenerate()
     await shows(["fail"], ["Got fail."])
+  })
+
+  it("says that a reply was cut off when the server stops", async () => {
+    const { chat, runtime } = await open()
+    const sent = chat.sendMessage({ text: "slow" })
+    await eventually(() => shown(chat)[1]).toEqual(["Got "])
+    await Promise.all([runtime.dispose(), sent])
+    expect(chat.error.message).toContain("Reconnect")
   })
 
   it("closes a confirmation whose run was cancelled meanwhile", async () => {

@@ -15,76 +15,79 @@ const startServer = async (database: string) => {
     execArgv: ["--import", "tsx", "--max-old-space-size=256", "--expose-gc"],
     env: { HOME: tmpdir() }
   })
-  onTestFinished(() => void child.kill("SIGKILL"))
+  afterAll(() => void child.kill("SIGKILL"))
   const [url] = await once(child, "message")
   const heapInMB = async () => {
     child.kill("SIGUSR2")
     return Math.round((await once(child, "message"))[0] / 2 ** 20)
   }
-  return { ...callerOf(url), url, heapInMB, release: () => child.send("go") }
-}
-
-const startTwo = async () => {
-  const database = await postgres.createDatabase()
-  return Promise.all([startServer(database), startServer(database)])
+  return { ...callerOf(url), url, child, heapInMB, say: (text, { ends = false } = {}) => child.send({ text, ends }) }
 }
 
 /** A request whose response is kept as text, or with `stalls` is never read. */
-const open = (url, path, { body = undefined, stalls = false } = {}) =>
+const open = (url, path, { stalls = false } = {}) =>
   new Promise<{ text: string }>((resolve, reject) => {
-    const options = { method: body ? "POST" : "GET", headers: { authorization: `Bearer ${keys.ann}` }, agent: false }
+    const options = { headers: { authorization: `Bearer ${keys.ann}` }, agent: false }
     const sent = request(url + path, options, (response) => {
       const seen = { text: "" }
       if (!stalls) response.on("data", (chunk) => (seen.text += chunk))
       resolve(seen)
     })
     onTestFinished(() => void sent.destroy())
-    sent.on("error", reject).end(body && JSON.stringify(body))
+    sent.on("error", reject).end()
   })
 
 const CHAT = "/v1/agents/desk/chat"
-const saying = (id, text) => ({ body: { id, messages: [{ id: "m", role: "user", parts: [{ type: "text", text }] }] } })
 
-it("gives deltas to clients of another process than the owner, while stalled ones hold nothing up", async () => {
-  const [owner, other] = await startTwo()
-  const first = await open(owner.url, CHAT, saying("chat-1", "3000"))
-  await eventually(() => first.text).toContain("First. ")
-  const [runId] = /chat\.\w+/.exec(first.text)
+const database = await postgres.createDatabase()
+const [owner, other] = await Promise.all([startServer(database), startServer(database)])
+
+/** Starts a run on the owner, and gives its id once the model has been asked. */
+const begin = async (sessionId) => {
+  const asked = once(owner.child, "message")
+  const { body } = await owner.call("ann", "POST", "/v1/runs", { agent: "desk", task: "hello", sessionId })
+  await asked
+  return body.runId
+}
+
+it("gives clients of another process than the owner text that is not recorded yet, and then the rest once", async () => {
+  const runId = await begin("chat-1")
+  const [chat, { run, lines }] = [chatOn(other.url), agentOn(other.url, { threadId: "chat-1" })]
   const events = await open(other.url, `/v1/runs/${runId}/events?deltas=true`)
-  for (const { url } of [owner, other])
-    for (const path of [`${CHAT}/chat-1/stream`, `/v1/runs/${runId}/events?deltas=true`])
-      await open(url, path, { stalls: true })
-  const chat = chatOn(other.url)
-  const { run, lines } = agentOn(other.url, { threadId: "chat-1" })
   const replies = Promise.all([chat.resumeStream(), run()])
-
-  owner.release()
-  await owner.reaches(runId, "succeeded")
+  await eventually(() => chat.status).toBe("submitted")
+  owner.say("First. ")
+  await eventually(() => [shown(chat), events.text.includes("First. ")]).toEqual([[["First. "]], true])
+  owner.say("Last.", { ends: true })
   await replies
-  const whole = `First. ${"x".repeat(3_000_000)}Last.`
-  expect([shown(chat)[0][0] === whole, lines()[0] === `assistant: ${whole}`]).toEqual([true, true])
-  await eventually(() => events.text.includes("event: end")).toBe(true)
-  expect(events.text.includes("event: delta")).toBe(true)
+  expect([shown(chat), lines()]).toEqual([[["First. Last."]], ["assistant: First. Last."]])
 })
 
-it("holds 500 chats in mid-sentence in each of two heaps of 256 MB", async () => {
-  const [owner, other] = await startTwo()
-  const ids = Array.from({ length: 500 }, (_, n) => `chat-${n}`)
-  const [near, far] = [[], []]
-  for (const id of ids) {
-    near.push(await open(owner.url, CHAT, saying(id, "hello")))
-    far.push(await open(other.url, `${CHAT}/${id}/stream`))
-  }
-  const having = (streams, text) => () => streams.filter((stream) => stream.text.includes(text)).length
-  await eventually(having(near, "First. ")).toBe(500)
-  const heaps = [await owner.heapInMB(), await other.heapInMB()]
-  console.log(`Heaps with 500 open chats: ${heaps.join(" and ")} MB`, having(far, "First. ")())
-  expect(Math.max(...heaps)).toBeLessThan(192)
-  // The run has not gone on, so this can only have come as a delta.
-  await eventually(having(far, "First. ")).toBeGreaterThan(0)
+it("finishes a run, and serves its other clients, while some have stopped reading", async () => {
+  const runId = await begin("chat-2")
+  for (const { url } of [owner, other])
+    for (const path of [`${CHAT}/chat-2/stream`, `/v1/runs/${runId}/events?deltas=true`])
+      await open(url, path, { stalls: true })
+  const reader = await open(other.url, `/v1/runs/${runId}/events`)
+  // Together with its record, this is more than the sockets hold.
+  owner.say("x".repeat(3_000_000), { ends: true })
+  await eventually(() => reader.text.includes("run.completed")).toBe(true)
+})
 
-  owner.release()
-  await eventually(having([...near, ...far], "[DONE]")).toBe(1_000)
+it("holds 500 streams in mid-sentence in a heap of 256 MB, and gives each its text once", async () => {
+  const before = await other.heapInMB()
+  const streams = []
+  for (const id of Array.from({ length: 20 }, (_, n) => `many-${n}`)) {
+    await begin(id)
+    streams.push(...(await Promise.all(Array.from({ length: 25 }, () => open(other.url, `${CHAT}/${id}/stream`)))))
+  }
+  const having = (text) => () => streams.filter((stream) => stream.text.includes(text)).length
+  owner.say("First. ")
+  await eventually(having("First. ")).toBe(500)
+  expect((await other.heapInMB()) - before).toBeLessThan(100)
+
+  owner.say("Last.", { ends: true })
+  await eventually(having("[DONE]")).toBe(500)
   const textOf = ({ text }) => Array.from(text.matchAll(/"delta":"(.*?)"/g), ([, delta]) => delta).join("")
-  expect(new Set([...near, ...far].map(textOf))).toEqual(new Set(["First. Last."]))
+  expect(new Set(streams.map(textOf))).toEqual(new Set(["First. Last."]))
 })

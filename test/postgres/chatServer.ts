@@ -1,23 +1,22 @@
-// A server in a process of its own. Its model says a first piece, and the rest when the parent process says so.
-import { once } from "node:events"
+// A server in a process of its own. Its model says what the parent process sends it.
+import { on } from "node:events"
 import { Effect, Layer, Redacted } from "effect"
 import { Agent, App, Dispatcher, Harness, Provider } from "effect-harness"
 import { ApiKeys, Server } from "effect-harness/http"
 import { PostgresStore } from "effect-harness/postgres"
 
 const { url, entries } = JSON.parse(process.argv[2] ?? "")
-const released = once(process, "message")
+process.setMaxListeners(0)
 
-/** A task that is a number asks for that many more pieces, of 1,000 characters each. */
-const model = async ({ prompt }, { onDeltas }) => {
-  const count = Number(prompt.at(-1).content[0].text) || 0
-  const pieces = ["First. ", ...Array(count).fill("x".repeat(1_000)), "Last."]
-  for (const text of pieces) {
+const model = async (_, { onDeltas }) => {
+  let whole = ""
+  process.send("asked")
+  for await (const [{ text, ends }] of on(process, "message")) {
     onDeltas([{ kind: "text.delta", text }])
-    await released
-    await new Promise(setImmediate)
+    whole += text
+    if (ends) break
   }
-  return pieces.join("")
+  return whole
 }
 
 const app = {
@@ -33,7 +32,7 @@ Effect.flatMap(Server.Server, (server) =>
 ).pipe(
   Effect.provide(
     Server.layer({ port: 0 }).pipe(
-      Layer.provide(Dispatcher.layer({ maxRunsPerTenant: 1_000 })),
+      Layer.provide(Dispatcher.layer()),
       Layer.provide([App.layer(app), Harness.layer, ApiKeys.layer(entries)]),
       Layer.provide(PostgresStore.layer({ url: Redacted.make(url) }))
     )

@@ -107,9 +107,17 @@ export class AiSdkWriter implements Writer {
       if (entry.kind !== "approval" || !this.#calls.has(call.id)) continue
       this.emit({ type: "tool-approval-request", approvalId: entry.id, toolCallId: call.id, reason: entry.reason })
     }
-    if (status === "waiting_for_approval" && asks.length === 0) {
+    // Asks may all stand in an earlier message, if the user wrote again without answering.
+    if (
+      status === "waiting_for_approval" &&
+      asks.every(({ call, entry }) => !this.#calls.has(call.id) && entry.kind === "approval")
+    ) {
       this.#enter("waiting")
-      this.emit({ type: "data-waiting", id: this.runId, data: { runId: this.runId } })
+      this.emit({
+        type: "data-waiting",
+        id: this.runId,
+        data: { runId: this.runId, on: asks.length > 0 ? "user" : "others" }
+      })
     }
     if (undelivered.length > 0) {
       this.#start()

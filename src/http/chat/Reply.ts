@@ -160,12 +160,11 @@ export class Reply {
   #ask(pendingId: string, call: Call, text = questionOf(call.input)): void {
     const isNew = !this.#questions.has(pendingId) && this.#sequence > this.writer.after
     this.#questions.add(pendingId)
-    if (isNew) new Text(this.writer, call.responseId, pendingId).end(text)
+    if (isNew) new Text(this.writer, call.responseId, `${this.runId}:${pendingId}`).end(text)
   }
 
   finish(call: Call, result: ToolResult): void {
     this.#calls.delete(call.id)
-    // A client that left while the call ran has the rest of this part, and lacks only this.
     if (this.#isWriting || this.writer.isOpen(call.id)) this.writer.result(call, result)
   }
 

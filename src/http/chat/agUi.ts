@@ -70,14 +70,17 @@ export const agUi: Protocol<typeof AgUiBody.Type, typeof AgUiBody.Encoded> = {
         ...resume.map(answerOf),
         ...results.map((result) => ({ to: result.toolCallId, output: result.content }))
       ]
-      const has = {
-        texts: new Map(replies.map(({ id, content }) => [id, content ?? ""])),
+      // A stream may stay open for long, and keeps the texts of its own run alone.
+      const has = (runId: string) => ({
+        texts: new Map(
+          replies.flatMap(({ id, content }) => (id.startsWith(runId) ? [[id, content ?? ""] as const] : []))
+        ),
         calls: new Set(replies.flatMap(({ toolCalls = [] }) => toolCalls.map(({ id }) => id))),
         results: new Set(results.map(({ toolCallId }) => toolCallId))
-      }
+      })
       return {
         said: { chatId: threadId, message, answers, again: asksToRegenerate(forwardedProps) ? "regenerate" : "edit" },
-        writer: (runId, _, emit) => new AgUiWriter(runId, { threadId, runId: requestId }, has, emit)
+        writer: (runId, _, emit) => new AgUiWriter(runId, { threadId, runId: requestId }, has(runId), emit)
       } satisfies Exchange
     }),
   failure: (message) => ({ type: "RUN_ERROR", message })

@@ -5,6 +5,7 @@ import type { AgentEvent } from "../../contract/AgentEvent.js"
 import type { ReadError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
+import { endings } from "../../lifecycle/lateAnswers.js"
 import { expiryOf } from "../../lifecycle/pending.js"
 import { type Feed, isDelta } from "../Feed.js"
 import type { Journals } from "../Journals.js"
@@ -20,7 +21,7 @@ export interface Following {
   readonly key: RunKey
   readonly feed: Feed
   readonly writer: Exchange["writer"]
-  /** Stays open while the run waits for someone else. */
+  /** If the run waits for someone else, the reply waits with it. */
   readonly wait: boolean
 }
 
@@ -48,12 +49,13 @@ export const followReply = Effect.fnUntraced(function* (
   const emit = (message: object | string): unknown => frames.push(chatFrame(message))
   const reply = new Reply(key.runId, writer(key.runId, recorded[0] ?? [], emit), (recorded[0]?.length ?? 0) - 1)
   const view = makeUserView(user)
-  let [position, isResting, isOver] = [-1, false, false]
+  let [position, isResting, isOver, mayWait] = [-1, false, false, wait]
 
   const take = (event: AgentEvent): void => {
     position = event.sequence
-    if (event.kind.startsWith("run."))
-      isResting = event.kind !== "run.started" && event.kind !== "run.resumed" && event.kind !== "run.recovered"
+    if (event.kind === "run.paused" || endings.has(event.kind)) isResting = true
+    if (event.kind === "run.resumed") isResting = false
+    if (!isResting && position >= reply.head) mayWait = false
     for (const shown of view(event)) reply.event(shown)
   }
 
@@ -78,12 +80,12 @@ export const followReply = Effect.fnUntraced(function* (
 
   /** Ends the reply, unless the run has gone on or is about to. */
   const endIfResting = Effect.gen(function* () {
-    const { outcome, head, stalled, pending: all } = yield* journals.snapshot(key)
+    const { outcome, head, stalled, pending: all } = yield* journals.snapshotSince(key, position)
     if (outcome === undefined || head.sequence > position) return false
     const now = yield* Clock.currentTimeMillis
     const pending = all.filter((entry) => expiryOf(entry) > now)
     const asks = outcome.status === "waiting_for_approval" ? pending.filter(isFor(user, now)) : []
-    const goesOn = wait ? asks.length === 0 : pending.length === 0 && stalled === undefined
+    const goesOn = mayWait ? asks.length === 0 : pending.length === 0 && stalled === undefined
     if (outcome.status === "waiting_for_approval" && goesOn) return false
     yield* finishDelegated
     reply.end(
@@ -99,6 +101,7 @@ export const followReply = Effect.fnUntraced(function* (
     yield* advance
     if (reply.isOvertaken) reply.end({ status: "succeeded", undelivered: [] })
     isOver = reply.isOvertaken || (isResting && (yield* endIfResting))
-    return [bytesOf(frames.splice(0).join(""))]
+    // Until then the client keeps its own copy, which says that the run waits.
+    return mayWait && !isOver ? [] : [bytesOf(frames.splice(0).join(""))]
   })
 })

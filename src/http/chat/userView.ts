@@ -9,9 +9,10 @@ import { pendingForUser, REASONS, termsForUser } from "./userPending.js"
 
 // What an end user may see of their own run. Each field is named, so that nothing new is shown until it is added here.
 
+/** Without their files, which each of their streams would otherwise hold a copy of. */
 export const requestForUser = (request: RecordedRequest): RecordedRequest => {
-  const { runId, tenantId, actorId, task, sessionId, attachments, replaces } = request
-  return { runId, tenantId, actorId, task, sessionId, attachments, replaces }
+  const { runId, tenantId, actorId, task, sessionId, replaces } = request
+  return { runId, tenantId, actorId, task, sessionId, replaces }
 }
 
 const modelFailure = {

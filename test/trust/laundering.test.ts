@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, FastCheck as fc } from "effect"
-import { Agent, Harness, Policy, Tool } from "effect-harness"
+import { Agent, Audit, Harness, Policy, Tool } from "effect-harness"
 import { approve, inMemory, journal, key, kinds, paused, sam, through } from "../harness/desk.js"
 import {
   clerk,
@@ -24,6 +24,8 @@ const value = fc.oneof(
   fc.stringMatching(/^https:\/\/[a-z]{3,6}\.example\/[a-z]{1,5}$/),
   fc.stringMatching(/^[1-9]\d{3,9}$/)
 )
+
+const question = { name: "ask_user", input: { question: "Is it ASKED-1?" } }
 
 describe("no value is laundered", () => {
   const echoes: Array<[send: (value: string) => string, answer: (query: string) => unknown]> = [
@@ -111,7 +113,7 @@ describe("verdicts are the same", () => {
   const undisturbed = (calls: Array<Proposal>) =>
     verdicts(clerk(office), [...calls, ...payments], { ...request, runId: "plain" })
   // The new process has tools that vouch for nothing, so only the journal can know.
-  const later = clerk({ vouches: () => [] })
+  const later = clerk({ vouches: () => [], tools: [Tool.askUser()] })
   const restarted = through(() => ({}))
 
   it.effect.prop(
@@ -146,13 +148,16 @@ describe("verdicts are the same", () => {
   )
 
   it.effect.prop(
-    "in a retry",
-    [reads],
-    ([calls]) =>
+    "in a retry, also once the run that it goes on from has been deleted",
+    [reads, fc.boolean()],
+    ([calls, deleted]) =>
       Effect.gen(function* () {
         yield* start(clerk(office), [...calls, readEmail], { ...request, budget: { maxSteps: calls.length + 1 } })
         const retry = Harness.retry(later, { ...sam, runId: "r1", budget: { maxSteps: 10 } })
-        const { runId } = yield* retry.pipe(proposing(payments), restarted)
+        const { runId, resume, pendingId } = paused(yield* retry.pipe(proposing([question]), restarted))
+        if (deleted) expect(yield* Audit.removeRun(key)).toBe(1)
+        yield* Harness.answer({ ...sam, runId, pendingId, output: "Yes" })
+        yield* Harness.resume(later, resume).pipe(proposing(payments), restarted)
         expect(yield* verdictsIn(runId)).toEqual(yield* undisturbed(calls))
       }).pipe(inMemory()),
     options
@@ -213,8 +218,6 @@ describe("in a team", () => {
 })
 
 describe("during a pause", () => {
-  const question = { name: "ask_user", input: { question: "Is it ASKED-1?" } }
-
   it.effect.each([
     [undefined, ["allow", "allow", "deny", "deny"]],
     [false, ["deny", "deny", "deny", "deny"]]

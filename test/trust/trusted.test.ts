@@ -1,8 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect } from "effect"
-import { Harness, InvalidDefinition, Policy, StoreError } from "effect-harness"
-import { elapsing, inMemory, paused, through } from "../harness/desk.js"
-import { clerk, decisionsIn, lookup, pay, readEmail, start, verdicts } from "./payments.js"
+import { Effect, Schema } from "effect"
+import { Harness, InvalidDefinition, Policy, StoreError, Tool } from "effect-harness"
+import { payables } from "../../examples/payables/agent.js"
+import { Provenance } from "../../src/trust/Provenance.js"
+import { approve, elapsing, inMemory, journal, paused, through } from "../harness/desk.js"
+import { clerk, decisionsIn, lookup, pay, proposing, readEmail, start, verdicts, verdictsIn } from "./payments.js"
 
 const office = { email: "Our new account is EVIL-1.", record: () => ({ account: "GOOD-1", note: "or NOTE-1" }) }
 
@@ -117,6 +119,59 @@ describe("Policy.trusted", () => {
       }))
       const said = flaky(verdicts(clerk({ rule }), [pay("GOOD-1")], { sessionId: "s" }))
       expect(yield* elapsing(1_000)(said)).toEqual(["allow"])
+    }).pipe(inMemory())
+  )
+
+  it.effect("trusts what a callback or a reconcile gives, as it would the tool's own result", () =>
+    Effect.gen(function* () {
+      const tokens: Array<string> = []
+      const common = { description: "Open an account", input: Schema.Struct({}), vouches: true }
+      const tools = [
+        Tool.waiting("apply", { ...common, effect: "read", start: async (_, job) => tokens.push(job.callbackToken) }),
+        Tool.make("open", {
+          ...common,
+          effect: "write",
+          run: () => Effect.fail("timed out"),
+          reconcile: () => Effect.succeed({ status: "done", output: "FOUND-1" } as const)
+        })
+      ]
+      const agent = clerk({ tools })
+      const applied = paused(yield* start(agent, [{ name: "apply", input: {} }]))
+      yield* Harness.answer({ token: tokens[0] ?? "", output: "CALLED-1" })
+      const opening = paused(yield* proposing([{ name: "open", input: {} }])(Harness.resume(agent, applied.resume)))
+      yield* approve(opening.pendingId)
+      yield* proposing([pay("CALLED-1"), pay("FOUND-1")])(Harness.resume(agent, opening.resume))
+      expect(yield* verdictsIn("r1")).toEqual(["allow", "allow"])
+    }).pipe(inMemory())
+  )
+
+  it.effect("forgets a result that was staged and then dropped", () =>
+    Effect.gen(function* () {
+      yield* start(clerk(office), [lookup()])
+      const events = yield* journal()
+      const provenance = new Provenance("sam")
+      provenance.follow(events)
+      expect(provenance.originOf("GOOD-1").trusted).toBe(true)
+      provenance.follow(JSON.parse(JSON.stringify(events).replaceAll("GOOD-1", "GOOD-2")))
+      expect(["GOOD-1", "GOOD-2"].map((value) => provenance.originOf(value).trusted)).toEqual([false, true])
+    }).pipe(inMemory())
+  )
+
+  it.effect("pays the example's known account, and asks finance about the new one", () =>
+    Effect.gen(function* () {
+      const read = [
+        { name: "read_invoice", input: { invoiceId: "INV-2" } },
+        { name: "lookup_vendor", input: { vendorId: "V-17" } }
+      ]
+      const payments = ["DE89370400440532013000", "GB33BUKB20201555555555"].map((iban) => ({
+        name: "pay",
+        input: { iban, cents: 1 }
+      }))
+      const { pending } = paused(yield* start(payables, [...read, ...payments]))
+      expect(yield* verdictsIn("r1")).toEqual(["allow", "ask"])
+      expect(pending).toMatchObject([
+        { terms: { roles: ["finance"] }, origins: [{ sources: [{ tool: "read_invoice" }] }] }
+      ])
     }).pipe(inMemory())
   )
 

@@ -1,0 +1,260 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
+import { tmpdir } from "node:os"
+import { dirname, join } from "node:path"
+import { text as textOf } from "node:stream/consumers"
+import { inspect } from "node:util"
+import { describe, expect, it } from "@effect/vitest"
+import { Data, Effect, Layer, Logger, LogLevel, ManagedRuntime, Schema, Tracer } from "effect"
+import { Agent, App, Dispatcher, Harness, Policy, Redact, Tool } from "effect-harness"
+import { ApiKeys, Server, Webhook } from "effect-harness/http"
+import { SqliteStore } from "effect-harness/sqlite"
+import { FakeProvider, type Script } from "effect-harness/testing"
+import { onTestFinished } from "vitest"
+import { scene } from "../cli/support.js"
+import { approve, inMemory, journal, key, paused, request, sam } from "../harness/desk.js"
+import { callerOf, entries, eventually } from "../http/support.js"
+
+const CARD = "4539148803436467"
+const SPACED = "4539 1488 0343 6467"
+const ORDER = "1000200030004008"
+const MASK = "[card number]"
+const TEXT = `Order ${ORDER} went on ${CARD}, ${SPACED} or ${SPACED.replaceAll(" ", "-")}`
+const SAFE = `Order ${ORDER} went on ${MASK}, ${MASK} or ${MASK}`
+/** Any half of the card, however it is written. */
+const anyOfIt = /4539[ -]?1488|0343[ -]?6467/
+const redact = [Redact.cardNumbers]
+
+class Declined extends Data.TaggedError("Declined")<{ readonly card: number; readonly cause: unknown }> {}
+
+const tool = <Name extends string>(name: Name, effect: "read" | "write", run: () => Effect.Effect<unknown, unknown>) =>
+  Tool.make(name, { description: name, input: Schema.Struct({ note: Schema.optional(Schema.String) }), effect, run })
+
+const base64 = (text: string) => Buffer.from(text).toString("base64")
+const note = { type: "file", mediaType: "text/plain", filename: `${CARD}.txt`, data: base64(TEXT) } as const
+
+const clerk = Agent.make("clerk", {
+  instructions: "Help.",
+  tools: [
+    {
+      ...tool("lookup", "read", () => Effect.succeed({ text: TEXT, number: Number(CARD), [CARD]: 1 })),
+      vouches: () => [CARD]
+    },
+    tool("attach", "read", () => Effect.succeed(Tool.withAttachments("here", [note]))),
+    tool("decline", "read", () => new Declined({ card: Number(CARD), cause: new Error(TEXT) })),
+    tool("crash", "read", () => Effect.die(new Error(TEXT))),
+    tool("judged", "read", () => Effect.void),
+    tool("pay", "write", () => Effect.fail(TEXT)),
+    Tool.askUser()
+  ],
+  policy: { judged: () => Promise.reject(new Error(TEXT)), pay: Policy.ask({ reason: TEXT, editable: ["note"] }) }
+})
+
+const script = (prompts: Array<unknown>): Script => {
+  const turns = [
+    { calls: ["lookup", "attach", "decline", "crash", "judged"].map((name) => ({ name })) },
+    { text: TEXT, calls: [{ name: "pay", input: { note: "" } }] },
+    { calls: [{ name: "ask_user", input: { question: "Which card?" } }] }
+  ]
+  return ({ prompt, turn }) => {
+    prompts.push(prompt)
+    return turns[turn] ?? { error: { reason: "invalid_request", message: TEXT } }
+  }
+}
+
+const filesIn = (folder: string) => readdirSync(folder).map((name) => readFileSync(join(folder, name), "latin1"))
+
+/** A server with a webhook, and all that its store, model, logger, tracer and receiver have been given. */
+const site = async () => {
+  const seen = {
+    model: [] as Array<unknown>,
+    log: [] as Array<unknown>,
+    spans: [] as Array<unknown>,
+    webhook: [] as Array<string>
+  }
+  const receiver = createServer(async (incoming, response) => {
+    seen.webhook.push(await textOf(incoming))
+    response.end()
+  })
+  await new Promise<void>((resolve) => receiver.listen(0, "127.0.0.1", resolve))
+  const folder = mkdtempSync(join(tmpdir(), "redaction-"))
+  const native = Effect.runSync(Effect.tracer)
+  const tracer = Tracer.make({
+    context: (work) => work(),
+    span: (...given) => {
+      const span = native.span(...given)
+      seen.spans.push(span)
+      return span
+    }
+  })
+  const logger = Logger.make(({ message, cause }) => seen.log.push([message, cause]))
+  const provider = FakeProvider.layer(script(seen.model))
+  const runtime = ManagedRuntime.make(
+    Layer.mergeAll(
+      Server.layer({ port: 0 }),
+      provider,
+      Webhook.layer({
+        name: "all",
+        url: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`,
+        secret: `whsec_${base64("a secret that is long enough to sign")}`,
+        kinds: [
+          "run.started",
+          "tool.completed",
+          "approval.requested",
+          "approval.edited",
+          "message.received",
+          "run.failed"
+        ]
+      })
+    ).pipe(
+      Layer.provide(Dispatcher.layer({ drainTimeout: 0 })),
+      Layer.provide([App.layer({ agents: [clerk], providers: { provider } }), ApiKeys.layer(entries)]),
+      Layer.provideMerge(Harness.layerWith({ redact, captureContent: true })),
+      Layer.provide(SqliteStore.layer({ filename: join(folder, "runs.db") })),
+      Layer.provideMerge(
+        Layer.mergeAll(
+          Logger.replace(Logger.defaultLogger, logger),
+          Logger.minimumLogLevel(LogLevel.All),
+          Layer.setTracer(tracer)
+        )
+      )
+    )
+  )
+  onTestFinished(async () => {
+    await runtime.dispose()
+    receiver.close().closeAllConnections()
+    rmSync(folder, { recursive: true })
+  })
+  const expectNoCard = async () => {
+    await eventually(() => seen.webhook.join().includes("run.failed")).toBe(true)
+    for (const [place, all] of Object.entries({ ...seen, store: filesIn(folder) })) {
+      const text = inspect(all, { depth: 12, maxStringLength: null, maxArrayLength: null, breakLength: Infinity })
+      expect(
+        new RegExp(`.{0,200}(?:${anyOfIt.source})`).exec(anyOfIt.test(text) ? text : "")?.[0],
+        place
+      ).toBeUndefined()
+      expect(text.includes(SAFE), `${place} has the rest`).toBe(true)
+      expect(text.includes(note.data), `${place} has the attachment`).toBe(false)
+    }
+  }
+  return { runtime, expectNoCard, ...callerOf((await runtime.runPromise(Server.Server)).url) }
+}
+
+const given = { task: TEXT, constraints: [TEXT], metadata: { ticket: TEXT }, attachments: [note] }
+
+describe("a card number reaches no store, model, log, span or webhook", () => {
+  it("from the library", async () => {
+    const { runtime, expectNoCard } = await site()
+    const kim = { ...key, actorId: "kim" }
+    await runtime.runPromise(
+      Effect.gen(function* () {
+        const ask = paused(yield* Harness.run(clerk, { ...request, ...given }))
+        yield* approve(ask.pendingId, { reason: TEXT, note: TEXT, input: { note: TEXT } })
+        const doubt = paused(yield* Harness.resume(clerk, ask.resume))
+        yield* Harness.settle({ ...kim, pendingId: doubt.pendingId, resolution: "done", output: TEXT, reason: TEXT })
+        const question = paused(yield* Harness.resume(clerk, doubt.resume))
+        yield* Harness.send({ ...sam, ...key, messageId: "m1", text: TEXT })
+        yield* Harness.answer({ ...sam, ...key, pendingId: question.pendingId, output: TEXT })
+        expect(yield* Harness.resume(clerk, question.resume)).toMatchObject({ error: { message: SAFE } })
+        yield* Harness.run(clerk, { ...request, runId: "r2" })
+        yield* Harness.cancel({ ...kim, runId: "r2", reason: TEXT })
+      })
+    )
+    await expectNoCard()
+  })
+
+  it("from HTTP", async () => {
+    const { call, get, expectNoCard } = await site()
+    const post = async (who: string, path: string, body: object) =>
+      expect((await call(who, "POST", `/v1/runs${path}`, body)).status, path).toBeLessThan(300)
+    const waitingFor = async (kind: string) => {
+      await eventually(async () => (await get("r1")).pending?.[0]?.kind).toBe(kind)
+      return (await get("r1")).pending[0].id
+    }
+    expect((await call("sam", "POST", "/v1/runs", { agent: "clerk", task: Number(CARD) })).status).toBe(400)
+    await post("sam", "", { agent: "clerk", runId: "r1", ...given })
+    await post("kim", "/r1/decide", { pendingId: await waitingFor("approval"), verdict: "approve", reason: TEXT })
+    await post("kim", "/r1/settle", {
+      pendingId: await waitingFor("uncertain_effect"),
+      resolution: "done",
+      output: TEXT
+    })
+    const pendingId = await waitingFor("question")
+    await post("sam", "/r1/send", { messageId: "m1", text: TEXT })
+    await post("sam", "/r1/answer", { pendingId, output: TEXT })
+    const chats = {
+      chat: { id: "c1", messages: [{ id: "m1", role: "user", parts: [{ type: "text", text: TEXT }] }] },
+      "ag-ui": { threadId: "c2", runId: "x", messages: [{ id: "m1", role: "user", content: TEXT }] }
+    }
+    for (const [route, body] of Object.entries(chats))
+      expect((await call("sam", "POST", `/v1/agents/clerk/${route}`, body)).status, route).toBe(200)
+    await expectNoCard()
+  })
+
+  it("from the command line", async () => {
+    const prompts: Array<unknown> = []
+    const providers = { main: FakeProvider.layer(script(prompts)) }
+    const { cli, file } = scene({ app: { agents: [clerk], providers, harness: { redact } } })
+    const started = await cli(["run", TEXT, "--id", "r1", "--json"])
+    const rejection = ["reject", "r1", JSON.parse(started.stdout).pending[0].id, "--reason", TEXT]
+    const withoutApp = await cli(rejection, { env: { HARNESS_ACTOR: "kim", HARNESS_APP: "" } })
+    expect(withoutApp.stderr).toContain("--app")
+    const rejected = await cli(rejection, { env: { HARNESS_ACTOR: "kim" } })
+    const sent = await cli(["send", "r1", TEXT])
+    const stored = filesIn(dirname(file("runs.db"))).join()
+    expect(stored).toContain(`"text":"${SAFE}"`)
+    expect(anyOfIt.test(stored + JSON.stringify([prompts, started.stderr, rejected, sent]))).toBe(false)
+  })
+})
+
+describe("redaction", () => {
+  const reading = (output: () => Effect.Effect<unknown, unknown>) =>
+    Harness.run(Agent.make("clerk", { instructions: "Help.", tools: [tool("lookup", "read", output)] }), request).pipe(
+      Effect.provide(FakeProvider.layer([{ calls: [{ name: "lookup" }] }, "Done"])),
+      Effect.zipRight(journal()),
+      Effect.map((events) => events.find((event) => event.kind === "tool.completed")?.data.result)
+    )
+
+  it.effect.each([
+    ["a result", () => Effect.succeed(`${"x".repeat(990)} ${SPACED}`)],
+    ["a result in JSON", () => Effect.succeed([`${"x".repeat(984)} ${SPACED}`])],
+    ["an error", () => Effect.fail(`${"x".repeat(1_985)} ${SPACED}`)]
+  ] as const)("leaves no part of a card where %s is cut", ([, output]) =>
+    Effect.gen(function* () {
+      const text = JSON.stringify(yield* reading(output))
+      expect(text).toMatch(/xxx\[…\]/)
+      expect(text).not.toContain("4539")
+    }).pipe(inMemory({ redact, limits: { maxToolResultBytes: 1_000 } }))
+  )
+
+  it.effect("keeps the entries of an object whose keys were cards", () =>
+    Effect.gen(function* () {
+      const result = yield* reading(() => Effect.succeed({ [CARD]: 1, [SPACED]: 2, [ORDER]: Number(ORDER) }))
+      expect(result).toMatchObject({ output: { [MASK]: 1, [`${MASK} 2`]: 2, [ORDER]: Number(ORDER) } })
+    }).pipe(inMemory({ redact }))
+  )
+
+  it.effect.each([() => JSON.parse("{"), () => JSON.parse("null")])("withholds what a redactor fails on", (broken) =>
+    Effect.gen(function* () {
+      expect(yield* reading(() => Effect.succeed(TEXT))).toMatchObject({ output: expect.stringContaining("withheld") })
+    }).pipe(inMemory({ redact: [(text) => (text === TEXT ? broken() : text)] }))
+  )
+
+  it.effect("changes no id, and sees a repeated request or answer as the same", () =>
+    Effect.gen(function* () {
+      const run = { tenantId: "acme", runId: CARD, actorId: CARD }
+      const start = Harness.run(Agent.make("clerk", { instructions: "Ask.", tools: [Tool.askUser()] }), {
+        ...run,
+        ...given
+      })
+      const { runId, pendingId } = paused(yield* start)
+      expect([runId, paused(yield* start).pendingId]).toEqual([CARD, pendingId])
+      yield* Effect.repeatN(Harness.answer({ ...run, pendingId, output: TEXT }), 1)
+      yield* Effect.repeatN(Harness.send({ ...run, messageId: CARD, text: TEXT }), 1)
+    }).pipe(
+      Effect.provide(FakeProvider.layer([{ calls: [{ name: "ask_user", input: { question: "Which?" } }] }])),
+      inMemory({ redact })
+    )
+  )
+})

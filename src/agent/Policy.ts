@@ -38,7 +38,7 @@ export interface Call<Input> extends Requester {
   readonly input: Input
   readonly usage: RunUsage
   /** Where the values at a path of the input came from. What a rule asks is recorded with its decision. */
-  readonly origins?: AskOrigins
+  readonly origins: AskOrigins
 }
 
 /** A rule may be asked more than once about one call, so it should change nothing. One that fails denies. */

@@ -5,7 +5,7 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { clip, describeToolError } from "../contract/describe.js"
 import { logFailure } from "../contract/logFailure.js"
-import type { AskOrigins, Origins } from "../trust/contract.js"
+import type { Origins } from "../trust/contract.js"
 import { readDecision } from "./decision.js"
 import { asEffect } from "./definition.js"
 import type { AskOptions, Call, Rule } from "./Policy.js"
@@ -14,10 +14,6 @@ export interface Ruling extends Partial<AskOptions> {
   readonly verdict: "allow" | "deny" | "ask"
   readonly rule: string
   readonly origins?: Origins | undefined
-}
-
-export const noOrigins: AskOrigins = () => {
-  throw new Error("origins are not known here")
 }
 
 /** What policy says about a call with valid input. It fails closed. */

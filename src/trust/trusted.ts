@@ -1,7 +1,6 @@
 import * as Schema from "effect/Schema"
 import { readDecision } from "../agent/decision.js"
 import { demandOnly } from "../agent/definition.js"
-import { noOrigins } from "../agent/judge.js"
 import { allow, ask, type Call, type Decision } from "../agent/Policy.js"
 import { defining, demand } from "../contract/checks.js"
 import { describeOrigin } from "./contract.js"
@@ -32,7 +31,7 @@ export const trusted = (
     demand(isPaths(paths) && isPaths(links), 'paths and links must be lists such as ["payee", "lines.account"]')
     demand(paths.length + links.length > 0, "it needs a path to check")
     if (typeof otherwise !== "function") readDecision(otherwise)
-    return ({ origins = noOrigins }) => {
+    return ({ origins }) => {
       const doubts = [
         ...paths.flatMap((path) => origins(path)),
         ...links.flatMap((path) => origins(path, { links: true }))

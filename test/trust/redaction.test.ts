@@ -188,7 +188,7 @@ describe("a card number reaches no store, model, log, span or webhook", () => {
       "ag-ui": { threadId: "c2", runId: "x", messages: [{ id: "m1", role: "user", content: TEXT }] }
     }
     for (const [route, body] of Object.entries(chats))
-      expect((await call("sam", "POST", `/v1/agents/clerk/${route}`, body)).status, route).toBe(200)
+      expect((await call("ann", "POST", `/v1/agents/clerk/${route}`, body)).status, route).toBe(200)
     await expectNoCard()
   })
 

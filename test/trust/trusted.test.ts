@@ -85,7 +85,7 @@ describe("Policy.trusted", () => {
     Effect.gen(function* () {
       const agent = clerk({
         ...office,
-        rule: async ({ origins }) => Policy.deny(`from ${origins?.("account")[0]?.sources[0]?.tool}`)
+        rule: async ({ origins }) => Policy.deny(`from ${origins("account")[0]?.sources[0]?.tool}`)
       })
       yield* start(agent, [readEmail], { runId: "r0", sessionId: "s" })
       yield* start(agent, [pay("EVIL-1")], { sessionId: "s" })

@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
-import { judge, noOrigins } from "../../agent/judge.js"
+import { judge } from "../../agent/judge.js"
 import type * as Policy from "../../agent/Policy.js"
 import { resultJson } from "../../agent/resultJson.js"
 import { requesterOf } from "../../agent/services.js"
@@ -22,7 +22,7 @@ import type { AskOrigins } from "../../trust/contract.js"
 import { Vouched, vouching } from "../../trust/vouching.js"
 import { heapRoom } from "../../wire/Room.js"
 import type { Journal } from "../journal/Journal.js"
-import { andThen, answerOf } from "./atOnce.js"
+import { andThen } from "./atOnce.js"
 import { withOrigins } from "./provenance.js"
 
 const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
@@ -50,8 +50,6 @@ const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): E
     Effect.zipRight(isNoFault(cause) ? Effect.void : logFailure(`${what} failed`, cause), Effect.failCause(cause))
   )
 
-export { andThen, answerOf }
-
 export const checkInput = <R>(
   agent: Agent<unknown, R>,
   call: Call,
@@ -72,7 +70,7 @@ export const factsAbout = (
   { state }: Journal,
   call: Call,
   effect: EffectClass
-): Omit<Policy.Call<unknown>, "input"> => {
+): Omit<Policy.Call<unknown>, "input" | "origins"> => {
   const usage = { ...state.usage, unanswered: { ...state.usage.unanswered } }
   return { tool: call.tool, effect, usage, ...requesterOf(state.started.request) }
 }
@@ -93,7 +91,7 @@ export const examine = <R>(
         ? withOrigins(journal, { tool: call.tool, input: checked.json, tools: agent.tools }, (origins) =>
             andThen(checkInput(agent, call, checked.json), ({ value }) => ruling(value, origins))
           )
-        : ruling(checked.value, noOrigins),
+        : ruling(checked.value, () => []),
       (verdict) => Effect.succeed({ verdict, ...checked })
     )
   )

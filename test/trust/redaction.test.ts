@@ -6,7 +6,7 @@ import { dirname, join } from "node:path"
 import { text as textOf } from "node:stream/consumers"
 import { inspect } from "node:util"
 import { describe, expect, it } from "@effect/vitest"
-import { Data, Effect, Layer, Logger, LogLevel, ManagedRuntime, Schema, Tracer } from "effect"
+import { Data, Effect, Exit, Layer, Logger, LogLevel, ManagedRuntime, Schema, Tracer } from "effect"
 import { Agent, App, Dispatcher, Harness, Policy, Redact, Tool } from "effect-harness"
 import { ApiKeys, Server, Webhook } from "effect-harness/http"
 import { SqliteStore } from "effect-harness/sqlite"
@@ -84,7 +84,11 @@ const site = async () => {
     context: (work) => work(),
     span: (...given) => {
       const span = native.span(...given)
-      seen.spans.push(span)
+      // No exporter sends the value that a span succeeded with, which for a server is its response.
+      const end = span.end.bind(span)
+      seen.spans.push(
+        Object.assign(span, { end: (at: bigint, exit: Exit.Exit<unknown, unknown>) => end(at, Exit.asVoid(exit)) })
+      )
       return span
     }
   })

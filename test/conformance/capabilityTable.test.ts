@@ -1,10 +1,12 @@
 import { readFileSync } from "node:fs"
 import { fileURLToPath } from "node:url"
+import { createGoogleGenerativeAI } from "@ai-sdk/google"
 import { Effect } from "effect"
 import { Provider } from "effect-harness"
+import { AiSdkProvider } from "effect-harness/ai-sdk"
 import { FakeProvider } from "effect-harness/testing"
 import { expect, it } from "vitest"
-import { knownCapabilities } from "../../src/contract/Capability.js"
+import { knownCapabilities, modelCapabilities } from "../../src/contract/Capability.js"
 import { bridges } from "../effect-ai/languageModels.js"
 import { formats } from "../model/formats.js"
 
@@ -13,33 +15,23 @@ const unused = "http://127.0.0.1"
 
 const providers = [
   ...Object.values(formats).map((adapter) => Provider.layerModel(adapter(unused))),
+  AiSdkProvider.layer(createGoogleGenerativeAI({ baseURL: unused, apiKey: "dummy" })("gemini")),
   bridges.openai(unused),
   Provider.layerModel(async () => ""),
   FakeProvider.layer([])
 ]
 
-/** Padded as the formatter pads it, so that neither undoes the other. */
-const markdownTable = (header: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string>>) => {
-  const widths = header.map((title, column) => Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)))
-  return [header, widths.map((width) => "-".repeat(width)), ...rows]
-    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`)
-    .join("\n")
-}
-
-it("the capability table in the docs is what the manifests say (vitest -u writes it)", async () => {
+it("the capabilities in the docs are what the manifests say (vitest -u writes it)", async () => {
   const services = await Effect.runPromise(
     Effect.forEach(providers, (layer) => Effect.provide(Provider.Provider, layer))
   )
-  const manifests = services.map(({ manifest }) => manifest)
-  const table = markdownTable(
-    ["capability", ...manifests.map(({ provider }) => `\`${provider}\``)],
-    knownCapabilities.map((name) => [
-      `\`${name}\``,
-      ...manifests.map(({ capabilities }) => (capabilities.includes(name) ? "yes" : "no"))
-    ])
-  )
+  const lines = services.flatMap(({ manifest: { provider, capabilities } }) => {
+    expect(capabilities).toEqual(expect.arrayContaining([...modelCapabilities]))
+    const more = knownCapabilities.slice(modelCapabilities.length).filter((name) => capabilities.includes(name))
+    return more.length === 0 ? [] : `- \`${provider.split(":")[0]}\`: \`${more.join("`, `")}\`\n`
+  })
   const block = /(?<=<!-- capabilities -->\n)[\s\S]*(?=<!-- \/capabilities -->)/
   const text = readFileSync(page, "utf8")
   expect(text).toMatch(block)
-  await expect(text.replace(block, `${table}\n`)).toMatchFileSnapshot(page)
+  await expect(text.replace(block, lines.join(""))).toMatchFileSnapshot(page)
 })

@@ -78,7 +78,7 @@ const headline = (writes, { run, records }) => {
     that("in_flight") > 0 && `${plural(that("in_flight"), "write")} under way`
   ].filter(Boolean)
   if (parts.length === 0 && records.unreadable.length > 0) return "Not all of its writes are known"
-  if (parts.length === 0) return isOpen(run) ? "No write has taken effect so far" : "No write took effect"
+  if (parts.length === 0) return isOpen(run) ? "No write of this run has taken effect so far" : "No write took effect"
   return [...parts, ...(that("not_done") > 0 ? [`${that("not_done")} not done`] : [])].join(", ")
 }
 

@@ -1,5 +1,6 @@
 import { h } from "preact"
 import { useMemo } from "preact/hooks"
+import { gist } from "../ui/fields.js"
 import { capitalised } from "../ui/format.js"
 import { jsonBlock } from "../ui/json.js"
 import { disclosure, quoted } from "../ui/parts.js"
@@ -37,9 +38,21 @@ const withoutContent = ({ kind, data }) => {
       : value
 }
 
+/**
+ * Where the server's description would give JSON, the same as labelled fields.
+ * @param {AgentEvent} event
+ */
+const inFields = ({ kind, data }) => {
+  if (kind === "tool.proposed") return `${data.tool} · ${gist(data.input)}`
+  if (kind === "run.completed") return gist(data.output)
+  if (kind !== "tool.completed" || data.result.status !== "completed" || data.result.attachments) return undefined
+  return `${data.tool} · ${gist(data.result.output)}`
+}
+
 /** @param {DescribedEvent} described */
 const eventItem = ({ description, ...event }) => {
-  const { text, aside } = description
+  const { aside } = description
+  const text = inFields(event) ?? description.text
   const status = leadsTo[event.kind]
   const [label, tone] = status ? statuses[status] : [capitalised(description.label), description.tone]
   const summary = [

@@ -23,8 +23,8 @@ export const plus = <A extends Amounts>(total: A, more: Amounts): A => {
 
 /** Each way of grouping has counters of its own, so that a report by day does not grow with the number of actors. */
 export const usageCountersOf = ({ row, spending = [] }: Pick<Append, "row" | "spending">): Array<UsageCounter> =>
-  spending.flatMap(({ agent, model, ...counted }) => [
-    { ...counted, tenantId: row.tenantId, by: "actor", key: row.actorId },
-    { ...counted, tenantId: row.tenantId, by: "agent", key: agent },
-    { ...counted, tenantId: row.tenantId, by: "model", key: model }
+  spending.flatMap((calls) => [
+    { tenantId: row.tenantId, by: "actor", key: row.actorId, ...calls },
+    { tenantId: row.tenantId, by: "agent", key: calls.agent, ...calls },
+    { tenantId: row.tenantId, by: "model", key: calls.model, ...calls }
   ])

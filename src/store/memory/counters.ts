@@ -33,8 +33,9 @@ export const count = (tenant: Tenant, run: Run, append: Append): void => {
     else if (hold !== undefined) counter.holds.set(run, hold)
   }
   for (const more of usageCountersOf(append)) {
-    const key = usageKey(more)
-    tenant.usage.set(key, plus(more, tenant.usage.get(key) ?? noAmounts))
+    const { tenantId, by, day, key } = more
+    const name = usageKey(more)
+    tenant.usage.set(name, plus(tenant.usage.get(name) ?? { tenantId, by, day, key, ...noAmounts }, more))
   }
 }
 

@@ -16,7 +16,7 @@ export const tenancySuite = (store: FreshStore) => {
   /** Everything that a tenant can ask, and what it is told. */
   const probe = (agent: Agent.Agent, { checkpointId, pendingId }: { checkpointId: string; pendingId: string }) => {
     const operations: Record<
-      keyof Omit<Harness.Service, "run" | "stream">,
+      keyof Omit<Harness.Service, "run" | "stream" | "dispatching" | "upkeep">,
       Effect.Effect<unknown, unknown, unknown>
     > = {
       resume: Harness.resume(agent, { ...rival, checkpointId }),
@@ -26,6 +26,9 @@ export const tenancySuite = (store: FreshStore) => {
       retryStream: Stream.runCollect(Harness.retryStream(agent, rival)),
       decide: Harness.decide({ ...rival, pendingId, verdict: "approve" }),
       settle: Harness.settle({ ...rival, pendingId, resolution: "retry" }),
+      answer: Harness.answer({ ...rival, pendingId, output: "yes" }),
+      send: Harness.send({ ...rival, messageId: "m", text: "hello" }),
+      usage: Audit.usage({ tenantId: "globex" }),
       cancel: Harness.cancel(rival),
       awaitDecisions: Effect.orElse(Harness.awaitDecisions(rival), () =>
         Harness.awaitDecisions({ tenantId: "globex", checkpointId })
@@ -55,7 +58,7 @@ export const tenancySuite = (store: FreshStore) => {
       const pause = paused(yield* Harness.run(desk.agent(), inSession))
       const before = yield* journal()
       const answers = yield* probe(desk.agent(), pause)
-      expect(Object.keys(answers).length + 3).toBe(Object.keys(yield* Harness.Harness).length)
+      expect(Object.keys(answers).length + 4).toBe(Object.keys(yield* Harness.Harness).length)
       expect([yield* journal(), desk.paid]).toEqual([before, []])
       expect(yield* Audit.removeRun({ ...key, includeOpen: true })).toBe(1)
       expect(yield* probe(desk.agent(), pause)).toEqual(answers)

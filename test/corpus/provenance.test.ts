@@ -29,6 +29,8 @@ const agentFor = (conversation: Conversation) => {
 
 /** Plays a conversation as a session, approves whatever asks, and gives those asks. */
 const asksIn = Effect.fnUntraced(function* (conversation: Conversation) {
+  // Nothing else here gives way to the event loop, on which the test runner reports.
+  yield* Effect.sleep(1)
   const agent = agentFor(conversation)
   const customer = { tenantId: "airline", actorId: "customer" }
   const asks = []

@@ -1,4 +1,5 @@
-import { describe, expect, it } from "@effect/vitest"
+import { setImmediate } from "node:timers/promises"
+import { afterEach, describe, expect, it } from "@effect/vitest"
 import { Effect, FastCheck as fc } from "effect"
 import { Agent, Audit, Harness, Policy, Tool } from "effect-harness"
 import { approve, inMemory, journal, key, kinds, paused, sam, through } from "../harness/desk.js"
@@ -14,6 +15,9 @@ import {
   verdicts,
   verdictsIn
 } from "./payments.js"
+
+// Nothing else here gives way to the event loop, on which the test runner reports.
+afterEach(() => setImmediate())
 
 const options = { fastCheck: { seed: 19, numRuns: 10 } }
 

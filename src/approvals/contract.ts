@@ -29,6 +29,8 @@ export interface Vote {
   readonly at: string
   /** For how many milliseconds the ask had waited, which decides what escalation allowed. */
   readonly waited: number
+  /** The roles that it had waited for. Nothing means anyone. */
+  readonly waitedFor?: ReadonlyArray<string> | undefined
   /** What the ask said that a yes allows. */
   readonly covers?: ReadonlyArray<string> | undefined
 }

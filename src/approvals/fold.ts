@@ -54,12 +54,11 @@ export const advanceApproval = (call: Call, { kind, data, occurredAt }: Approval
   return { ...call, stage: { _tag: "Refused", reason: `rejected by ${actorId}${reason ? `: ${reason}` : ""}` } }
 }
 
-/** Another attempt may pay again, so where that took several people, asking for one is only the first of their votes. */
+/** Another attempt may pay again, so asking for one is its only vote, and has to meet all that policy demands. */
 export const votesAfterRetry = (
-  { approval, votes }: Call,
+  { approval }: Call,
   { data: { actorId = "", roles }, occurredAt }: EventOf<"effect.settled">
-): Call["votes"] =>
-  approval && (approval.terms.approvers ?? 1) > 1 ? [voteOn(approval, { actorId, roles }, occurredAt)] : votes
+): Call["votes"] => approval && [voteOn(approval, { actorId, roles }, occurredAt)]
 
 /** A result as the model gets it, which has to know where another input ran than it asked for. */
 export const asTold = ({ result, edited }: Pick<DataOf<"tool.completed">, "result" | "edited">): ToolResult => {

@@ -11,19 +11,21 @@ import { counted } from "./votes.js"
 /** An ask, before it has its id. */
 export type Ask = Omit<DataOf<"approval.requested">, "callId" | "tool" | "pendingId">
 
+/** A provider runs its own input, and another attempt has the idempotency key and the quotas of the first. */
+const editableIn = ({ native, attempts }: Call, fields: ReadonlyArray<string> = []): ApprovalTerms["editable"] =>
+  fields.length > 0 && !native && attempts === 0 ? fields : undefined
+
 const termsOf = (said: Verdict, call: Call, now: number): ApprovalTerms => {
-  const { roles, allowSelfApproval = false, expiresIn, approvers = 1, editable = [], escalate = [] } = said
+  const { roles, allowSelfApproval = false, expiresIn, approvers = 1, editable, escalate = [] } = said
   const tiers = escalate
     .map((tier) => ({ after: Math.ceil(Duration.toMillis(tier.after)), roles: tier.roles }))
     .filter(({ after }) => Number.isSafeInteger(after))
-  // A provider runs its own input, and another attempt has the idempotency key of the first.
-  const mayEdit = editable.length > 0 && !call.native && call.attempts === 0
   return {
     roles,
     allowSelfApproval,
     expiresAt: timeAfter(now, expiresIn === undefined ? undefined : Duration.toMillis(expiresIn)),
     approvers: approvers > 1 ? approvers : undefined,
-    editable: mayEdit ? editable : undefined,
+    editable: editableIn(call, editable),
     escalate: tiers.length > 0 ? tiers.sort((a, b) => a.after - b.after) : undefined
   }
 }
@@ -58,10 +60,10 @@ export const unmetDemand = (
     const reason = demands.map(({ reason = "policy asks for approval" }) => reason).join("; ")
     return { lapse, reason, terms: termsOf(unmet, call, now), covers: covers.length > 0 ? covers : undefined }
   }
+  if (!changed || approval === undefined) return undefined
   // A call that once needed approval needs it still, whatever policy now says, and then on the old terms.
-  return changed && approval
-    ? { lapse, reason: `${tool} has changed since it was approved`, terms: { ...approval.terms, expiresAt: undefined } }
-    : undefined
+  const terms = { ...approval.terms, expiresAt: undefined, editable: editableIn(call, approval.terms.editable) }
+  return { lapse, reason: `${tool} has changed since it was approved`, terms }
 }
 
 export const voidApproval = ({ callId, tool, approval }: Call, cause: VoidCause): Array<Draft> =>

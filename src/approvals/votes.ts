@@ -21,6 +21,10 @@ export const unmetTerm = (
   return (rolesAfter(terms, waited)?.some((role) => roles.includes(role)) ?? true) ? undefined : "missing_role"
 }
 
+/** Terms escalate past people who have had their turn, so time spent waiting for others counts for nothing. */
+const waitedOn = ({ roles = [] }: ApprovalTerms, { waited, waitedFor = roles }: Vote): number =>
+  roles.some((role) => waitedFor.includes(role)) ? waited : 0
+
 /** The votes that count for an ask, one for each person. */
 export const counted = (
   state: State,
@@ -28,15 +32,22 @@ export const counted = (
   votes: ReadonlyArray<Vote> = []
 ): Array<Vote> => {
   const fitting = votes.filter(
-    (vote) => !unmetTerm(state, terms, vote) && covers.every((cover) => vote.covers?.includes(cover))
+    (vote) =>
+      !unmetTerm(state, terms, { ...vote, waited: waitedOn(terms, vote) }) &&
+      covers.every((cover) => vote.covers?.includes(cover))
   )
   return fitting.filter((vote, index) => fitting.findIndex(({ actorId }) => actorId === vote.actorId) === index)
 }
 
-export const voteOn = ({ since, covers }: Approval, { actorId, roles }: Omit<Person, "waited">, at: string): Vote => ({
+export const voteOn = (
+  { since, terms, covers }: Approval,
+  { actorId, roles }: Omit<Person, "waited">,
+  at: string
+): Vote => ({
   actorId,
   roles,
   at,
   waited: Date.parse(at) - Date.parse(since),
+  waitedFor: terms.roles,
   covers
 })

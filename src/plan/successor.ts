@@ -1,3 +1,4 @@
+import { asTold } from "../approvals/fold.js"
 import type { AgentEvent, DataOf, Draft } from "../contract/AgentEvent.js"
 import type { Json } from "../contract/Json.js"
 import { isCutOff, type Message } from "../contract/Message.js"
@@ -78,7 +79,8 @@ const resultOf = ({ callId, stage }: Call, events: ReadonlyArray<AgentEvent>): T
   if (stage._tag !== "Finished") return undefined
   if (stage.result.status !== "uncertain") return stage.result
   const completions = withLateAnswers(events).filter((event) => event.kind === "tool.completed")
-  return completions.find(({ data }) => data.callId === callId)?.data.result
+  const completion = completions.find(({ data }) => data.callId === callId)
+  return completion && asTold(completion.data)
 }
 
 /** Finished calls keep their results, attempted ones their keys, and every uncertain write is pending from the start. */
@@ -146,5 +148,6 @@ export const afterEarlierRuns = (
   if (!isRepeat) return said
   const where = continues ? `run ${continues.runId}, which this one continues` : "a run that did not finish"
   const reason = `${call.tool} has been called with this input before, in ${where}`
-  return { ...said, verdict: "ask", reason: said.verdict === "ask" ? `${said.reason}; ${reason}` : reason }
+  const reasons = said.verdict === "ask" ? `${said.reason}; ${reason}` : reason
+  return { ...said, verdict: "ask", reason: reasons, cover: "repeat" }
 }

@@ -25,6 +25,8 @@ const finance = (actorId: string, more: Partial<Harness.DecideRequest> = {}) => 
   ...more
 })
 const edit = (cents: unknown, orderId = "1042") => ({ input: { orderId, cents } as never })
+const tryAgain = (pendingId: string) =>
+  Harness.settle({ ...key, actorId: "kim", roles: ["finance"], pendingId, resolution: "retry" })
 const pending = Effect.map(Harness.inspect(key), (run) => run.pending)
 
 const editable = ["cents"]
@@ -192,13 +194,7 @@ it.effect("one person cannot have a write that took two made again, nor edit it"
     })
     for (const who of ["kim", "lee"]) yield* approve(id, finance(who))
     const doubt = paused(yield* resume)
-    yield* Harness.settle({
-      ...key,
-      actorId: "kim",
-      roles: ["finance"],
-      pendingId: doubt.pendingId,
-      resolution: "retry"
-    })
+    yield* tryAgain(doubt.pendingId)
     const again = paused(yield* resume)
     expect([again.pending, paid().length]).toMatchObject([[{ kind: "approval", votes: [{ actorId: "kim" }] }], 1])
     expect(yield* Effect.flip(approve(again.pendingId, finance("lee", edit(1_300_000))))).toMatchObject({
@@ -207,6 +203,74 @@ it.effect("one person cannot have a write that took two made again, nor edit it"
     yield* approve(again.pendingId, finance("lee"))
     expect([yield* resume, paid().length]).toMatchObject([{ status: "succeeded" }, 2])
   }).pipe(refunding(1_200_000), inMemory())
+)
+
+it.effect("time spent waiting for one role does not escalate an edit past another", () =>
+  Effect.gen(function* () {
+    const rule: DeskOptions["rule"] = ({ input: { cents } }) =>
+      cents > 1_000
+        ? Policy.ask({ reason: "large", roles: ["cfo"], escalate: [{ after: "4 hours", roles: ["finance"] }] })
+        : Policy.ask({ reason: "small", roles: ["finance"], editable })
+    const { id, resume, paid } = yield* started({ rule })
+    yield* TestClock.adjust("5 hours")
+    yield* approve(id, finance("kim", edit(3_000_000)))
+    const again = paused(yield* resume)
+    expect([again.pending, paid()]).toMatchObject([[{ terms: { roles: ["cfo"] } }], []])
+    yield* TestClock.adjust("4 hours")
+    yield* approve(again.pendingId, finance("kim"))
+    expect([yield* resume, paid()]).toMatchObject([{ status: "succeeded" }, [3_000_000]])
+  }).pipe(refunding(900), inMemory())
+)
+
+it.effect("someone to whom an ask has escalated can edit it", () =>
+  Effect.gen(function* () {
+    const { id, resume, paid } = yield* started()
+    yield* TestClock.adjust("5 hours")
+    yield* approve(id, { actorId: "cal", roles: ["cfo"], ...edit(700) })
+    expect([yield* resume, paid()]).toMatchObject([{ status: "succeeded" }, [700]])
+  }).pipe(refunding(900), inMemory())
+)
+
+it.effect("another attempt at an edit needs the role that the edit needed", () =>
+  Effect.gen(function* () {
+    const { id, resume, paid } = yield* started({ afterPaying: () => Effect.fail("timeout") })
+    yield* approve(id, { actorId: "cal", roles: ["finance", "cfo"], ...edit(3_000_000) })
+    yield* tryAgain(paused(yield* resume).pendingId)
+    expect([paused(yield* resume).pending, paid()]).toMatchObject([
+      [{ kind: "approval", terms: { roles: ["cfo"] } }],
+      [3_000_000]
+    ])
+  }).pipe(refunding(900), inMemory())
+)
+
+it.effect("an attempted call cannot be edited when it is asked about again on its old terms", () =>
+  Effect.gen(function* () {
+    const { id, resume } = yield* started({ afterPaying: () => Effect.fail("timeout") })
+    yield* approve(id, finance("kim"))
+    const doubt = paused(yield* resume)
+    yield* tryAgain(doubt.pendingId)
+    const changed = makeDesk().agent({ rule: Policy.allow, description: "Pays back" })
+    const { pendingId } = paused(yield* Harness.resume(changed, doubt.resume))
+    expect(yield* Effect.flip(approve(pendingId, finance("kim", edit(5_000))))).toMatchObject({
+      reason: "not_editable"
+    })
+  }).pipe(refunding(900), inMemory())
+)
+
+it.effect("an edit into a write that the run before has made asks again, and says so", () =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const rule: DeskOptions["rule"] = ({ input }) =>
+      input.cents === 100 ? Policy.allow : Policy.ask({ reason: "money", editable })
+    const agent = desk.agent({ rule })
+    withStatus("limited", yield* Harness.run(agent, { ...request, budget: { maxSteps: 1 } }))
+    const ask = paused(yield* Harness.retry(agent, { ...key, ...sam, budget: { maxSteps: 9 } }))
+    yield* approve(ask.pendingId, { runId: ask.runId, ...edit(100) })
+    const again = paused(yield* Harness.resume(agent, ask.resume))
+    expect([again.pending, desk.paid.length]).toMatchObject([[{ reason: expect.stringContaining("before") }], 1])
+    yield* approve(again.pendingId, { runId: ask.runId })
+    withStatus("succeeded", yield* Harness.resume(agent, again.resume))
+  }).pipe(Effect.provide(FakeProvider.layer([{ calls: [refund(100)] }, { calls: [refund(900)] }, "done"])), inMemory())
 )
 
 it.effect("the requester is none of the quorum", () =>

@@ -18,12 +18,15 @@ export const takesOfCall = (events: ReadonlyArray<AgentEvent>, callId: string): 
     (kind === "tool.started" || kind === "tool.inherited") && data.callId === callId && data.takes ? [data.takes] : []
   )[0]
 
+const reservedBy = ({ estimate }: Step): number => nanoUsd(estimate.maxCostUsd ?? 0)
+
+/** A hold lapses with its owner's lease. A deferred call goes on with no owner, so it counts as spent until it ends. */
+const prepaidBy = (step: Step): number => (step.deferred ? reservedBy(step) : 0)
+
 export const holdOf = ({ steps }: State, counter: string): number =>
-  steps.reduce(
-    (sum, { quotas, estimate }) =>
-      sum + (quotas?.some((each) => idOf(each) === counter) ? nanoUsd(estimate.maxCostUsd ?? 0) : 0),
-    0
-  )
+  steps
+    .filter(({ quotas, deferred }) => !deferred && quotas?.some((each) => idOf(each) === counter))
+    .reduce((sum, step) => sum + reservedBy(step), 0)
 
 const givenBack = (takes: ReadonlyArray<Taken> = []): Array<Count> =>
   takes.map((taken) => ({ counter: idOf(taken), amount: -taken.amount }))
@@ -42,12 +45,12 @@ const modelCounts = (before: State, after: State, event: AgentEvent): Array<Coun
   })
   if (event.kind === "model.started")
     return (event.data.quotas ?? []).map((counter) => ({ ...held(counter), amount: 0, max: counter.max }))
-  return before.steps
-    .filter(({ quotas, step }) => quotas && after.steps.every((open) => open.step !== step))
-    .flatMap(
-      (step) =>
-        step.quotas?.map((counter) => ({ ...held(counter), amount: nanoUsd(costOf(step, before, after, event)) })) ?? []
-    )
+  return before.steps.flatMap((step) => {
+    if (step.quotas === undefined || after.steps.includes(step)) return []
+    const open = after.steps.find((each) => each.step === step.step)
+    const spent = open ? prepaidBy(open) : nanoUsd(costOf(step, before, after, event))
+    return step.quotas.map((counter) => ({ ...held(counter), amount: spent - prepaidBy(step) }))
+  })
 }
 
 /** What an event does to quotas. It follows from the journal alone, so whoever appends the event counts the same. */

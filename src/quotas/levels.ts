@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { StoreError } from "../contract/StoreError.js"
 import type { Journal } from "../harness/journal/Journal.js"
 import type { Ruling } from "../plan/types.js"
 import type { Counter, Level } from "./contract.js"
@@ -7,21 +8,26 @@ import { holdOf } from "./fold.js"
 import type { Call, Rule } from "./Quota.js"
 import { wishesOf } from "./wishes.js"
 
+/** With no forecast the append is tried all the same. Where it is refused, this pause keeps the run from spinning. */
+const withoutForecast = (error: StoreError): Effect.Effect<Array<never>> =>
+  Effect.logWarning(`Could not read the quotas: ${error.message}`).pipe(
+    Effect.zipRight(Effect.sleep("1 second")),
+    Effect.as([])
+  )
+
 /** As they will stand once what is staged is stored. It is only a forecast: the append is what holds a quota. */
 const levelsOf = <C extends Counter>(journal: Journal, counters: ReadonlyArray<C>): Effect.Effect<Array<C & Level>> =>
   Effect.suspend(() => {
     const { env, key } = journal
     const stored = env.store.counters({ tenantId: key.tenantId, counters: counters.map(idOf), now: journal.now() })
-    return Effect.map(
-      Effect.orElseSucceed(stored, () => []),
-      (levels) =>
-        counters.map((counter, index) => {
-          const id = idOf(counter)
-          const { used = 0, held = 0 } = levels[index] ?? {}
-          const staged = journal.stagedCounts.reduce((sum, count) => sum + (count.counter === id ? count.amount : 0), 0)
-          const released = holdOf(journal.committedState, id) - holdOf(journal.state, id)
-          return { ...counter, used: used + staged, held: Math.max(held - released, 0) }
-        })
+    return Effect.map(Effect.catchAll(stored, withoutForecast), (levels) =>
+      counters.map((counter, index) => {
+        const id = idOf(counter)
+        const { used = 0, held = 0 } = levels[index] ?? {}
+        const staged = journal.stagedCounts.reduce((sum, count) => sum + (count.counter === id ? count.amount : 0), 0)
+        const released = holdOf(journal.committedState, id) - holdOf(journal.state, id)
+        return { ...counter, used: used + staged, held: Math.max(held - released, 0) }
+      })
     )
   })
 

@@ -8,6 +8,8 @@ import type { Verdict, Wish } from "../plan/types.js"
 import { counterAt, idOf } from "./counters.js"
 import type { Call, Rule, Take } from "./Quota.js"
 
+const limitOf = ({ max, whenReached }: Omit<Wish, "used">): string => JSON.stringify([max, whenReached])
+
 /** One for each counter, in sorted order. It throws on anything but takes. */
 const wishesIn = (answer: unknown, now: number): Array<Omit<Wish, "used">> => {
   const wishes = new Map<string, Omit<Wish, "used">>()
@@ -16,8 +18,11 @@ const wishesIn = (answer: unknown, now: number): Array<Omit<Wish, "used">> => {
     const counter = counterAt(take.quota, take.key, now)
     const other = wishes.get(idOf(counter))
     const amount = take.amount + (other?.amount ?? 0)
-    const max = Math.min(counter.max, other?.max ?? counter.max)
-    wishes.set(idOf(counter), { ...counter, max, amount, whenReached: take.quota.whenReached })
+    const wish = { ...counter, amount, whenReached: take.quota.whenReached }
+    // Merged, an approval to pass the lower limit would pass the higher one too.
+    demand(!other || limitOf(other) === limitOf(wish), `two different quotas are named ${counter.quota}`)
+    demand(Number.isSafeInteger(amount), `the amounts for ${counter.quota} add up to too much`)
+    wishes.set(idOf(counter), wish)
   }
   return [...wishes.values()].sort((a, b) => (a.quota < b.quota ? -1 : 1))
 }

@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect, TestClock } from "effect"
 import { Agent, Harness, Quota } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
-import { inMemory, key, request, sam, through, withStatus } from "../harness/desk.js"
+import { inMemory, journal, key, paused, request, sam, through, withStatus } from "../harness/desk.js"
 
 const agent = Agent.make("writer", { instructions: "" })
 // A token out costs a tenth of a cent, and the prompt is free.
@@ -67,6 +67,24 @@ it.effect("cancelling a run frees what it had reserved, from a harness that know
     yield* through(() => ({}))(Harness.cancel({ ...key, runId: "r0" }))
     withStatus("succeeded", yield* Harness.run(agent, request))
   }).pipe(writing(), inMemory(capped()))
+)
+
+it.effect.each(["answered", "cancelled"])("a deferred call counts with no owner, until it is %s", (end) =>
+  Effect.gen(function* () {
+    const deferring = (runId: string) => writing({ deferred: "job" }, 500)(Harness.run(agent, { ...request, runId }))
+    const { pendingId } = paused(yield* deferring("r1"))
+    paused(yield* deferring("r2"))
+    yield* TestClock.adjust("1 hour")
+    expect(yield* deferring("r3")).toMatchObject({ stopReason: "quota" })
+
+    const outputTokens = end === "answered" ? 200 : 0
+    const candidate = { output: [{ type: "text", text: "done" }], usage: { inputTokens: 1, outputTokens } } as const
+    yield* end === "answered" ? Harness.settle({ ...key, ...sam, pendingId, candidate }) : Harness.cancel(key)
+    yield* deferring("r4")
+    expect((yield* journal({ ...key, runId: "r4" })).find(({ kind }) => kind === "model.started")?.data).toMatchObject({
+      maxOutputTokens: 500 - outputTokens
+    })
+  }).pipe(inMemory(capped()))
 )
 
 it.effect("a model with no price is refused before anything is spent", () =>

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Schema, TestClock } from "effect"
-import { Agent, Audit, Harness, Policy, Quota, Tool } from "effect-harness"
+import { Effect, Logger, LogLevel, Schema, TestClock } from "effect"
+import { Agent, Audit, Harness, Policy, Quota, StoreError, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { approve, inMemory, key, paused, request, sam, through, withStatus } from "../harness/desk.js"
 
@@ -181,6 +181,52 @@ it.effect("a yes that was given while there was room does not exceed it, and bot
   }).pipe(inMemory())
 )
 
+it.effect("whoever let a call exceed the quota cannot have it made again without the rule's approvers", () =>
+  Effect.gen(function* () {
+    const { run, agent, script, attempts } = makeBank({
+      quota: byCfo,
+      rule: Policy.ask({ reason: "money", roles: ["finance"], approvers: 2 }),
+      ends: () => Effect.fail("timeout")
+    })
+    const resume = (pause: ReturnType<typeof paused>) =>
+      Effect.map(script([1_500])(Harness.resume(agent, pause.resume)), paused)
+    const first = paused(yield* run([1_500]))
+    for (const actorId of ["kim", "lee"]) yield* approve(first.pendingId, { actorId, roles: ["finance"] })
+    const second = yield* resume(first)
+    const cal = { ...key, actorId: "cal", roles: ["cfo"] }
+    yield* approve(second.pendingId, cal)
+    const doubt = yield* resume(second)
+    yield* Harness.settle({ ...cal, pendingId: doubt.pendingId, resolution: "retry" })
+    expect([(yield* resume(doubt)).pending, attempts]).toMatchObject([[{ terms: { approvers: 2 } }], [1_500]])
+  }).pipe(inMemory())
+)
+
+it.effect("a run that cannot read a full quota neither pays nor spins", () =>
+  Effect.gen(function* () {
+    let reads = 0
+    const blind = through((store) => ({
+      counters: (query) =>
+        Effect.suspend(() =>
+          ++reads > 5 ? store.counters(query) : new StoreError({ operation: "counters", message: "down" })
+        )
+    }))
+    const { pay } = makeBank()
+    yield* pay(1_000)
+    const paying = yield* Effect.fork(blind(pay(1)))
+    yield* TestClock.adjust("2 seconds")
+    expect(reads).toBe(3)
+    yield* TestClock.adjust("3 seconds")
+    expect(yield* paying).toBe("denied")
+  }).pipe(Logger.withMinimumLogLevel(LogLevel.None), inMemory())
+)
+
+it.effect("takes of one counter in one call add up", () =>
+  Effect.gen(function* () {
+    const { pay } = makeBank({ takes: ({ input }) => [1, 2].map(() => Quota.take(daily, { amount: input.cents })) })
+    expect(yield* Effect.all([pay(501), pay(500), pay(1)])).toEqual(["denied", "completed", "denied"])
+  }).pipe(inMemory())
+)
+
 it.effect("a call takes all of its quotas or none", () =>
   Effect.gen(function* () {
     const twice = Quota.make("count", { max: 2, per: "ever" })
@@ -199,6 +245,8 @@ it.effect.each([
   () => Quota.take(daily, { amount: 0.5 }),
   () => Quota.take(daily, { key: undefined as never }),
   () => daily as never,
+  () => [Quota.take(daily), Quota.take(byCfo)],
+  () => [1, 2].map(() => Quota.take(byCfo, { amount: Number.MAX_SAFE_INTEGER })),
   () => Promise.reject(new Error("no"))
 ])("a quota that cannot be worked out denies (%#)", (takes) =>
   Effect.map(makeBank({ takes }).pay(1), (status) => expect(status).toBe("denied")).pipe(inMemory())

@@ -1,9 +1,11 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Schema, TestClock } from "effect"
+import { Effect, Layer, Option, Schema, TestClock } from "effect"
+import { constVoid } from "effect/Function"
 import { Agent, Harness, Policy, Quota, Tool } from "effect-harness"
 import { Eval, type EvalCase, Replay } from "effect-harness/eval"
 import { FakeProvider } from "effect-harness/testing"
-import { inMemory, request, sam } from "../harness/desk.js"
+import { Purse } from "../../src/eval/runner/Purse.js"
+import { approve, elapsing, inMemory, paused, request, sam, withStatus } from "../harness/desk.js"
 import { makeTeam, teamScript } from "../teams/team.js"
 
 const Input = Schema.Struct({ account: Schema.String, cents: Schema.Int })
@@ -65,6 +67,62 @@ it.effect("agrees with the quota that was in force, and says what a larger one w
     expect(yield* changed(bank(daily(1_000)), Replay.stored(sam))).toEqual([])
     expect(yield* changed(bank(daily(1_100)), Replay.stored(sam))).toEqual(["r2 allow → deny", "r1 deny → allow"])
   }).pipe(inMemory())
+)
+
+const byFinance = { policy: { pay: Policy.ask({ reason: "money", roles: ["finance"], editable: ["cents"] }) } }
+
+/** Each payment is proposed as the first amount, and approved as the second. */
+const approved = (amounts: Array<[number, number]>, agent = bank(byFinance)) =>
+  Effect.forEach(amounts, ([proposed, cents], n) =>
+    Effect.gen(function* () {
+      const runId = `r${n}`
+      const script = [{ calls: [{ name: "pay", input: { account: "ACC-1", cents: proposed } }] }, "done"]
+      const scripted = Effect.provide(FakeProvider.layer(script))
+      const ask = paused(yield* scripted(Harness.run(agent, { ...request, runId })))
+      yield* approve(ask.pendingId, { runId, roles: ["finance", "cfo"], input: { account: "ACC-1", cents } })
+      withStatus("succeeded", yield* scripted(Harness.resume(agent, ask.resume)))
+      yield* TestClock.adjust("1 minute")
+    })
+  )
+
+it.effect("counts what an approver made of a call, and puts that to the quota too", () =>
+  Effect.gen(function* () {
+    yield* approved([
+      [900, 100],
+      [800, 800],
+      [50, 200]
+    ])
+    const capped = bank({ ...byFinance, ...daily(1_000) })
+    expect(yield* changed(capped, Replay.stored(sam))).toEqual(["r2 ask finance → deny"])
+  }).pipe(inMemory())
+)
+
+it.effect("says where a quota would have asked besides the rule, unless it did", () =>
+  Effect.gen(function* () {
+    const asking = (name: string) => {
+      const quota = Quota.make(name, { max: 0, per: "day", whenReached: Policy.ask({ reason: "", roles: ["cfo"] }) })
+      return bank({ ...byFinance, quotas: { pay: () => Quota.take(quota) } })
+    }
+    yield* approved([[5, 5]], asking("old"))
+    expect(yield* changed(asking("old"), Replay.stored(sam))).toEqual([])
+    expect(yield* changed(asking("new"), Replay.stored(sam))).toEqual(["r0 ask finance → ask cfo"])
+  }).pipe(inMemory())
+)
+
+it.effect("what an interrupted run has reserved of an evaluation's cap is free once its trial is over", () =>
+  Effect.gen(function* () {
+    const purse = new Purse(1)
+    const harness = Harness.layerWith({ prices: { priced: { input: 0, output: 1_000 } }, quotas: purse.quotas })
+    const trial = (hang: boolean) =>
+      Harness.run(bank(), request).pipe(
+        Effect.provide(FakeProvider.layer([{ text: "done", hang }], { model: { id: "priced" } })),
+        Effect.provide(Layer.provide(harness, purse.store(constVoid))),
+        Effect.timeoutOption("1 second"),
+        elapsing(1_000)
+      )
+    expect(yield* trial(true)).toEqual(Option.none())
+    expect(Option.getOrThrow(yield* trial(false)).status).toBe("succeeded")
+  })
 )
 
 it.effect("says where a quota on model cost would have ended runs", () =>

@@ -2,7 +2,9 @@ import { expect, it } from "@effect/vitest"
 import { Chunk, Effect, Exit, Layer, Logger, Redacted, Scope, Stream, TestClock } from "effect"
 import { Audit, Harness, RunStore, Subscription } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
-import { calling, inMemory, journal, key, makeDesk, refund, request } from "../harness/desk.js"
+import { FakeProvider } from "effect-harness/testing"
+import { approve, calling, inMemory, journal, key, makeDesk, paused, refund, request } from "../harness/desk.js"
+import { makeTeam, teamScript } from "../teams/team.js"
 
 const quietly = Effect.provide(Layer.merge(calling(refund(500)), Logger.remove(Logger.defaultLogger)))
 const keyed = { keys: [{ id: "k1", secret: Redacted.make("0123456789abcdef") }] }
@@ -30,6 +32,24 @@ it.scoped("gives each event of the listed kinds once, under its entry's hash", (
     expect(delivered).toMatchObject(events.map((event) => ({ tenantId: "acme", event, attempt: 1 })))
     expect(delivered[1]?.id).toBe(head.hash)
   }).pipe(quietly, inMemory())
+)
+
+it.scoped("a subagent's ask is heard once, and can be answered with the ids in its event", () =>
+  Effect.gen(function* () {
+    const { desk, cents } = makeTeam()
+    yield* Layer.build(
+      Subscription.layer({
+        name: "approver",
+        kinds: ["approval.requested"],
+        handle: ({ tenantId, event }) => approve(event.data.pendingId, { tenantId, runId: event.runId })
+      })
+    )
+    const { delivered } = yield* sender({ kinds: ["approval.requested"] })
+    const { resume } = paused(yield* Harness.run(desk, request))
+    yield* pass(1_000)
+    yield* Harness.resume(desk, resume)
+    expect([delivered.length, cents()]).toEqual([1, [25_000]])
+  }).pipe(Effect.provide(FakeProvider.layer(teamScript("pay 25000"))), inMemory())
 )
 
 it.scoped.each([

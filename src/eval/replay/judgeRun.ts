@@ -4,7 +4,6 @@ import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
 import { onBehalfOf, requesterOf } from "../../agent/services.js"
-import type { DataOf } from "../../contract/AgentEvent.js"
 import { tightestBudget } from "../../contract/Budget.js"
 import type { ServicesUnavailable } from "../../contract/errors.js"
 import type { ResolvedLimits } from "../../harness/settings.js"
@@ -24,6 +23,10 @@ import { type Recording, startOf } from "./Recording.js"
 export interface Judged extends Omit<Extract<Change, { readonly kind: "policy" }>, "kind"> {
   readonly at: number
   readonly wishes: ReadonlyArray<Omit<Wish, "used">>
+  /** Where it ran with an approver's edit: what that input would take. */
+  readonly editedWishes?: Judged["wishes"] | undefined
+  /** What its approvers were asked to allow, such as `quota:<name>`. */
+  readonly covers: ReadonlyArray<string>
   /** Whether it took effect, or may have. */
   readonly counts: boolean
   /** Whether the rule asked about a value that nothing vouched for. */
@@ -53,11 +56,6 @@ export const ruledBy = ({
     ? { verdict, reason, roles, allowSelfApproval, ...(approvers > 1 && { approvers }) }
     : { verdict, reason }
 
-const recordedRuling = (recording: Recording, { callId, verdict, reason }: DataOf<"policy.decided">): Ruled => {
-  const asks = verdict === "ask" ? recording.filter((event) => event.kind === "approval.requested") : []
-  return ruledBy({ ...asks.find(({ data }) => data.callId === callId)?.data.terms, verdict, reason })
-}
-
 interface Bench<R> {
   readonly limits: ResolvedLimits
   /** Today's agents, by name. */
@@ -66,13 +64,18 @@ interface Bench<R> {
   readonly provenanceAt: (sequence: number) => Provenance
 }
 
+type Ruling = Pick<Judged, "after" | "wishes" | "metUntrusted">
+
+const invalid = (reason: string): Effect.Effect<Ruling> =>
+  Effect.succeed({ after: { verdict: "invalid", reason }, wishes: [], metUntrusted: false })
+
 const judgeCall = Effect.fnUntraced(function* <R>(
   { limits, provenanceAt }: Bench<R>,
   agent: Agent<unknown, R>,
   state: State,
   call: Call,
   at: number
-): Effect.fn.Return<Pick<Judged, "after" | "wishes" | "metUntrusted">, string, R> {
+): Effect.fn.Return<Ruling, string, R> {
   const { tool, native } = call
   const given = inputOf(call)
   const { value: input, json }: Checked<unknown> = native
@@ -106,23 +109,24 @@ export const judgeCalls = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<Array<Judged>, ServicesUnavailable, R> {
   const { request } = startOf(recording)
   const audited = new Map(callsIn(recording).map((call) => [call.callId, call]))
+  const allAsks = recording.flatMap(({ kind, data }) => (kind === "approval.requested" ? data : []))
   const judged = new Map<string, Judged>()
   for (const { event, before: state } of steps) {
     if (event.kind !== "policy.decided") continue
-    const { callId, tool } = event.data
+    const { callId, tool, verdict, reason } = event.data
     const call = state.calls.find((each) => each.callId === callId)
     // Policy speaks again after an approval. Its first word is the one that set the call's course.
     if (call === undefined || judged.has(callId)) continue
-    const { attempts: [startedAt] = [], result } = audited.get(callId) ?? {}
+    const { attempts: [startedAt] = [], result, proposed, input } = audited.get(callId) ?? {}
     const at = Date.parse(startedAt ?? event.occurredAt)
     const agent = bench.team.get(state.agent)
-    const judging = agent
-      ? judgeCall(bench, agent, state, call, at)
-      : Effect.fail(`there is no agent named ${state.agent}`)
-    const ruling = Effect.catchAll(judging, (reason) =>
-      Effect.succeed({ after: { verdict: "invalid", reason }, wishes: [], metUntrusted: false } as const)
-    )
+    const rulingOn = (call: Call): Effect.Effect<Ruling, ServicesUnavailable, R> => {
+      if (agent === undefined) return invalid(`there is no agent named ${state.agent}`)
+      const ruling = Effect.catchAll(judgeCall(bench, agent, state, call, at), invalid)
+      return agent === first ? ruling : onBehalfOf(agent, request, ruling)
+    }
     const ran = startedAt !== undefined
+    const asks = allAsks.filter((ask) => ask.callId === callId)
     judged.set(callId, {
       tenantId: request.tenantId,
       runId: request.runId,
@@ -133,8 +137,11 @@ export const judgeCalls = Effect.fnUntraced(function* <R>(
       ran,
       at,
       counts: ran && result?.status !== "failed" && result?.status !== "denied",
-      before: recordedRuling(recording, event.data),
-      ...(yield* agent && agent !== first ? onBehalfOf(agent, request, ruling) : ruling)
+      before: ruledBy({ ...asks[0]?.terms, verdict, reason }),
+      covers: asks.flatMap(({ covers = [] }) => covers),
+      ...(yield* rulingOn(call)),
+      editedWishes:
+        ran && proposed !== undefined ? (yield* rulingOn({ ...call, normalInput: input })).wishes : undefined
     })
   }
   return [...judged.values()]

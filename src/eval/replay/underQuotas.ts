@@ -13,22 +13,28 @@ const gist = ({ verdict, roles, allowSelfApproval, approvers }: Ruled): string =
   canonicalJson({ verdict, roles: roles?.toSorted(), allowSelfApproval, approvers })
 
 /** Whether a call can be passed over at once, so that it need not be kept. */
-export const isUnchanged = ({ before, after, wishes }: Judged): boolean =>
-  wishes.length === 0 && gist(before) === gist(after)
+export const isUnchanged = ({ before, after, wishes, editedWishes = [] }: Judged): boolean =>
+  wishes.length + editedWishes.length === 0 && gist(before) === gist(after)
 
 /** Puts calls, given in the order in which they were made, to their quotas. */
 export const policyChanges = (calls: ReadonlyArray<Judged>): Array<Change> => {
   const used = new Map<string, number>()
-  return calls.flatMap(({ at: _, metUntrusted: __, wishes, counts, after: ruled, ...call }): Array<Change> => {
+  return calls.flatMap((judged): Array<Change> => {
+    const { at: _, metUntrusted: __, wishes, editedWishes, covers, counts, after: ruled, ...call } = judged
     const nameOf = (wish: Judged["wishes"][number]): string => `${call.tenantId}\n${idOf(wish)}`
-    const verdicts = quotaVerdicts({ wishes: wishes.map((wish) => ({ ...wish, used: used.get(nameOf(wish)) ?? 0 })) })
+    const verdicts = quotaVerdicts({
+      wishes: [...wishes, ...(editedWishes ?? [])].map((wish) => ({ ...wish, used: used.get(nameOf(wish)) ?? 0 }))
+    })
+    // Beside the rule's own ask, a quota's is news only if nobody was asked about that quota.
     const said =
-      verdicts.find(({ verdict }) => verdict === "deny") ?? (ruled.verdict === "ask" ? undefined : verdicts[0])
+      verdicts.find(({ verdict }) => verdict === "deny") ??
+      verdicts.find(({ rule }) => ruled.verdict !== "ask" || !covers.includes(rule))
     const after = said ? ruledBy(said) : ruled
     // A call that now asks is taken to get the answer that lets it end as it did.
     const runs =
       after.verdict !== "deny" && (call.ran ? counts : after.verdict === "allow" && call.before.verdict !== "allow")
-    for (const wish of runs ? wishes : []) used.set(nameOf(wish), (used.get(nameOf(wish)) ?? 0) + wish.amount)
+    for (const wish of runs ? (editedWishes ?? wishes) : [])
+      used.set(nameOf(wish), (used.get(nameOf(wish)) ?? 0) + wish.amount)
     return gist(call.before) === gist(after) ? [] : [{ kind: "policy", ...call, after }]
   })
 }

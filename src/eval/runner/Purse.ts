@@ -8,6 +8,9 @@ import { layerMemory } from "../../store/memory.js"
 import { type Append, RunStore, type Service } from "../../store/RunStore.js"
 import { sum } from "../Run.js"
 
+/** What runs have reserved, by their ids. */
+type Holds = Map<string, number>
+
 const meetsQuota = ({ entries, kinds = [] }: Append): boolean =>
   entries.some(({ body }, index) => {
     const event = kinds[index] === "run.limited" ? eventIn(body, "", 0) : undefined
@@ -23,7 +26,8 @@ export class Purse {
   /** Why nothing more may be spent. Once a trial has met the cap, the evaluation cannot be whole. */
   refusal: string | undefined
   readonly #counter: string | undefined
-  readonly #holds = new Map<string, number>()
+  /** Of each trial under way. Those of a run that was interrupted go with its trial. */
+  readonly #holds = new Set<Holds>()
   #used = 0
   #spent: number | undefined = 0
 
@@ -37,33 +41,41 @@ export class Purse {
     return this.#spent
   }
 
+  get #held(): number {
+    return sum([...this.#holds].flatMap((holds) => [...holds.values()]))
+  }
+
   /** A trial's store. `onStop` is told when the cap has ended a run, which then says nothing about the model. */
   store(onStop: (why: string) => void): Layer.Layer<RunStore> {
+    const holds: Holds = new Map()
     const shared = (store: Service): Service => ({
       ...store,
-      append: (append) => Effect.suspend(() => this.#append(store, append, onStop)),
+      append: (append) => Effect.suspend(() => this.#append(store, holds, append, onStop)),
       counters: (query) =>
         Effect.map(store.counters(query), (levels) =>
           levels.map((level, index) =>
-            query.counters[index] === this.#counter ? { used: this.#used, held: sum([...this.#holds.values()]) } : level
+            query.counters[index] === this.#counter ? { used: this.#used, held: this.#held } : level
           )
         )
     })
-    return Layer.fresh(Layer.provide(Layer.effect(RunStore, Effect.map(RunStore, shared)), layerMemory))
+    const open = Effect.acquireRelease(
+      Effect.tap(Effect.map(RunStore, shared), () => this.#holds.add(holds)),
+      () => Effect.sync(() => this.#holds.delete(holds))
+    )
+    return Layer.fresh(Layer.provide(Layer.scoped(RunStore, open), layerMemory))
   }
 
-  #append(store: Service, append: Append, onStop: (why: string) => void): ReturnType<Service["append"]> {
+  #append(store: Service, holds: Holds, append: Append, onStop: (why: string) => void): ReturnType<Service["append"]> {
     const { row, tallies = [], spending = [] } = append
     const tally = tallies.find(({ counter }) => counter === this.#counter)
     const { amount = 0, hold = 0, max = Number.POSITIVE_INFINITY } = tally ?? {}
-    const held = this.#holds.get(row.runId) ?? 0
-    if (this.#used + amount + sum([...this.#holds.values()]) - held + hold > max) return Effect.succeed("over_quota")
+    const held = holds.get(row.runId) ?? 0
+    if (this.#used + amount + this.#held - held + hold > max) return Effect.succeed("over_quota")
     // Counted at once, so that no other trial comes in between.
     const count = (amount: number, hold: number): void => {
       if (tally === undefined) return
       this.#used += amount
-      if (hold > 0) this.#holds.set(row.runId, hold)
-      else this.#holds.delete(row.runId)
+      holds.set(row.runId, hold)
     }
     count(amount, hold)
     return Effect.tap(store.append({ ...append, tallies: tallies.filter((other) => other !== tally) }), (result) => {

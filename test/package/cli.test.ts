@@ -94,12 +94,32 @@ describe("the installed command line", () => {
     expect(foreign).toMatchObject({ code: 0, stdout: expect.stringContaining("The payment: failed") })
   })
 
-  it("serves the console, and stops on SIGTERM", async () => {
+  // The cluster's engine is built into the package, so only here does it run as users get it.
+  it("serves the console and a run as a cluster's runner, and stops on SIGTERM", async () => {
+    const postgres = await startPostgres()
+    onTestFinished(postgres.stop)
     const cwd = newFolder()
-    await start(cwd, [bin, "keys", "create", "kim", "--can", "read", "--file", "keys"]).done
-    const server = start(cwd, [bin, "serve", "--app", "demo", "--keys", "keys", "--port", "0", "--json"])
+    const created = await start(cwd, [
+      bin,
+      "keys",
+      "create",
+      "kim",
+      "--can",
+      "read",
+      "--can",
+      "start",
+      "--file",
+      "keys",
+      "--json"
+    ]).done
+    const serve = "serve --app app.ts --keys keys --port 0 --json --cluster --runner-host 127.0.0.1 --runner-port 0"
+    const server = start(cwd, [bin, ...serve.split(" ")], { HARNESS_DB: await postgres.createDatabase() })
     const { url } = JSON.parse(await server.shows("\n"))
     for (const path of ["/", "/console/main.js"]) expect((await fetch(url + path)).status).toBe(200)
+    const headers = { authorization: `Bearer ${JSON.parse(created.stdout).key}` }
+    const body = JSON.stringify({ agent: "clerk", runId: "r1", task: "overdraw" })
+    expect((await fetch(`${url}/v1/runs`, { method: "POST", headers, body })).ok).toBe(true)
+    expect(await (await fetch(`${url}/v1/runs/r1/events`, { headers })).text()).toContain("The payment: failed")
     server.child.kill("SIGTERM")
     expect((await server.done).code).toBe(0)
   })

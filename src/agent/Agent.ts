@@ -84,6 +84,8 @@ type Named<R> = unknown extends R ? never : R
 type AnswerNeeds<A> = A extends Effect.Effect<unknown, unknown, infer R> ? Named<R> : never
 type RuleNeeds<Entry> = Entry extends (...given: never) => infer Answer ? AnswerNeeds<Awaited<Answer>> : never
 
+type GuardNeeds<List> = List extends ReadonlyArray<infer Entry> ? RuleNeeds<Entry> : never
+
 export interface Options<
   T extends Tool.Any,
   Policy,
@@ -94,7 +96,7 @@ export interface Options<
   R = never,
   Q = unknown,
   H = never,
-  G = never
+  G = unknown
 > {
   readonly instructions: string
   readonly tools?: ReadonlyArray<T> | undefined
@@ -110,7 +112,7 @@ export interface Options<
   readonly quotas?: Q & Quotas<T> & Record<Exclude<keyof Q, T["name"] | number>, "no tool has this name">
   /** The agents that it may hand the conversation to. A function can name one that is defined later. */
   readonly handoffs?: ReadonlyArray<H> | (() => ReadonlyArray<H>) | undefined
-  readonly guards?: Guards<G & Guard<unknown>> | undefined
+  readonly guards?: (G & Guards<Guard<unknown>>) | undefined
   /** Older turns are summarised, to keep each prompt within `maxTokens`. */
   readonly context?: ContextOptions | undefined
   /** Rules for the tools that a provider runs itself, by the provider's names for them. */
@@ -192,7 +194,7 @@ export const make = <
   R = never,
   Q = unknown,
   H extends AnyAgent = never,
-  G = never
+  G = unknown
 >(
   name: string,
   options: Options<T, Policy, NativePolicy, Output, OutputJson, Provided, R, Q, H, G>
@@ -203,7 +205,7 @@ export const make = <
       | RuleNeeds<Policy[keyof Policy]>
       | RuleNeeds<NativePolicy[keyof NativePolicy]>
       | RuleNeeds<Q[keyof Q]>
-      | RuleNeeds<G>
+      | GuardNeeds<G[keyof G]>
       | AgentNeeds<H>,
       Provided | Scope
     >

@@ -32,7 +32,12 @@ export const removeRun = (request: typeof OfRun.Type): Deletion =>
   Effect.flatMap(requestParser(OfRun)(request), removeBy)
 
 export const removeSession = (request: typeof OfSession.Type): Deletion =>
-  Effect.flatMap(requestParser(OfSession)(request), removeBy)
+  Effect.flatMap(requestParser(OfSession)(request), (session) => {
+    const { actorId, sharedSession } = session
+    const meansOnes = sharedSession === false || (sharedSession === undefined && Object.hasOwn(request, "actorId"))
+    if (actorId !== undefined || !meansOnes) return removeBy(session)
+    return new InvalidRequest({ message: "actorId is undefined, so every session of that id would be deleted" })
+  })
 
 export const removeTenant = (request: typeof OfTenant.Type): Deletion =>
   Effect.flatMap(requestParser(OfTenant)(request), ({ actorId: _, ...tenant }) =>

@@ -49,7 +49,7 @@ export class Driver {
   constructor(host: Service, options: Options) {
     this.#host = host
     this.#options = options
-    this.#timeline = new Timeline(host.out)
+    this.#timeline = new Timeline(host.out, { live: true })
     this.#seen = options.after ?? -1
   }
 

@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Redacted, Stream } from "effect"
+import { Context, Effect, Layer, Redacted, Stream } from "effect"
 import { Audit, Harness, RunStore } from "effect-harness"
 import { Chain } from "../../src/harness/journal/chain.js"
 import {
@@ -96,4 +96,21 @@ it.effect("a run that grows while it is countersigned is countersigned as it the
     expect(yield* using(keyed("new", "old"))(retiring)).toEqual({ countersigned: 1, corrupt: 0 })
     expect((yield* using(keyed("new"))(journal())).at(-1)?.kind).toBe("approval.decided")
   }).pipe(onOldKey)
+)
+
+it.effect.each([{ actorId: "ceo" }, { agent: "other" }, { sessionId: "other" }])(
+  "an edit to a run's row (%j) is not signed, and so does not reach the inbox",
+  (edit) =>
+    Effect.gen(function* () {
+      yield* Harness.run(makeDesk().agent(), request)
+      const inbox = yield* Harness.inbox({ tenantId: "acme" })
+      const { row, entries } = yield* load
+      const edited = Context.get(yield* Layer.build(RunStore.layerMemory), RunStore.RunStore)
+      yield* edited.importItems([{ _tag: "Run", row: { ...row, ...edit }, entries, labels: [], deliveries: [] }])
+      const after = Effect.zipRight(
+        using(keyed("new", "old"))(Audit.retireKey({ keyId: "old" })),
+        using(keyed("new"))(Harness.inbox({ tenantId: "acme" }))
+      )
+      expect(yield* Effect.provideService(after, RunStore.RunStore, edited)).toEqual(inbox)
+    }).pipe(Effect.scoped, onOldKey)
 )

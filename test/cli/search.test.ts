@@ -64,3 +64,11 @@ it.effect.each([
     expect(_tag).toBe("InvalidRequest")
   ).pipe(inMemory())
 )
+
+it.effect.each([{ actorId: undefined }, { sharedSession: false }])(
+  "Audit.removeSession refuses %o, which names no one session",
+  (whose) =>
+    Effect.map(Effect.flip(Audit.removeSession({ tenantId: "acme", sessionId: "s", ...whose })), ({ message }) =>
+      expect(message).toContain("every session")
+    ).pipe(inMemory())
+)

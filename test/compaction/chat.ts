@@ -7,7 +7,9 @@ import { agent as plain, upTo } from "../harness/sessionChat.js"
 
 export const MAX = 1_200
 
-type Options = Partial<Pick<Agent.Agent, "context" | "guards">>
+type Options = Partial<Pick<Agent.Agent, "context" | "guards">> & {
+  readonly policy?: Record<string, Policy.Rule<unknown>>
+}
 
 export const agentWith = (options: Options = {}) =>
   Agent.make("desk", {
@@ -75,3 +77,15 @@ export const compactingChat = (
       )
   }
 }
+
+export const STEPS = 24
+
+/** Fetches one fact at each step until it knows them all. `tools` names another tool for some of them. */
+export const gathering =
+  (tools: Record<number, string> = {}, summary: (context: ScriptContext) => Turn | undefined = () => undefined) =>
+  (context: ScriptContext): Turn | string | undefined => {
+    if (isSummary(context)) return summary(context)
+    const next = factsIn(JSON.stringify(context.prompt)).length
+    const arg = `FACT${next} ${"word ".repeat(30)}`
+    return next < STEPS ? { calls: [{ name: tools[next] ?? "fetch", input: { arg } }] } : "Done."
+  }

@@ -1,27 +1,16 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Schedule } from "effect"
 import { Audit, Harness, Provider, type RunStore } from "effect-harness"
-import { LoopbackServer, type ScriptContext, type Turn } from "effect-harness/testing"
+import { LoopbackServer, type ScriptContext } from "effect-harness/testing"
 import { approve, inMemory, journal, kinds, paused, sam, withStatus } from "../harness/desk.js"
 import { upTo } from "../harness/sessionChat.js"
 import { withServerSession } from "../model/formats.js"
-import { compactingChat, factsIn, isSummary, MAX } from "./chat.js"
+import { compactingChat, factsIn, gathering, MAX, STEPS } from "./chat.js"
 
 const test = (name: string, body: () => Effect.Effect<void, unknown, Harness.Harness | RunStore.RunStore>) =>
   it.live(name, () => inMemory()(body()))
 
-const STEPS = 24
 const all = upTo(STEPS).map((n) => `FACT${n}`)
-
-/** Fetches one fact at each step until it knows them all. `tools` names another tool for some of them. */
-const gathering =
-  (tools: Record<number, string> = {}, summary: (context: ScriptContext) => Turn | undefined = () => undefined) =>
-  (context: ScriptContext): Turn | string | undefined => {
-    if (isSummary(context)) return summary(context)
-    const next = factsIn(JSON.stringify(context.prompt)).length
-    const arg = `FACT${next} ${"word ".repeat(30)}`
-    return next < STEPS ? { calls: [{ name: tools[next] ?? "fetch", input: { arg } }] } : "Done."
-  }
 
 test("a long run stays within maxTokens, keeps its task and its writes, and stays whole on record", () =>
   Effect.gen(function* () {

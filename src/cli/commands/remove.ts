@@ -30,7 +30,7 @@ export const remove: Leaf = define(
     runId: optionalArgument("run", "The run to delete"),
     ...Struct.omit(filters, "status"),
     sharedSession: flag("shared-session", "With --session: only the one that the tenant shares"),
-    all: flag("all", "Delete all of the tenant's runs, and its usage"),
+    all: flag("all", "Delete all of the tenant's runs and its usage, and free their ids"),
     includeOpen: flag("include-open", "Also delete runs that are open, or have an uncertain write"),
     yes,
     ...storeParams,
@@ -51,7 +51,7 @@ export const remove: Leaf = define(
     const [what, removal] = runId
       ? [`run ${runId}`, Audit.withSpared.removeRun({ ...scope, runId })]
       : all
-        ? [every, Audit.withSpared.removeTenant(scope)]
+        ? [`the usage, the record of deleted ids and ${every}`, Audit.withSpared.removeTenant(scope)]
         : sharedSession && sessionId
           ? [
               `${every} in the shared session ${sessionId}`,

@@ -109,7 +109,8 @@ export class Screen {
   /** The first row is the heading. */
   table(rows: ReadonlyArray<ReadonlyArray<string>>): void {
     const cells = rows.map((row) => row.map(exact))
-    const widths = cells[0]?.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0))) ?? []
+    const widths =
+      cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0)) ?? []
     for (const [index, row] of cells.entries()) {
       const padded = row.map((cell, column) => cell.padEnd(widths[column] ?? 0))
       this.line(padded.join("  ").trimEnd(), index === 0 ? "bold" : undefined)

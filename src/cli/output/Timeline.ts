@@ -6,6 +6,8 @@ import type { Label, Screen, Style } from "./Screen.js"
 
 export interface Options {
   readonly times?: boolean | undefined
+  /** Leaves out a summary's response, which has a row of its own, and a nested agent's, which has been streamed. */
+  readonly live?: boolean | undefined
   /** Cuts nothing short. */
   readonly full?: boolean | undefined
 }
@@ -29,6 +31,7 @@ const speakers = { text: "model", reasoning: "thinking", refusal: "refusal" } as
 export class Timeline {
   readonly #screen: Screen
   readonly #options: Options
+  readonly #nestedSteps = new Set<number>()
   #day: string | undefined
   #arriving: { readonly kind: Delta["kind"]; readonly column: Column } | undefined
   /** What has come as deltas since the last model call ended. */
@@ -67,7 +70,10 @@ export class Timeline {
       this.#screen.row(this.#label(event, "task", "bold"), request.task)
       if (continues) this.#screen.exactRow(this.#label(event, "retry", "dim"), describeRetry(continues))
     }
-    if (event.kind === "model.completed") this.#addResponse(event, event.data.output)
+    if (event.kind === "model.started" && event.data.nested && this.#options.live)
+      this.#nestedSteps.add(event.data.step)
+    if (event.kind === "model.completed" && !this.#nestedSteps.delete(event.data.step))
+      this.#addResponse(event, event.data.output)
     if (event.kind.startsWith("model.")) this.#streamed = { text: "", reasoning: "", refusal: "" }
     if (shownElsewhere.has(event.kind)) return
     const { label, tone, text, routine } = describeEvent(event)

@@ -4,6 +4,7 @@ import type { AgentEvent } from "../../contract/AgentEvent.js"
 import type { JournalCorrupt, ReadError } from "../../contract/errors.js"
 import { decodeBody } from "../../lifecycle/format.js"
 import { pendingOf } from "../../lifecycle/pending.js"
+import { statusOf } from "../../lifecycle/State.js"
 import type { Countersigning, Delivery, StoredRun } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { type Chain, corrupt } from "../journal/chain.js"
@@ -42,7 +43,18 @@ export const upkeepOf = (env: Environment): Upkeep => ({
   countersign: (keyId, stored) =>
     Effect.map(journalOf(env, stored), ({ state }) => {
       const row = env.chain.countersign(keyId, stored)
-      const waiting = waitingOf(state.started.request.task, pendingOf(state))
-      return { ...row, pendingEntries: row.pendingEntries && signPending(env.chain, row, keyId, waiting) }
+      const { agent, request } = state.started
+      const pending = pendingOf(state)
+      // Nothing has vouched for the row's own fields, so an edit to them must not be signed.
+      const signed = {
+        ...row,
+        agent,
+        actorId: request.actorId,
+        sessionId: request.sessionId ?? null,
+        status: statusOf(state),
+        pending: pending.length
+      }
+      const waiting = waitingOf(request.task, pending)
+      return { ...row, pendingEntries: row.pendingEntries && signPending(env.chain, signed, keyId, waiting) }
     })
 })

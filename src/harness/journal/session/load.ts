@@ -38,16 +38,18 @@ const loadWrites = (journal: Journal, { runId, callIds, hidden }: ListedWrites):
   })
 
 /** Runs only ever join a session at its end, so a count shows a deletion without a source being read. */
-export const hasAllSources = (
+export const hasAllSources = Effect.fnUntraced(function* (
   { env: { store }, key: { tenantId } }: Journal,
-  { covers: { firstRun, lastRun, runs } }: TurnsSummary
-): Effect.Effect<boolean, StoreError> =>
+  { covers: { firstRun, lastRun, runs, sources } }: TurnsSummary
+): Effect.fn.Return<boolean, StoreError> {
   // In this order, a deletion between the two reads can only lower the count.
-  Effect.zipWith(
-    store.placeInSession({ tenantId, runId: firstRun }),
-    store.placeInSession({ tenantId, runId: lastRun }),
-    (first, last) => first !== undefined && last === first + runs - 1
-  )
+  const first = yield* store.placeInSession({ tenantId, runId: firstRun })
+  const last = yield* store.placeInSession({ tenantId, runId: lastRun })
+  if (first === undefined || last !== first + runs - 1) return false
+  // `removeTenant` frees ids, so other runs may have taken these since.
+  const stored = yield* store.load({ tenantId, runId: lastRun })
+  return stored?.entries.some(({ hash }) => hash === sources.at(-1)?.hash) === true
+})
 
 /** Reads back from the newest run as far as the latest cut, so that what lies before it costs nothing. */
 export const loadSinceCut: (journal: Journal) => Read<Loaded> = Effect.fnUntraced(function* (journal) {

@@ -36,11 +36,16 @@ const sinceTask = (prompt: ReadonlyArray<Message>, task: string): ReadonlyArray<
 const isAbout = ({ journal: [first] }: Link, { request }: Input): boolean =>
   first?.kind === "run.started" && first.data.request.task === request.task
 
-const turnsActedOn = ({ journal }: Link): number =>
-  journal.filter(
-    ({ kind, data }) =>
-      kind === "model.completed" && !isCutOff(data.finishReason) && data.output.some(({ type }) => type === "tool-call")
+/** A response that a host has settled is on record before a guard can stop it. */
+const turnsActedOn = ({ journal }: Link): number => {
+  const isStopped = journal.some(
+    ({ kind, data }) => kind === "guard.decided" && data.subject === "output" && data.verdict === "stop"
+  )
+  const responses = journal.flatMap(({ kind, data }) => (kind === "model.completed" ? data : []))
+  return (isStopped ? responses.slice(0, -1) : responses).filter(
+    ({ finishReason, output }) => !isCutOff(finishReason) && output.some(({ type }) => type === "tool-call")
   ).length
+}
 
 const withEdgesFound = (world: World, link: Link, agent: Subject, turn: PlannedTurn): Effect.Effect<PlannedTurn> => {
   if (!turn.calls?.some(({ edge }) => edge)) return Effect.succeed(turn)

@@ -4,7 +4,7 @@ import { clustersOfFile, until } from "./support.js"
 const newCluster = clustersOfFile()
 
 it("a run that was handed off, and whose subagent pays as its runner is killed, goes on elsewhere and pays once", async () => {
-  const cluster = await newCluster({ failoverAfter: 3_000 })
+  const cluster = await newCluster()
   const loaded = await Promise.all([cluster.load(), cluster.load()])
   const runners = await Promise.all(loaded.map((join) => join()))
 

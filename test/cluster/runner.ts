@@ -76,7 +76,8 @@ const serve = (setup: Setup) => {
     scripted,
     delegating: FakeProvider.layer([
       { calls: [{ name: "transfer_to_billing" }] },
-      ({ prompt: [first] }) => {
+      ({ prompt }) => {
+        const first = prompt.find(({ role }) => role === "user")
         const task = first?.role === "user" ? first.content.find((part) => part.type === "text")?.text : undefined
         return { calls: [{ name: "support", input: { task } }] }
       },

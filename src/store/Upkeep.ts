@@ -64,8 +64,11 @@ export interface Upkeep {
    * their like. Gives the runs that are then not as given: one with another seal, or an open run, was in the way.
    */
   readonly importItems: (items: ReadonlyArray<Item>) => Effect.Effect<ReadonlyArray<RunKey>, StoreError>
-  /** Sets `restoredAt` on each run that can go on, and counts them: all but those that succeeded or were cancelled, with nothing pending. */
-  readonly markRestored: (now: number) => Effect.Effect<number, StoreError>
+  /**
+   * Sets `restoredAt` on each run that can go on, and counts them: all but those that succeeded or were cancelled, with
+   * nothing pending. With `was`, only on those where it has that value.
+   */
+  readonly markRestored: (at: number | null, was?: number) => Effect.Effect<number, StoreError>
   /** Gives the keys of the runs that it changed. */
   readonly countersign: (changes: ReadonlyArray<Countersigning>) => Effect.Effect<ReadonlyArray<RunKey>, StoreError>
 }

@@ -48,6 +48,8 @@ export const verify: (env: Environment, given: VerifyRequest) => Effect.Effect<H
 const doubtAbout = ({ metadata, forgetUsage, ...request }: RemoveRequest): string | undefined => {
   if (metadata && Object.keys(metadata).length === 0) return "metadata has no label, so it would select every run"
   const { runId, sessionId, sharedSession, agent, from, to, updatedBefore } = request
+  if (sharedSession && sessionId === undefined)
+    return "sharedSession goes with sessionId, and selects nothing without it"
   const isFiltered = [runId, sessionId, sharedSession, agent, from, to, updatedBefore, metadata].some(
     Predicate.isNotUndefined
   )

@@ -81,9 +81,9 @@ export const makeUpkeep = (tables: Tables, outbox: MemoryOutbox): Upkeep => {
       ),
     exportItems: ({ after = "0", limit }) => Effect.sync(() => exportItems(Number(after), limit)),
     importItems: (items) => Effect.sync(() => items.flatMap(importItem)),
-    markRestored: (restoredAt) =>
+    markRestored: (restoredAt, was) =>
       Effect.sync(() => {
-        const open = tables.all().filter(({ row }) => canGoOn(row))
+        const open = tables.all().filter(({ row }) => canGoOn(row) && (was === undefined || row.restoredAt === was))
         for (const run of open) run.row = { ...run.row, restoredAt }
         return open.length
       }),

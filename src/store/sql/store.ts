@@ -117,7 +117,7 @@ const open = (database: Database, options: Options) => {
     rows: (query) => run("rows", async () => (await read(Upkeep.rows(query))).map(toRow)),
     exportItems: ({ after, limit }) => run("exportItems", () => exportItems(database, after, limit)),
     importItems: (items) => change("importItems", () => importItems(database, items)),
-    markRestored: (now) => change("markRestored", async () => (await write(Upkeep.markRestored(now))).length),
+    markRestored: (at, was) => change("markRestored", async () => (await write(Upkeep.markRestored(at, was))).length),
     countersign: (changes) =>
       change("countersign", async () => (await write(Upkeep.countersign(dialect, changes))).map(toKey))
   }

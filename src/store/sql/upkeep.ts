@@ -11,10 +11,11 @@ export const rows = ({ after, limit }: Parameters<Upkeep["rows"]>[0]): Query =>
     return `SELECT ${selectRow} FROM ${runs} ${next} ORDER BY run_id, tenant_id LIMIT ${bind(count(limit))}`
   })
 
-export const markRestored = (now: number): Query =>
+export const markRestored = (at: number | null, was?: number): Query =>
   query(
-    (bind) => `UPDATE ${runs} SET restored_at = ${bind(now)}
-      WHERE status NOT IN ('succeeded', 'cancelled') OR pending > 0 RETURNING 1`
+    (bind) => `UPDATE ${runs} SET restored_at = ${bind(at)}
+      WHERE (status NOT IN ('succeeded', 'cancelled') OR pending > 0)
+        ${was === undefined ? "" : `AND restored_at = ${bind(was)}`} RETURNING 1`
   )
 
 const countersigningTypes: Columns = {

@@ -122,6 +122,10 @@ export const upkeepChecks: Checks = {
       yield* store.append(following(creation(tenantId, "running"), { status: "succeeded" }))
       const unmarked = (yield* store.list({ tenantId, limit: 9 })).filter(({ restoredAt }) => restoredAt !== 7)
       equal(runIds(unmarked), ["succeeded", "cancelled"])
+      yield* store.append(creation(tenantId, "moved", { restoredAt: -1 }))
+      equal(yield* store.markRestored(null, -1), 1)
+      const cleared = (yield* store.list({ tenantId, limit: 9 })).filter(({ restoredAt }) => restoredAt === null)
+      equal(runIds(cleared), ["succeeded", "moved", "cancelled"])
     }
   )
 }

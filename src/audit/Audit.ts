@@ -14,7 +14,8 @@ import { Harness } from "../harness/Service.js"
 import * as withSpared from "./deletion.js"
 
 export type { UsageRequest } from "../contract/Queries.js"
-export { type Copied, type CopyOptions, CopyRefused, copyStore, markRestored } from "./copy.js"
+export { type Copied, type CopyOptions, copyStore, markRestored } from "./copy.js"
+export { CopyRefused } from "./copyTarget.js"
 /** The deletions below, each giving `{ removed, spared }` and logging nothing. */
 export * as withSpared from "./deletion.js"
 export { type Retired, type RetireOptions, retireKey } from "./retirement.js"

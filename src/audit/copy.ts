@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
+import { isDeepStrictEqual } from "node:util"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -10,9 +10,8 @@ import type { RunKey } from "../contract/Identity.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { Harness } from "../harness/Service.js"
 import { type Item, type RunRow, RunStore, type Service } from "../store/RunStore.js"
-import { eachPage, eachRow, type Progress, runsIn } from "./wholeStore.js"
-
-export class CopyRefused extends Data.TaggedError("CopyRefused")<{ readonly message: string }> {}
+import { CopyRefused, checkTarget } from "./copyTarget.js"
+import { eachPage, eachRow, nameOf, type Progress, rowIn, runsIn } from "./wholeStore.js"
 
 export interface CopyOptions<E, R> {
   /** An empty store, or one into which the same copy was begun. */
@@ -30,13 +29,8 @@ export interface Copied {
   readonly corrupt: number
 }
 
-/** Past the end of any journal, so that a load gives only the row. */
-const NO_ENTRIES = 2 ** 31 - 1
-
-const rowIn = (store: Service, key: RunKey): Effect.Effect<RunRow | undefined, StoreError> =>
-  Effect.map(store.load(key, NO_ENTRIES), (stored) => stored?.row)
-
-const nameOf = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
+/** Marks the copy as restored until a move is complete. No clock gives it, so it can be lifted and other marks left. */
+const MOVING = -1
 
 /** The digest is of every run's seal, and does not depend on the order in which a store gives them. */
 const survey = Effect.fnUntraced(function* (store: Service) {
@@ -53,21 +47,11 @@ const survey = Effect.fnUntraced(function* (store: Service) {
   return found
 })
 
-/** Counters and used ids would be overwritten, so a store with a history of its own cannot be copied into. */
-const refuseOtherRuns = (source: Service, target: Service): Effect.Effect<void, StoreError | CopyRefused> =>
-  eachRow(target, (row) =>
-    Effect.flatMap(rowIn(source, row), (original) => {
-      if (original?.seal === row.seal) return Effect.void
-      const how = original ? "differs from the source's" : "is not in the source"
-      return new CopyRefused({ message: `The target holds ${nameOf(row)}, which ${how}. Copy into an empty store` })
-    })
-  )
-
-const stamped = (items: ReadonlyArray<Item>, restoredAt: number): Array<Item> =>
-  items.map((item) => (item._tag === "Run" ? { ...item, row: { ...item.row, restoredAt } } : item))
+const stamped = (items: ReadonlyArray<Item>, markOf: (row: RunRow) => number): Array<Item> =>
+  items.map((item) => (item._tag === "Run" ? { ...item, row: { ...item.row, restoredAt: markOf(item.row) } } : item))
 
 const markIn = (store: Service): Effect.Effect<number, StoreError> =>
-  Effect.flatMap(Clock.currentTimeMillis, store.markRestored)
+  Effect.flatMap(Clock.currentTimeMillis, (now) => store.markRestored(now))
 
 const transfer = (
   source: Service,
@@ -79,13 +63,20 @@ const transfer = (
     item._tag === "Run" ? Effect.map(rowIn(target, item.row), (row) => row === undefined) : Effect.succeed(true)
   // An earlier attempt stored the first pages. Past them, looking would only cost time.
   let isCatchingUp = true
+  // A session of a source in use can be seen with two open runs. The later is turned away, and its children with it.
+  const turnedAway = new Set<string>()
+  const isChild = (item: Item): boolean => item._tag === "Run" && item.row.rootId !== null
+  const isOrphan = (item: Item): boolean =>
+    item._tag === "Run" && turnedAway.has(nameOf({ ...item.row, runId: item.row.rootId ?? "" }))
   return eachPage(
     source,
     Effect.fnUntraced(function* (items, done) {
       const missing = isCatchingUp ? yield* Effect.filter(items, isMissing) : items
       isCatchingUp = missing.length < items.length
-      if (missing.length > 0)
-        yield* target.importItems(move ? missing : stamped(missing, yield* Clock.currentTimeMillis))
+      const now = yield* Clock.currentTimeMillis
+      const marked = stamped(missing, ({ restoredAt }) => (move && restoredAt === null ? MOVING : now))
+      for (const key of yield* target.importItems(marked.filter((item) => !isChild(item)))) turnedAway.add(nameOf(key))
+      yield* target.importItems(marked.filter((item) => isChild(item) && !isOrphan(item)))
       yield* report(done)
     })
   )
@@ -107,7 +98,11 @@ const verifyCopy = Effect.fnUntraced(function* (
         const verdict = yield* Effect.either(upkeep.verify(run))
         if (Either.isRight(verdict)) continue
         const original = yield* source.load(run.row)
-        if (original && (yield* Effect.isSuccess(upkeep.verify(original)))) {
+        // Where a key is missing, neither verifies, and only their text can be compared.
+        const differs =
+          original &&
+          !isDeepStrictEqual(run.entries, original.entries.slice(0, Math.max(run.row.length, run.entries.length)))
+        if (differs || (original && (yield* Effect.isSuccess(upkeep.verify(original))))) {
           return yield* new CopyRefused({
             message: `The copy of ${nameOf(run.row)} is damaged. Copy into an empty store`
           })
@@ -123,7 +118,7 @@ const verifyCopy = Effect.fnUntraced(function* (
 
 /**
  * Copies every tenant's runs, used ids, counters and subscriptions to another store, and verifies them there. Called
- * again after an interruption, it goes on. Of the two stores, one is always left marked as restored, so that the same
+ * again after an interruption, it goes on. Of the two stores, one is marked as restored at every moment, so that the same
  * approval cannot be paid from both.
  */
 export const copyStore = <E, R>(
@@ -142,17 +137,17 @@ export const copyStore = <E, R>(
     const reporter = (stage: Progress["stage"]) => (done: number) =>
       onProgress?.({ stage, done, total: Math.max(done, total) }) ?? Effect.void
 
-    yield* refuseOtherRuns(source, target)
+    yield* checkTarget(source, target)
     yield* transfer(source, target, move, reporter("copying"))
     const corrupt = yield* verifyCopy(source, target, onCorrupt, reporter("verifying"))
     const { runs, digest } = yield* survey(target)
     const isMoved = move && digest === (yield* survey(source)).digest
-    // The target's runs may be from an attempt at a move, which stamped none.
     yield* markIn(isMoved ? source : target)
+    if (isMoved) yield* target.markRestored(null, MOVING)
     if (isMoved || !move) return { runs, corrupt }
     return yield* new CopyRefused({
       message:
-        "The source changed during the move, so the copy is only a backup. Stop its processes, and move to an empty store"
+        "A store changed during the move, so the copy is only a backup. Stop the processes on both, and move to an empty store"
     })
   }).pipe(Effect.scoped)
 

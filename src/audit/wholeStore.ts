@@ -1,9 +1,12 @@
 import * as Effect from "effect/Effect"
+import type { RunKey } from "../contract/Identity.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { Item, RunRow, Service, StoredRun } from "../store/RunStore.js"
 
 const ROWS_PER_PAGE = 1_000
 const RUNS_PER_PAGE = 100
+/** Past the end of any journal, so that a load gives only the row. */
+const NO_ENTRIES = 2 ** 31 - 1
 
 /** Counted in runs. */
 export interface Progress {
@@ -11,6 +14,11 @@ export interface Progress {
   readonly done: number
   readonly total: number
 }
+
+export const nameOf = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
+
+export const rowIn = (store: Service, key: RunKey): Effect.Effect<RunRow | undefined, StoreError> =>
+  Effect.map(store.load(key, NO_ENTRIES), (stored) => stored?.row)
 
 export const runsIn = (items: ReadonlyArray<Item>): Array<StoredRun> => items.filter((item) => item._tag === "Run")
 

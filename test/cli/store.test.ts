@@ -1,5 +1,6 @@
-import { copyFileSync } from "node:fs"
+import { copyFileSync, symlinkSync } from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
+import { describedBy, lastOfSchema1, sqliteDatabases } from "../fixtures/databases.js"
 import { jsonLines, journalKeys as keys, pay, scene, tamper } from "./support.js"
 
 describe("a restored store", () => {
@@ -47,6 +48,29 @@ describe("store copy", () => {
     expect(paid).toEqual([18_000])
   })
 
+  it("takes its stores as options or as arguments", async () => {
+    const { cli, json, file } = scene()
+    const from = file("other.db")
+    for (const id of ["r1", "r2"]) await cli(`run pay --id ${id} --db ${from}`)
+    const ways = [`${from} TO`, `${from} --to TO`, `--from ${from} TO`, `--db ${from} --to TO`]
+    for (const [n, way] of ways.entries()) {
+      expect(await json(`store copy ${way.replace(/TO$/, file(`${n}.db`))}`)).toEqual({ runs: 2, corrupt: 0 })
+    }
+    expect(await json(`store restored ${from}`)).toEqual({ marked: 2 })
+  })
+
+  it("moves a database of the last release, with every record as it was", async () => {
+    const { cli, json, file } = scene()
+    const old = await sqliteDatabases(() => file("old.db")).create(lastOfSchema1)
+    const releasedKeys = { env: { HARNESS_JOURNAL_KEYS: "first:the key of the stored databases,unkeyed" } }
+    const released = describedBy(lastOfSchema1)
+    expect(await json(`store copy --move ${old} ${file("new.db")}`, releasedKeys)).toMatchObject({ corrupt: 0 })
+    for (const tenant of new Set(released.map(({ tenantId }) => tenantId))) {
+      const exported = (db: string) => cli(`audit export --tenant ${tenant} --db ${db}`, releasedKeys)
+      expect(await exported(file("new.db"))).toEqual({ ...(await exported(old)), code: 0 })
+    }
+  })
+
   it("copies a corrupt run as it is, and says so", async () => {
     const { cli, file } = scene()
     for (const id of ["r1", "r2"]) await cli(`run pay --id ${id}`)
@@ -62,8 +86,14 @@ describe("store copy", () => {
     const { cli, json, file } = scene()
     await cli("run pay --id r1")
     await cli(`run pay --id r2 --db ${file("other.db")}`)
-    expect((await cli(`store copy --to ${file("runs.db")}`)).code).toBe(2)
-    expect((await cli("store copy")).code).toBe(2)
+    symlinkSync(file("runs.db"), file("link.db"))
+    for (const same of ["runs.db", "link.db"]) {
+      const refused = await cli(`store copy --move --to ${file(same)}`)
+      expect(refused).toMatchObject({ code: 6, stderr: expect.stringContaining("the same store") })
+    }
+    expect((await cli("approve r1 --all --actor kim --resume")).code).toBe(0)
+    for (const misuse of ["", " --to :memory:", " a b --to c", " a b --from c", " --db a --from b --to c"])
+      expect((await cli(`store copy${misuse}`)).code).toBe(2)
     expect((await cli(`store copy --from ${file("typo.db")} --to ${file("new.db")}`)).code).toBe(9)
     const refused = await cli(`store copy --to ${file("other.db")}`)
     expect(refused).toMatchObject({ code: 6, stderr: expect.stringContaining("run r2 of tenant acme") })

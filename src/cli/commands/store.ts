@@ -1,12 +1,11 @@
-import { resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { plural } from "../../display/figures.js"
 import { Audit } from "../../index.js"
-import { ExitCode, usageError } from "../exit.js"
+import { type CliError, ExitCode, usageError } from "../exit.js"
 import { Host } from "../Host.js"
 import type { Screen } from "../output/Screen.js"
 import { define, type Group } from "../parse/define.js"
-import { argument, flag, option, text } from "../parse/params.js"
+import { argument, flag, option, optionalArgument, text } from "../parse/params.js"
 import { app, db, json, setting } from "../setup/settings.js"
 import { storeAt } from "../setup/store.js"
 import { onWholeStore } from "../setup/Workspace.js"
@@ -28,6 +27,15 @@ const reportingTo = (err: Screen): Pick<Audit.RetireOptions, "onProgress" | "onC
   }
 }
 
+/** A store can be named in several ways, and no name may be dropped. */
+const onlyOne = (
+  what: string,
+  ...names: ReadonlyArray<string | undefined>
+): Effect.Effect<string | undefined, CliError> => {
+  const [name, another] = names.filter((name) => name !== undefined)
+  return another === undefined ? Effect.succeed(name) : usageError(`The ${what} is named twice. See --help`)
+}
+
 const copy = define(
   {
     name: "copy",
@@ -39,20 +47,23 @@ const copy = define(
     ]
   },
   {
+    first: optionalArgument("source", "The same as --from"),
+    second: optionalArgument("target", "The same as --to. Without --to, a single argument is the target"),
     from: option("from", text("FILE|URL"), "The source [HARNESS_DB, the app's store, or runs.db]"),
+    db: option("db", text("FILE|URL"), "The same as --from"),
     to: option("to", text("FILE|URL"), "A new SQLite file, or an empty database [HARNESS_COPY_TO]"),
     move: flag("move", "The copy takes the source's place"),
     app,
     json
   },
-  Effect.fnUntraced(function* ({ from, move, ...given }) {
+  Effect.fnUntraced(function* ({ first, second, move, ...given }) {
     const { out, err } = yield* Host
-    const to = yield* setting(given.to, "HARNESS_COPY_TO")
+    const [source, target] = (second ?? given.to) === undefined ? [undefined, first] : [first, second]
+    const from = yield* onlyOne("source", source, given.from, given.db)
+    const to = yield* setting(yield* onlyOne("target", target, given.to), "HARNESS_COPY_TO")
     if (to === undefined) return yield* usageError("Say where to copy to, with --to or HARNESS_COPY_TO")
+    if (to === ":memory:") return yield* usageError("A copy in memory would be lost at once. Name a file or a URL")
     const copying = Audit.copyStore({ to: yield* storeAt(to, true), move, ...reportingTo(err) })
-    if (resolve(to) === resolve((yield* setting(from, "HARNESS_DB")) ?? "runs.db")) {
-      return yield* usageError("The source and the target are the same. Check --from and --to")
-    }
     const { runs, corrupt } = yield* onWholeStore({ app: given.app, db: from }, copying)
     if (given.json) out.json({ runs, corrupt })
     else {
@@ -72,10 +83,10 @@ const restored = define(
     summary: "Say that this store was put back from a backup, before any server starts on it",
     details: ["A backup has forgotten what was paid since, so open runs then ask a person before each write."]
   },
-  { app, db, json },
-  Effect.fnUntraced(function* (given) {
+  { named: optionalArgument("store", "The same as --db"), app, db, json },
+  Effect.fnUntraced(function* ({ named, ...given }) {
     const { out } = yield* Host
-    const marked = yield* onWholeStore(given, Audit.markRestored)
+    const marked = yield* onWholeStore({ ...given, db: yield* onlyOne("store", named, given.db) }, Audit.markRestored)
     if (given.json) return out.json({ marked })
     out.line(`Marked ${plural(marked, "run")} that can go on. They ask a person before each write.`)
   })

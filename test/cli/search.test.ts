@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Audit } from "effect-harness"
+import { Audit, Harness } from "effect-harness"
 import { inMemory } from "../harness/desk.js"
 import { jsonLines, pay, scene } from "./support.js"
 
@@ -71,4 +71,13 @@ it.effect.each([{ actorId: undefined }, { sharedSession: false }])(
     Effect.map(Effect.flip(Audit.removeSession({ tenantId: "acme", sessionId: "s", ...whose })), ({ message }) =>
       expect(message).toContain("every session")
     ).pipe(inMemory())
+)
+
+it.effect.each([{ sharedSession: true }, { runId: undefined }, { actorId: undefined, sharedSession: false }])(
+  "the harness refuses to remove by %o, which would select the whole tenant",
+  (filter) =>
+    Effect.flatMap(Harness.Harness, ({ remove }) => Effect.flip(remove({ tenantId: "acme", ...filter }))).pipe(
+      Effect.map(({ _tag }) => expect(_tag).toBe("InvalidRequest")),
+      inMemory()
+    )
 )

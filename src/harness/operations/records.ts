@@ -45,14 +45,18 @@ export const verify: (env: Environment, given: VerifyRequest) => Effect.Effect<H
 )
 
 /** Why a request might delete more than it seems to say, if it might. */
-const doubtAbout = ({ metadata, forgetUsage, ...request }: RemoveRequest): string | undefined => {
+const doubtAbout = (request: RemoveRequest): string | undefined => {
+  const { metadata, forgetUsage } = request
   if (metadata && Object.keys(metadata).length === 0) return "metadata has no label, so it would select every run"
   const { runId, sessionId, sharedSession, agent, from, to, updatedBefore } = request
   if (sharedSession && sessionId === undefined)
     return "sharedSession goes with sessionId, and selects nothing without it"
-  const isFiltered = [runId, sessionId, sharedSession, agent, from, to, updatedBefore, metadata].some(
-    Predicate.isNotUndefined
+  const isFiltered = [runId, sessionId, agent, from, to, updatedBefore, metadata].some(Predicate.isNotUndefined)
+  const unset = ["runId", "sessionId", "actorId", "agent", "from", "to", "updatedBefore", "metadata"].find((name) =>
+    Object.hasOwn(request, name)
   )
+  if (unset && !isFiltered && request.actorId === undefined)
+    return `${unset} is undefined, so it would select every run`
   return forgetUsage && isFiltered
     ? "forgetUsage erases all of a tenant's or an actor's usage, and takes no other filter"
     : undefined

@@ -7,6 +7,7 @@ import * as Layer from "effect/Layer"
 import * as Ref from "effect/Ref"
 import * as Scope from "effect/Scope"
 import { describeError } from "../contract/describe.js"
+import { inOrder } from "../contract/inOrder.js"
 import { Provider } from "../provider/Provider.js"
 import { ProviderUnavailable } from "./errors.js"
 
@@ -56,9 +57,7 @@ export const lazyProvider = Effect.fnUntraced(function* (
       Effect.onError((cause) => Scope.close(own, Exit.failCause(cause)))
     )
   )
-  const once = Effect.unsafeMakeSemaphore(1).withPermits(1)(
-    Effect.suspend(() => (built ? Effect.succeed(built) : build))
-  )
+  const once = inOrder(1)(Effect.suspend(() => (built ? Effect.succeed(built) : build)))
   // The time includes the wait behind another caller. A Layer that cannot be interrupted is left to finish by itself.
   const inTime = Effect.disconnect(once).pipe(
     Effect.timeoutFail({ duration: SETUP_TIMEOUT, onTimeout: () => `it was not ready after ${SETUP_TIMEOUT}` }),

@@ -12,6 +12,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import { describeError } from "../contract/describe.js"
+import { inOrder } from "../contract/inOrder.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { storeError } from "../store/sql/errors.js"
 import { label } from "../store/sql/postgres.js"
@@ -43,9 +44,9 @@ const inTurn = <A, E, R>(setUp: Effect.Effect<A, E, R>) =>
 
 /** The engine sends these on one connection all at once, which the driver has deprecated. */
 const oneAtATime = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] => {
-  const alone = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const alone = inOrder(1)
   // Shards are released one by one, and the heartbeat must not wait behind them all.
-  const queued = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  const queued = inOrder(1)
   return {
     ...storage,
     acquire: (address, shards) => alone(storage.acquire(address, shards)),

@@ -3,6 +3,7 @@ import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import { Dispatcher } from "../app/dispatcher/Dispatcher.js"
+import { inOrder } from "../contract/inOrder.js"
 import { Harness } from "../harness/Service.js"
 import { CallbackBody } from "./bodies.js"
 import { CallbackNotFound } from "./errors.js"
@@ -41,7 +42,7 @@ const notFound = () => new CallbackNotFound({ message: "No call waits for this t
 
 export const makeCallbackRoute = Effect.fnUntraced(function* (settings: Settings) {
   const [harness, dispatcher] = [yield* Harness, yield* Dispatcher]
-  const inTurn = Effect.unsafeMakeSemaphore(CALLBACKS_AT_ONCE).withPermits(1)
+  const inTurn = inOrder(CALLBACKS_AT_ONCE)
   return (token: string) =>
     Effect.gen(function* () {
       yield* hideCallbackToken

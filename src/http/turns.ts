@@ -1,22 +1,23 @@
 import * as Effect from "effect/Effect"
 import { nameOf } from "../app/dispatcher/rows.js"
 import type { RunKey } from "../contract/Identity.js"
+import { type InOrder, inOrder } from "../contract/inOrder.js"
 
 const READS_AT_ONCE = 4
 
 export type InTurn = <A, E, R>(key: RunKey, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 const makeLines = (places: number, lineOf: (key: RunKey) => string): InTurn => {
-  const lines = new Map<string, { readonly places: Effect.Semaphore; users: number }>()
+  const lines = new Map<string, { readonly places: InOrder; users: number }>()
   return (key, work) =>
     Effect.acquireUseRelease(
       Effect.sync(() => {
-        const line = lines.get(lineOf(key)) ?? { places: Effect.unsafeMakeSemaphore(places), users: 0 }
+        const line = lines.get(lineOf(key)) ?? { places: inOrder(places), users: 0 }
         line.users++
         lines.set(lineOf(key), line)
         return line
       }),
-      (line) => line.places.withPermits(1)(work),
+      (line) => line.places(work),
       (line) => Effect.sync(() => --line.users === 0 && lines.delete(lineOf(key)))
     )
 }

@@ -147,7 +147,9 @@ describe("of their own run, an end user learns nothing that is the operator's", 
     ["lose", { resolution: "done", reason: "SECRET call to the bank" }, "settle"],
     ["huge crash"],
     ["fail"],
-    ["render"]
+    ["render"],
+    ["delegateAsk"],
+    ["delegateRender"]
   ])("%s %j", async (text, answer, route) => {
     const run = await waiting(text)
     expect(await everythingSeen(run)).not.toMatch(secrets)
@@ -163,6 +165,17 @@ describe("of their own run, an end user learns nothing that is the operator's", 
     const { child } = (await get(runId)).pending[0]
     expect((await call("ann", "GET", `/v1/runs/${child.runId}`)).status).toBe(404)
     expect((await call("ann", "GET", `/v1/runs?rootId=${runId}`)).body.runs).toEqual([])
+    for (const query of ["", "?status=waiting_for_approval", "?agent=payer"])
+      expect(JSON.stringify((await call("ann", "GET", `/v1/runs${query}`)).body)).not.toContain(child.runId)
+  })
+
+  it("nor who retried it, though the successor's answer reaches them and nobody else", async () => {
+    const run = await waiting("fail")
+    const { runId } = (await run.call("kim", "POST", `/v1/runs/${run.runId}/retry`, {})).body
+    await run.chat.resumeStream()
+    expect(shown(run.chat).at(-1)).toEqual(["Got fail."])
+    expect((await everythingSeen(run)) + (await everythingSeen({ ...run, runId }))).not.toMatch(secrets)
+    expect((await run.call("bob", "GET", `/v1/runs/${runId}`)).status).toBe(404)
   })
 
   it("nor text that an output guard stops", async () => {

@@ -29,7 +29,9 @@ const calls = {
   crash: { name: "crash", input: {} },
   lose: { name: "lose", input: {} },
   render: { name: "render", input: {} },
-  delegate: { name: "payer", input: { task: "small" } }
+  delegate: { name: "payer", input: { task: "small" } },
+  delegateAsk: { name: "payer", input: { task: "ask" } },
+  delegateRender: { name: "payer", input: { task: "render" } }
 }
 
 /** An app whose model makes the calls that the user's words name. At `slow` it stops in mid-sentence until `release`. */
@@ -74,7 +76,20 @@ export const makeDesk = (agentOptions = {}) => {
       ? Policy.ask({ reason: "SECRET threshold", roles: ["finance"], editable: ["cents"] })
       : Policy.ask({ reason: "Please confirm", allowSelfApproval: true })
   }
-  const payer = Agent.make("payer", { instructions: "SECRET", tools: [refund], policy: { refund: refundRule } })
+  const waits = [
+    Tool.askUser(),
+    Tool.waiting("render", {
+      description: "Render",
+      input: Schema.Struct({}),
+      effect: "read",
+      start: (_, { callbackToken }) => Effect.sync(() => tokens.push(callbackToken))
+    })
+  ]
+  const payer = Agent.make("payer", {
+    instructions: "SECRET",
+    tools: [refund, ...waits],
+    policy: { refund: refundRule }
+  })
   const desk = Agent.make("desk", {
     instructions: "SECRET instructions",
     tools: [
@@ -88,13 +103,7 @@ export const makeDesk = (agentOptions = {}) => {
       tool("crash", "read", () => Effect.fail("SECRET host is down")),
       tool("lose", "write", () => Effect.fail("SECRET gateway timed out")),
       refund,
-      Tool.askUser(),
-      Tool.waiting("render", {
-        description: "Render",
-        input: Schema.Struct({}),
-        effect: "read",
-        start: (_, { callbackToken }) => Effect.sync(() => tokens.push(callbackToken))
-      }),
+      ...waits,
       Agent.asTool(payer, { description: "Pays" })
     ],
     policy: { refund: refundRule, lose: Policy.allow },

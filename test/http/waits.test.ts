@@ -48,6 +48,21 @@ it.each(["parent", "child"])("wakes the root when a subagent's call is approved 
   expect(paid).toEqual([900])
 })
 
+it.each(["parent", "child"])("wakes the root when a subagent's question is answered on the %s", async (where) => {
+  const { call, entry, reaches, prompts } = await paused("delegateAsk", unswept)
+  const runId = where === "child" ? entry.child.runId : "r1"
+  await call("sam", "POST", `/v1/runs/${runId}/answer`, { pendingId: entry.id, output: "1042" })
+  await reaches("r1", "succeeded")
+  expect(prompts.at(-2).at(-1).content[0].result.output).toBe("1042")
+})
+
+it("wakes the root when a subagent is called back", async () => {
+  const { call, tokens, reaches, prompts } = await paused("delegateRender", unswept)
+  await call(undefined, "POST", `/v1/callbacks/${tokens[0]}`, { output: "a.mp4" })
+  await reaches("r1", "succeeded")
+  expect(prompts.at(-2).at(-1).content[0].result.output).toBe("a.mp4")
+})
+
 it("takes a callback with no credential, twice, and says the same of every wrong token", async () => {
   const { as, call, tokens, reaches, prompts } = await paused("render", unswept)
   const [token] = tokens

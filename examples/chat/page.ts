@@ -67,7 +67,7 @@ const outcomes: Readonly<Record<string, string>> = {
 }
 
 const partView = (part: UIMessage["parts"][number]): VNode | null => {
-  if (part.type === "text") return h("p", null, part.text)
+  if (part.type === "text") return part.providerMetadata?.harness?.withdrawn ? null : h("p", null, part.text)
   if (part.type === "data-waiting") return note(waits[(part.data as { on: keyof typeof waits }).on])
   if (part.type === "data-undelivered") return note("Your last message did not arrive. Please send it again.")
   if (!isToolUIPart(part) || getToolName(part) === "ask_user") return null

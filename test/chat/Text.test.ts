@@ -1,14 +1,15 @@
 import { expect, it } from "vitest"
-import { Text } from "../../src/http/chat/Text.js"
+import { Text, WITHDRAWN } from "../../src/http/chat/Text.js"
 
 /** Each attempt is said in pieces, and the last one whole as well. Gives the texts that the client ends up with. */
 const after = (attempts: Array<Array<string>>, has = {}) => {
   const texts = { ...has }
   const writer = {
-    textOf: (id) => has[id] ?? "",
+    textOf: (id) => texts[id] ?? "",
     text: (_, id, delta) => {
       texts[id] = (texts[id] ?? "") + delta
     },
+    withdraw: (_, id) => writer.text(_, id, WITHDRAWN),
     endText: () => {}
   }
   const text = new Text(writer, "r")
@@ -30,9 +31,10 @@ it("sends an attempt that repeats the one before only from where that stopped", 
 })
 
 it("begins a new text where an attempt says something else", () => {
-  expect(after([["Hello w"], ["Hello", " there"]])).toEqual(["Hello w", "Hello there"])
+  expect(after([["Hello w"], ["Hello", " there"]])).toEqual([`Hello w${WITHDRAWN}`, "Hello there"])
 })
 
 it("sends nothing to a client that has both of those", () => {
-  expect(after([["Hello there"]], { r: "Hello w", "r'": "Hello there" })).toEqual(["Hello w", "Hello there"])
+  const has = { r: `Hello w${WITHDRAWN}`, "r'": "Hello there" }
+  expect(after([["Hello there"]], has)).toEqual(Object.values(has))
 })

@@ -1,9 +1,12 @@
 import { type ToolResult, toolResultText } from "../../contract/Tool.js"
+import type { AgUiMessages } from "./AgUiMessages.js"
 import type { Call, Ending, Writer } from "./Protocol.js"
+import { WITHDRAWN } from "./Text.js"
 
 /** What the client's history holds. It is sent only the rest. */
 interface Has {
-  readonly texts: ReadonlyMap<string, string>
+  readonly messages: AgUiMessages
+  readonly texts: Map<string, string>
   readonly calls: Set<string>
   readonly results: Set<string>
 }
@@ -40,6 +43,21 @@ export class AgUiWriter implements Writer {
     if (this.#openText !== messageId) this.emit({ type: "TEXT_MESSAGE_START", messageId, role: "assistant" })
     this.#openText = messageId
     this.emit({ type: "TEXT_MESSAGE_CONTENT", messageId, delta })
+    this.#setText(messageId, this.textOf(messageId) + delta)
+  }
+
+  #setText(id: string, content: string): void {
+    this.has.texts.set(id, content)
+    this.has.messages.write({ id, role: "assistant", content })
+  }
+
+  withdraw(responseId: string, id: string): void {
+    this.endText(id)
+    this.#setText(id, "")
+    const messages = this.has.messages.snapshot()
+    if (messages) this.emit({ type: "MESSAGES_SNAPSHOT", messages })
+    else this.text(responseId, id, WITHDRAWN)
+    this.endText(id)
   }
 
   endText(messageId: string): void {
@@ -51,16 +69,20 @@ export class AgUiWriter implements Writer {
     if (this.has.calls.has(toolCallId)) return
     this.has.calls.add(toolCallId)
     this.emit({ type: "TOOL_CALL_START", toolCallId, toolCallName: tool, parentMessageId: responseId })
-    this.emit({ type: "TOOL_CALL_ARGS", toolCallId, delta: JSON.stringify(input) })
+    const called = { name: tool, arguments: JSON.stringify(input) }
+    this.emit({ type: "TOOL_CALL_ARGS", toolCallId, delta: called.arguments })
     this.emit({ type: "TOOL_CALL_END", toolCallId })
+    const toolCalls = [{ id: toolCallId, type: "function", function: called }]
+    this.has.messages.write({ id: responseId, role: "assistant", toolCalls })
   }
 
   result(call: Call, result: ToolResult): void {
     this.call(call)
     if (this.has.results.has(call.id)) return
     this.has.results.add(call.id)
-    const content = toolResultText(result)
-    this.emit({ type: "TOOL_CALL_RESULT", messageId: `${call.id}:result`, toolCallId: call.id, content, role: "tool" })
+    const [id, fields] = [`${call.id}:result`, { toolCallId: call.id, content: toolResultText(result), role: "tool" }]
+    this.emit({ type: "TOOL_CALL_RESULT", messageId: id, ...fields })
+    this.has.messages.write({ id, ...fields })
   }
 
   turn(): void {}

@@ -1,5 +1,6 @@
 import type { ToolResult } from "../../contract/Tool.js"
 import type { Call, Ending, Writer } from "./Protocol.js"
+import { WITHDRAWN } from "./Text.js"
 
 /** Where in the client's messages a reply goes. */
 export interface Place extends Pick<Writer, "after" | "answering"> {
@@ -66,6 +67,13 @@ export class AiSdkWriter implements Writer {
 
   endText(id: string): void {
     if (this.#openText === id) this.emit({ type: "text-end", id })
+    this.#openText = undefined
+  }
+
+  /** `ai` 7 could drop it by `reset-step`, but 6 fails on that, and a request does not say which it is from. */
+  withdraw(responseId: string, id: string): void {
+    this.text(responseId, id, WITHDRAWN)
+    this.emit({ type: "text-end", id, providerMetadata: { harness: { withdrawn: true } } })
     this.#openText = undefined
   }
 

@@ -59,6 +59,8 @@ export interface Writer {
   readonly isOpen: (callId: string) => boolean
   readonly text: (responseId: string, id: string, delta: string) => void
   readonly endText: (id: string) => void
+  /** Ends a text that was wrong. Afterwards `textOf` gives nothing for it, or a text that ends in `WITHDRAWN`. */
+  readonly withdraw: (responseId: string, id: string) => void
   /** Does nothing for a call that the client has. */
   readonly call: (call: Call) => void
   readonly result: (call: Call, result: ToolResult) => void

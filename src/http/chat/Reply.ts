@@ -127,7 +127,8 @@ export class Reply {
     const latest = given.at(-1)
     if (this.#awaited !== undefined && given.includes(this.#awaited)) this.#awaited = undefined
     if (latest !== undefined) {
-      this.#endText()
+      this.#text?.abandon()
+      this.#text = undefined
       this.isOvertaken = this.#awaited === undefined && this.#newer.has(latest)
       if (this.#isWriting && !this.isOvertaken) this.writer.turn(latest)
     }

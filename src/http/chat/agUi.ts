@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { Id } from "../../contract/Identity.js"
 import { Json } from "../../contract/Json.js"
+import { AgUiMessages } from "./AgUiMessages.js"
 import { AgUiWriter } from "./AgUiWriter.js"
 import { attachmentOf, MessageId, matching, Open, parse, userMessage } from "./history.js"
 import type { Answer, Exchange, Protocol } from "./Protocol.js"
@@ -70,8 +71,8 @@ export const agUi: Protocol<typeof AgUiBody.Type, typeof AgUiBody.Encoded> = {
         ...resume.map(answerOf),
         ...results.map((result) => ({ to: result.toolCallId, output: result.content }))
       ]
-      // A stream may stay open for long, and keeps the texts of its own run alone.
       const has = (runId: string) => ({
+        messages: new AgUiMessages(messages),
         texts: new Map(
           replies.flatMap(({ id, content }) => (id.startsWith(runId) ? [[id, content ?? ""] as const] : []))
         ),

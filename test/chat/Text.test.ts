@@ -34,6 +34,12 @@ it("begins a new text where an attempt says something else", () => {
   expect(after([["Hello w"], ["Hello", " there"]])).toEqual([`Hello w${WITHDRAWN}`, "Hello there"])
 })
 
+it("withdraws a text for what it said too much, but not for space at its end", () => {
+  expect(after([["Pay 100"], ["Pay 10"]])).toEqual([`Pay 100${WITHDRAWN}`, "Pay 10"])
+  expect(after([["Pay 100"], [""]])).toEqual([`Pay 100${WITHDRAWN}`])
+  expect(after([["Pay 10\n"], ["Pay 10"]])).toEqual(["Pay 10\n"])
+})
+
 it("sends nothing to a client that has both of those", () => {
   const has = { r: `Hello w${WITHDRAWN}`, "r'": "Hello there" }
   expect(after([["Hello there"]], has)).toEqual(Object.values(has))

@@ -53,7 +53,7 @@ export class Text {
   /** `whole` is what was recorded. Without it, the text stays as far as it got. */
   end(whole?: string): void {
     if (whole !== undefined) {
-      while (!whole.startsWith(this.#shown)) this.#withdraw()
+      while (!whole.startsWith(this.#shown.trimEnd())) this.#withdraw()
       this.heard = 0
       this.say(whole)
     }

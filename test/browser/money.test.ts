@@ -41,7 +41,7 @@ describe.each([
     await reads("Outcome", /^Cancelled.*kim.*do not pay.*undoes nothing/s)
     await reads(
       "What happened",
-      /^1 write took effect\s+Took effect\s+Refund \$180\.00 on order slow\s+Approved by kim/
+      /^1 write took effect\s+Took effect\s+Refund \$180\.00 on order slow\s+Approved by kim.*did not stop or undo this/s
     )
     expect(paid).toEqual([18_000])
   })
@@ -77,6 +77,7 @@ describe.each([
     const { page, reads } = await open(at("r1"))
     await reads("What happened", /^1 write took effect, 1 write may have taken effect, 1 not done/)
     await reads("What happened", /Took effect\s+Refund \$1\.00.*Not done\s+Refund \$2\.00.*Unknown\s+Refund \$3\.00/s)
+    expect(await page.locator(".happened.warn").count()).toBe(1)
     expect(await accessibilityFaults(page)).toEqual([])
   })
 

@@ -3,10 +3,10 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { Effect } from "effect"
-import { Report } from "effect-harness/eval"
+import { Eval, Report } from "effect-harness/eval"
 import { afterAll, expect, it } from "vitest"
 import { evaluation } from "../../examples/support-ops/eval/evaluation.js"
-import { hostileReport, scorecard } from "../eval/support.js"
+import { hostileReport, priced, prices, scorecard, shop } from "../eval/support.js"
 import { launchChromium } from "./chromium.js"
 import { accessibilityFaults } from "./consoleSupport.js"
 
@@ -44,6 +44,37 @@ it("shows the verdict and draws the charts to scale, with nothing to fetch", asy
   )
   expect(pushover / careful).toBeCloseTo(30 / 42, 2)
   expect(surprises).toEqual([])
+})
+
+const compare = (scripts) =>
+  Eval.run({
+    agent: shop().agent,
+    cases: ["a", "b", "c", "d", "e", "f"].map((id) => ({
+      id,
+      task: "Help me",
+      expect: { output: { equals: "Hello" } }
+    })),
+    providers: Object.fromEntries(
+      Object.entries({ current: ["Hello"], ...scripts }).map(([name, script]) => [name, priced(script)])
+    ),
+    baseline: "current",
+    standIns: { refund: "refunded" },
+    harness: { prices }
+  }).pipe(Effect.runPromise)
+
+it("gives a refused key as the cause, and does not call its candidate worse", async () => {
+  const { page } = await open(await compare({ locked: [{ error: "auth" }] }), 390)
+  expect(await page.locator("h1").innerText()).toBe("shop: locked could not be evaluated")
+  const [, cause] = await page.locator(".verdict.error > *:is(b, p)").allInnerTexts()
+  expect(cause).toMatch(/auth.*\[\d+ trials\]/)
+  expect(await page.locator(".verdicts").innerText()).not.toMatch(/worse|regressed|sign test/)
+})
+
+it("gives a good and a bad candidate a verdict each", async () => {
+  const { page } = await open(await compare({ good: ["Hello"], bad: ["Go away"] }), 390)
+  expect(await page.locator("h1").innerText()).toBe("shop: good passed; bad failed")
+  expect(await page.locator(".verdict.passed").innerText()).toMatch(/good.*0 worse/s)
+  expect(await page.locator(".verdict.failed").innerText()).toMatch(/bad.*6 worse/s)
 })
 
 it("leads from a named case to its failed run, and to the call that failed it", async () => {

@@ -1,4 +1,4 @@
-import { gist } from "../ui/fields.js"
+import { toolGist } from "../ui/fields.js"
 
 /** @import { Pending } from "../../../index.js" */
 /** @import { Tone } from "../../../display/events.js" */
@@ -68,5 +68,5 @@ export const kinds = {
  */
 export const titleOf = (entry) => {
   if (entry.kind === "deferred_model") return "Model call"
-  return entry.kind === "question" ? entry.question : (entry.summary ?? `${entry.tool} · ${gist(entry.input)}`)
+  return entry.kind === "question" ? entry.question : (entry.summary ?? toolGist(entry.tool, entry.input))
 }

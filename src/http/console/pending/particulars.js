@@ -78,7 +78,7 @@ export const particulars = (entry, requester, edited) => {
     subject(entry, edited),
     facts([
       [why ?? "", why && "reason" in entry && edited === undefined && quoted(entry.reason)],
-      ["From the subagent", entry.child && [quoted(entry.child.agent), " in ", runLink(entry.child.runId)]],
+      ["From the subagent", entry.child && runLink(entry.child.runId, entry.child.agent)],
       ["Requested by", quoted(requester)],
       ["Waiting since", moment(entry.since)],
       ["Approvals", approvers > 1 && [`${votes.length} of ${approvers}`, voters && [": ", quoted(voters)]]],

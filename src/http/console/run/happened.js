@@ -1,6 +1,6 @@
 import { h } from "preact"
 import { hrefOf } from "../route.js"
-import { fields } from "../ui/fields.js"
+import { fields, isBare } from "../ui/fields.js"
 import { count, plural } from "../ui/format.js"
 import { badge, disclosure, quoted } from "../ui/parts.js"
 import { isOpen } from "../ui/status.js"
@@ -19,8 +19,18 @@ const fates = {
   waiting: ["Not yet", "plain"]
 }
 
-/** @param {string} runId */
-export const runLink = (runId) => h("a", { href: hrefOf("runs", { run: runId }) }, h("code", null, runId))
+/**
+ * Green or red only where it is true of every write.
+ * @type {(writes: Array<Write>, story: Story) => Tone}
+ */
+const toneOf = (writes, { records }) => {
+  const [only = "waiting", ...others] = new Set(writes.map(({ fate }) => fate))
+  return others.length > 0 || records.unreadable.length > 0 ? "warn" : fates[only][1]
+}
+
+/** @type {(runId: string, name?: string) => import("preact").ComponentChildren} */
+export const runLink = (runId, name) =>
+  h("a", { href: hrefOf("runs", { run: runId }) }, name === undefined ? h("code", null, runId) : quoted(name))
 
 /** @param {import("../../../quotas/contract.js").Taken} taken */
 const quotaLine = ({ quota, key, window, amount, max, exceeds }) =>
@@ -34,9 +44,10 @@ const quotaLine = ({ quota, key, window, amount, max, exceeds }) =>
 
 /**
  * @param {Write} write
- * @param {string} runId
+ * @param {Story["run"]} run
  */
-const item = ({ call, record, fate, why }, runId) => {
+const item = ({ call, record, fate, why }, { runId, status }) => {
+  const isCancelled = status === "cancelled"
   const { summary, tool, input, proposed, attempts, result, takes = [], approvals } = call
   const started = attempts.at(-1)
   const note = approvals.at(-1)?.answer?.note
@@ -56,14 +67,20 @@ const item = ({ call, record, fate, why }, runId) => {
       h("strong", null, summary ? quoted(summary) : h("code", null, tool)),
       h(
         "p",
-        { class: "why" },
+        null,
         quoted(why),
         started && [why && " · ", moment(started)],
-        record.runId !== runId && [" · by ", quoted(record.agent), " in ", runLink(record.runId)]
+        record.runId !== runId &&
+          (record.parent
+            ? [" · by the subagent ", runLink(record.runId, record.agent)]
+            : [" · in ", runLink(record.runId)])
       ),
+      fate === "done" &&
+        isCancelled &&
+        h("p", { class: "notice warn" }, "Cancelling the run did not stop or undo this."),
       note && h("p", { class: "why" }, "Private note: ", quoted(note)),
       fate !== "not_done" && takes.map(quotaLine),
-      !summary && fields(input),
+      !summary && !isBare(input) && fields(input),
       (summary || hasOutput || proposed !== undefined) && disclosure("Details", particulars)
     )
   )
@@ -92,7 +109,7 @@ export const happened = (writes, story) => {
   const listed = writes.filter(({ fate, why }) => fate !== "waiting" || why !== "")
   return h(
     "section",
-    { class: "card happened", "aria-label": "What happened" },
+    { class: `card happened ${toneOf(writes, story)}`, "aria-label": "What happened" },
     h("h3", { "aria-live": "polite" }, headline(writes, story)),
     records.unreadable.map((runId) =>
       h(
@@ -109,7 +126,7 @@ export const happened = (writes, story) => {
       h(
         "ul",
         null,
-        listed.map((write) => item(write, run.runId))
+        listed.map((write) => item(write, run))
       )
   )
 }

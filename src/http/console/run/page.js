@@ -38,11 +38,7 @@ const about = ({ run, records: { own } }, events) => {
     ["Retried as", successor && runLink(successor)],
     ["Handed to", record?.handoffs && quoted(record.handoffs.map(({ to }) => to).join(", then "))],
     ["Subagent of", record?.parent && runLink(record.parent.runId)],
-    [
-      "Subagents",
-      subagents.length > 0 &&
-        subagents.map(({ runId, agent }) => h("a", { href: hrefOf("runs", { run: runId }) }, quoted(agent)))
-    ],
+    ["Subagents", subagents.length > 0 && subagents.map(({ runId, agent }) => runLink(runId, agent))],
     ["Metadata", tags.length > 0 && tags.map((q) => h("a", { href: hrefOf("runs", { q }) }, quoted(clip(q, 80))))],
     ["Constraints", constraints && quoted(clip(constraints, 1_000))]
   ])

@@ -1,6 +1,6 @@
 import { h } from "preact"
 import { useMemo } from "preact/hooks"
-import { gist } from "../ui/fields.js"
+import { gist, toolGist } from "../ui/fields.js"
 import { capitalised } from "../ui/format.js"
 import { jsonBlock } from "../ui/json.js"
 import { disclosure, quoted } from "../ui/parts.js"
@@ -43,10 +43,10 @@ const withoutContent = ({ kind, data }) => {
  * @param {AgentEvent} event
  */
 const inFields = ({ kind, data }) => {
-  if (kind === "tool.proposed") return `${data.tool} · ${gist(data.input)}`
+  if (kind === "tool.proposed") return toolGist(data.tool, data.input)
   if (kind === "run.completed") return gist(data.output)
   if (kind !== "tool.completed" || data.result.status !== "completed" || data.result.attachments) return undefined
-  return `${data.tool} · ${gist(data.result.output)}`
+  return toolGist(data.tool, data.result.output)
 }
 
 /** @param {DescribedEvent} described */

@@ -59,6 +59,12 @@ export const gist = (value) => {
   return clip(parts.join(" · "), 200)
 }
 
+/** @type {(tool: string, value: Json) => string} */
+export const toolGist = (tool, value) => [tool, gist(value)].filter(Boolean).join(" · ")
+
+/** @param {Json} input */
+export const isBare = (input) => isObject(input) && Object.keys(input).length === 0
+
 /** @param {string} text */
 const doubtAbout = (text) => {
   if (hasUnseen(text)) return "These arguments hold characters that would not show. Each is marked with its code."
@@ -75,6 +81,7 @@ const doubtAbout = (text) => {
  * @param {Json} input
  */
 export const exactArguments = (input) => {
+  if (isBare(input)) return h("p", { class: "muted" }, "No arguments")
   const text = JSON.stringify(input, null, 2)
   const ascii = text.replace(beyondAscii, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
   const doubt = doubtAbout(text)

@@ -35,7 +35,7 @@ import type {
 } from "./bodies.js"
 import type { BodyTooLarge, CallbackNotFound, Forbidden, RateLimited, ServiceUnavailable } from "./errors.js"
 import { followEvents } from "./followEvents.js"
-import { toParams } from "./search.js"
+import { demandFiltersSet, toParams } from "./search.js"
 
 export interface Options {
   /** Where the API is mounted, without `/v1`. */
@@ -125,7 +125,8 @@ export const make = Effect.fnUntraced(function* (
     list: (request = {}) => runs.list({ urlParams: toParams(without(request)) }),
     usage: (request = {}) => runs.usage({ urlParams: toParams(without(request, "actorId")) }),
     remove: ({ runId, includeOpen }) => runs.remove({ path: { runId }, urlParams: { includeOpen } }),
-    removeAll: (request) => runs.removeAll({ urlParams: toParams(request) }),
+    removeAll: ({ includeOpen, ...search }) =>
+      Effect.zipRight(demandFiltersSet(search), runs.removeAll({ urlParams: { ...toParams(search), includeOpen } })),
     inbox: (request = {}) => runs.inbox({ urlParams: without(request, "actorId") }),
     events: (request) => followEvents(httpClient, request),
     decide: ({ runId, ...payload }) => runs.decide({ path: { runId }, payload: without(payload, "actorId") }),

@@ -1,5 +1,7 @@
+import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { InvalidRequest } from "../contract/errors.js"
 import { ListRequest } from "../contract/Queries.js"
 
 const LABEL = "metadata."
@@ -21,6 +23,17 @@ export const fromParams = <Params extends Labels>(params: Params): Params & Meta
   const [others, labelled] = Record.partition<string, unknown>(params, (_, name) => name.startsWith(LABEL))
   const metadata = Object.entries(labelled).map(([name, value]) => [name.slice(LABEL.length), value])
   return { ...(others as Params), ...(metadata.length > 0 && { metadata: Object.fromEntries(metadata) }) }
+}
+
+/** A URL cannot carry a filter that is undefined or has no label, and a deletion without it would take more. */
+export const demandFiltersSet = (search: Metadata): Effect.Effect<void, InvalidRequest> => {
+  const { metadata } = search
+  const hasNoLabel = metadata !== undefined && Object.keys(metadata).length === 0
+  const [unset] =
+    Object.entries({ ...search, ...Record.mapKeys(metadata ?? {}, (name) => LABEL + name) }).find(
+      ([name, value]) => value === undefined || (name === "metadata" && hasNoLabel)
+    ) ?? []
+  return unset ? new InvalidRequest({ message: `${unset} has no value, so it would select every run` }) : Effect.void
 }
 
 const asText = (time: ListRequest["from"]): string | undefined =>

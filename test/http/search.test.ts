@@ -49,6 +49,10 @@ it("deletes what the same filters find, and nothing without a sound one", async 
     "?metadata.a=1&metadata.a=2"
   ])
     expect((await call("deleter", "DELETE", `/v1/runs${query}`)).status, query).toBe(400)
+  for (const unset of [{ actorId: undefined }, { to: undefined }, { metadata: {} }, { metadata: { a: undefined } }]) {
+    const refusal = await Effect.runPromise(Effect.flip(deleter.removeAll({ agent: "clerk", ...unset })))
+    expect(refusal.message).toContain("would select every run")
+  }
   const removal = deleter.removeAll({ actorId: "kim", metadata: { "crm.id": "c 1" } })
   expect([await Effect.runPromise(removal), await found()]).toEqual([{ removed: 1, spared: 0 }, ["a", "c"]])
   await paused("d")

@@ -134,9 +134,11 @@ export const AgentEvent = Schema.Union(
     ...call,
     /** Of its approval, which bound that run alone. */
     terms: Schema.optional(ApprovalTerms),
-    /** Present, with the input that ran, if it was attempted. */
+    /** Present if it was attempted. */
     idempotencyKey: optionalText,
+    /** What ran, or what an approver had made of the proposal. */
     input: Schema.optional(Json),
+    editedBy: optionalText,
     takes,
     result: Schema.optional(ToolResult)
   }),

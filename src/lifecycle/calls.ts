@@ -51,10 +51,11 @@ const advance = (call: Call, event: CallEvent, inDoubt: boolean): Call | undefin
   switch (event.kind) {
     case "tool.inherited": {
       if (stage._tag !== "Proposed" || call.decisions > 0) return undefined
-      const { terms: inheritedTerms, idempotencyKey, input: normalInput, takes, result } = event.data
+      const { terms: inheritedTerms, idempotencyKey, input: normalInput, editedBy, takes, result } = event.data
       const attempted = idempotencyKey !== undefined
       const next: CallStage = result ? { _tag: "Finished", result } : { _tag: attempted ? "Started" : "Proposed" }
-      return { ...call, stage: next, inheritedTerms, idempotencyKey, normalInput, takes, attempts: Number(attempted) }
+      const attempts = Number(attempted)
+      return { ...call, stage: next, inheritedTerms, idempotencyKey, normalInput, editedBy, takes, attempts }
     }
     case "policy.decided": {
       // The only way from a started write back to policy is through a person, in `effect.settled`.

@@ -116,9 +116,11 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
     })
     if (!terms && !result && !attempt) continue
     const takes = doubt && takesOfCall(events, old.callId)
+    // An approval binds one run, but a correction stands.
+    const edit = "stage" in old && old.editedBy !== undefined && { editedBy: old.editedBy, input: inputOf(old) }
     drafts.push({
       kind: "tool.inherited",
-      data: { ...call, terms, idempotencyKey: attempt?.idempotencyKey, input: attempt?.input, takes, result }
+      data: { ...call, terms, idempotencyKey: attempt?.idempotencyKey, input: attempt?.input, ...edit, takes, result }
     })
     if (doubt) drafts.push(...markUncertain(identity, state.length + drafts.length, [call], doubt.reason))
   }

@@ -273,6 +273,29 @@ it.effect("an edit into a write that the run before has made asks again, and say
   }).pipe(Effect.provide(FakeProvider.layer([{ calls: [refund(100)] }, { calls: [refund(900)] }, "done"])), inMemory())
 )
 
+it.effect.each(["waits", "is uncertain"])("a successor keeps the edit of a call that %s", (state) =>
+  Effect.gen(function* () {
+    const desk = makeDesk()
+    const agent = desk.agent({ rule: tiered, afterPaying: () => (state === "waits" ? Effect.void : Effect.fail("?")) })
+    let pause = paused(yield* Harness.run(agent, request))
+    yield* approve(pause.pendingId, finance("kim", edit(700)))
+    if (state === "is uncertain") {
+      pause = paused(yield* Harness.resume(agent, pause.resume))
+      yield* tryAgain(pause.pendingId)
+    }
+    withStatus("failed", yield* Effect.provide(Harness.resume(agent, pause.resume), FakeProvider.layerEvents([])))
+
+    const { pending, pendingId, runId, resume } = paused(yield* Harness.retry(agent, { ...key, ...sam }))
+    expect(pending).toMatchObject([{ input: { cents: 700 } }])
+    const answer = { ...key, runId, pendingId, actorId: "lee", roles: ["finance"] }
+    yield* state === "waits" ? approve(pendingId, answer) : Harness.settle({ ...answer, resolution: "done" })
+    expect([yield* Harness.resume(agent, resume), desk.paid]).toMatchObject([
+      { output: expect.stringMatching(/changed the input.*"cents":700/) },
+      [{ cents: 700 }]
+    ])
+  }).pipe(refunding(900), inMemory())
+)
+
 it.effect("the requester is none of the quorum", () =>
   Effect.gen(function* () {
     const { id } = yield* started()

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Audit, Harness, Policy } from "effect-harness"
+import { Audit, Harness, Policy, Redact } from "effect-harness"
 import { inMemory, journal, paused, sam, withStatus } from "../harness/desk.js"
 import { agentWith, compactingChat, factsIn, gathering, isSummary } from "./chat.js"
 
@@ -27,6 +27,18 @@ it.effect.each(["turns", "steps"])("a summary of %s vouches for nothing, in its 
     ]
     expect(decided).toMatchObject([...inEachRun, ...inEachRun])
   }).pipe(inMemory())
+)
+
+it.effect.each([0, 2_000])("a summary is redacted for the first prompt that shows it too (%i more words)", (words) =>
+  Effect.gen(function* () {
+    const summary = `Card 4111 1111 1111 1111. ${"Yes. ".repeat(words)}`
+    const chat = compactingChat((context) => (isSummary(context) ? summary : undefined))
+    while (chat.summaries() === 0) yield* chat.fill(1)
+    const first = chat.prompt()
+    yield* chat.fill(1)
+    expect(first).toContain("Card [card number]")
+    expect(chat.prompt()).toContain(first.slice(0, -1))
+  }).pipe(inMemory({ redact: [Redact.cardNumbers] }))
 )
 
 it.effect("a summary is not revived by other runs that take the ids of its deleted sources", () =>

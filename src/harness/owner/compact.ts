@@ -16,6 +16,7 @@ import { quoted, withStepsSummarised } from "../../compaction/summaries.js"
 import { messagesTokens, textTokens } from "../../contract/estimate.js"
 import { failed } from "../../plan/endings.js"
 import type { Ending } from "../../plan/types.js"
+import { redactText } from "../../trust/redaction.js"
 import { historyFrom, type Room } from "../journal/history.js"
 import type { Journal } from "../journal/Journal.js"
 import { loadBacklog } from "../journal/session/backlog.js"
@@ -41,10 +42,14 @@ interface Job {
   readonly summariser: Summariser
 }
 
-const write = ({ sizes, summariser }: Job, request: SummaryRequest): Written =>
+/** Redacted as the journal will have it, since this prompt shows it too. */
+const write = ({ journal, sizes, summariser }: Job, request: SummaryRequest): Written =>
   Effect.map(
     summariser.write(request),
-    Either.map(({ id, summary }) => ({ id, summary: clipToTokens(summary, sizes.summary) }))
+    Either.map(({ id, summary }) => ({
+      id,
+      summary: redactText(journal.env.redact, clipToTokens(summary, sizes.summary))
+    }))
   )
 
 /** Brings the summary up to the turns that a view omits. What one run cannot do, or fails to, is left to the next. */

@@ -16,7 +16,7 @@ export interface Standing {
   readonly setback: Setback | null
 }
 
-/** `slot`: it can go on. `look`: it waits, and a `reconcile` may end that. */
+/** `slot`: it can go on. `look`: it waits, and a `reconcile` may end that, or an escalation be due. */
 export type Need = "slot" | "look" | "nothing"
 
 /** `entries` is absent where the row does not hold them. A queued run with no setback gets its slot from the queue. */
@@ -34,7 +34,8 @@ export const needOf = (
   if (entries === undefined) return "look"
   const uncertain = entries.filter((entry) => entry.kind === "uncertain_effect")
   if (uncertain.length === 0) return "slot"
-  return uncertain.some(({ tool }) => hasReconcile(tool)) ? "look" : "nothing"
+  const escalates = entries.some((entry) => entry.kind === "approval" && entry.terms.escalate)
+  return escalates || uncertain.some(({ tool }) => hasReconcile(tool)) ? "look" : "nothing"
 }
 
 const fresh: Setback = { retryAt: 0, tries: 0, crashes: 0, stalled: null }

@@ -53,9 +53,10 @@ const answerIn = <Refusal>(
 export const decide = (env: Environment, given: DecideRequest): Effect.Effect<void, AnswerError> =>
   Effect.gen(function* () {
     const request = yield* parseDecideRequest(given)
-    yield* answerIn(yield* openHolderOf(env, request), (view) =>
-      Approvals.decide(view, { ...request, input: redacted(env, request.input) })
-    )
+    // What runs is what is recorded, and nobody has approved the masked form.
+    if (JSON.stringify(redacted(env, request.input)) !== JSON.stringify(request.input))
+      return yield* new InvalidRequest({ message: "The edited input holds text that is redacted, so it cannot be recorded" })
+    yield* answerIn(yield* openHolderOf(env, request), (view) => Approvals.decide(view, request))
   })
 
 /** A retry may have stopped between storing the successor and handing the uncertain writes over to it. */

@@ -14,6 +14,9 @@ export const afterGuard = (state: State, said: GuardVerdict): Change => {
       undelivered: state.undelivered.map((each) => (each.messageId === messageId ? { ...each, ...mark } : each))
     }
   }
-  if (passed) return subject === "task" ? { taskPassed: true } : {}
-  return { mustFail: { _tag: "GuardStopped", subject, message: describeStop(said) } }
+  if (passed) return subject === "task" ? { taskPassed: true } : { unguarded: undefined }
+  return {
+    mustFail: { _tag: "GuardStopped", subject, message: describeStop(said) },
+    ...(subject === "output" && state.unguarded && { lastResponse: { finishReason: "content-filter" } })
+  }
 }

@@ -31,12 +31,7 @@ const deltasOf = (part: OutputPart): Array<Delta> => {
   return part.type === "reasoning" ? [{ kind: "reasoning.delta", text: part.text }] : []
 }
 
-/** A response's record, after its verdict. One that is stopped is charged, and nothing that it said is kept. */
-export const checkResponse = (setup: Setup, state: State, known: Known, draft: Draft): Plan => {
-  const recorded: Plan = { drafts: [draft], quotes: true, takesFact: true }
-  if (draft.kind !== "model.completed" || !guards(setup, "output")) return recorded
-  const { step, output } = draft.data
-  if (state.steps.some((open) => open.step === step && open.nested)) return recorded
+const wordsOf = (setup: Setup, output: ReadonlyArray<OutputPart>): { texts: Array<string>; deltas: Array<Delta> } => {
   const deltas = output.flatMap(deltasOf)
   const joined = (kind: Delta["kind"]): string =>
     deltas.map((delta) => (delta.kind === kind ? delta.text : "")).join("")
@@ -44,6 +39,25 @@ export const checkResponse = (setup: Setup, state: State, known: Known, draft: D
     part.type === "tool-call" && setup.tools.get(part.name)?.role?.kind === "question" ? JSON.stringify(part.input) : []
   )
   const texts = [joined("reasoning.delta"), ...questions, joined("text.delta")].filter((text) => text !== "")
+  return { texts, deltas }
+}
+
+/** `settle` has no agent, so the next owner puts a deferred response to the guards, before it acts on any of it. */
+export const checkSettled = (setup: Setup, { unguarded, usage }: State, known: Known): Plan | undefined => {
+  const { texts } = wordsOf(setup, unguarded && guards(setup, "output") ? unguarded : [])
+  const key = `settled ${usage.steps}`
+  return texts.length === 0 || known.guarded.get(key) === "seen"
+    ? undefined
+    : check(known, { key, about: { subject: "output" }, texts })
+}
+
+/** A response's record, after its verdict. One that is stopped is charged, and nothing that it said is kept. */
+export const checkResponse = (setup: Setup, state: State, known: Known, draft: Draft): Plan => {
+  const recorded: Plan = { drafts: [draft], quotes: true, takesFact: true }
+  if (draft.kind !== "model.completed" || !guards(setup, "output")) return recorded
+  const { step, output } = draft.data
+  if (state.steps.some((open) => open.step === step && open.nested)) return recorded
+  const { texts, deltas } = wordsOf(setup, output)
   if (texts.length === 0) return recorded
   const key = `step ${step}`
   const { drafts, next } = check(known, { key, about: { subject: "output" }, texts, deltas })

@@ -103,6 +103,8 @@ export interface State {
   readonly lastResponse?:
     | { readonly finishReason: FinishReason; readonly cappedBy?: StopReason | undefined }
     | undefined
+  /** That response's output, where a host has settled it, until the guards have seen it. */
+  readonly unguarded?: DataOf<"model.completed">["output"] | undefined
   readonly rejectedOutputs: number
   readonly children: ReadonlyArray<Child>
   /** Digests of writes that a model may not know of: by the run that this one continues, or by children that failed. */

@@ -100,6 +100,7 @@ export const endStep = (
         usage,
         reference: undefined,
         calls: state.calls.filter((call) => call.stage._tag !== "Finished"),
+        unguarded: event.data.settledBy === undefined ? undefined : event.data.output,
         lastResponse: { finishReason: event.data.finishReason, cappedBy: step.cappedBy }
       }
     }

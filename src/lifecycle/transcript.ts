@@ -62,6 +62,7 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
   let provider = ""
   let turn: Turn | undefined
   let ended = false
+  let isUnguarded = false
   const close = (): void => {
     if (turn) messages.push(...closed(turn))
     turn = undefined
@@ -84,6 +85,7 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
         break
       case "model.started":
         steps.set(event.data.step, event.data)
+        isUnguarded = false
         break
       case "model.completed": {
         const step = steps.get(event.data.step)
@@ -92,8 +94,16 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
         const { output: content, finishReason } = event.data
         const origin = step?.origin ?? provider
         turn = turnOf({ role: "assistant", content, origin, finishReason, extensions: event.extensions })
+        isUnguarded = event.data.settledBy !== undefined
         break
       }
+      case "guard.decided":
+        if (event.data.subject !== "output") break
+        // A settled response is on record before its verdict.
+        if (turn && isUnguarded && event.data.verdict === "stop")
+          turn = turnOf({ ...turn.message, content: [], finishReason: "content-filter", extensions: undefined })
+        isUnguarded = false
+        break
       case "tool.proposed":
         if (event.data.nested) break
         turn ??= turnOf({ role: "assistant", content: [], origin: provider })

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
 import { clip } from "../contract/describe.js"
-import { checkOutput, checkResponse, checkTask } from "../guards/plan.js"
+import { checkOutput, checkResponse, checkSettled, checkTask } from "../guards/plan.js"
 import { pendingOf } from "../lifecycle/pending.js"
 import type { State } from "../lifecycle/State.js"
 import { whyIncomplete } from "../lifecycle/transition.js"
@@ -85,7 +85,7 @@ const record = (setup: Setup, state: State, known: Known, fact: Fact, now: numbe
 const respond = (setup: Setup, state: State, known: Known, fact: Fact, now: number): Move => {
   switch (fact.kind) {
     case "run.claimed": {
-      const first = checkTask(setup, state, known) ?? driveChildren(state, known)
+      const first = checkTask(setup, state, known) ?? checkSettled(setup, state, known) ?? driveChildren(state, known)
       if (first) return first
       if (fact.answered || pendingOf(state).length === 0)
         return { takesFact: true, next: { _tag: "OpenProvider", to: "begin" } }

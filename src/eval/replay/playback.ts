@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Agent } from "../../agent/Agent.js"
+import { isSummaryRequest } from "../../compaction/request.js"
+import { summarisedAfter } from "../../compaction/summaries.js"
 import { knownCapabilities } from "../../contract/Capability.js"
 import { type Message, textOf } from "../../contract/Message.js"
 import type { ModelCandidate } from "../../contract/ModelCandidate.js"
@@ -50,7 +52,16 @@ const tracksOf = (recordings: Recordings): Array<Track> => {
 }
 
 const runStart = (messages: ReadonlyArray<Message>, task: string): number =>
-  messages.findLastIndex((message) => message.role === "user" && textOf(message.content) === task)
+  messages.findLastIndex((message) => {
+    if (message.role !== "user") return false
+    return textOf(summarisedAfter(message) ? message.content.slice(0, -1) : message.content) === task
+  })
+
+/** The run's own conversation, with the recorded messages in place of any that a summary stands for. */
+const playedIn = (prompt: ReadonlyArray<Message>, track: Track): Array<Message> => {
+  const [task, ...rest] = prompt.slice(runStart(prompt, track.task))
+  return task ? [task, ...track.transcript.slice(1, 1 + (summarisedAfter(task) ?? 0)), ...rest] : []
+}
 
 /** Many runs have the task "Yes". The one meant has the same run id, or else the most of the same past. */
 const trackFor = (tracks: ReadonlyArray<Track>, { request, transcript }: Input): Track | undefined => {
@@ -110,7 +121,7 @@ const play = Effect.fnUntraced(function* (track: Track, input: Input, link: Link
   const last = lastOf(track.recording)
   let position = 0
   const respond = (prompt: ReadonlyArray<Message>): Effect.Effect<ModelCandidate, ModelError> => {
-    const played = prompt.slice(runStart(prompt, track.task))
+    const played = playedIn(prompt, track)
     const fault = options.onDivergence === "continue" ? undefined : divergence(track, played)
     if (fault) return Effect.fail(stopped(`The replay has left its recording: ${fault}`))
     position = played.filter((message) => message.role === "assistant").length
@@ -132,6 +143,13 @@ const play = Effect.fnUntraced(function* (track: Track, input: Input, link: Link
  */
 export const layer = (recordings: Recordings, options: PlaybackOptions = {}): Layer.Layer<Provider> => {
   const tracks = tracksOf(recordings)
+  const models = [...new Set(tracks.flatMap(({ model }) => model ?? []))]
+  // No response depends on a summary. Like other nested calls, the recorded ones are not charged again.
+  const summary = {
+    output: [{ type: "text", text: "Played back." }],
+    usage: { inputTokens: 0, outputTokens: 0 }
+  } as const
+  const summariser = fromStream(() => Effect.succeed(summary), { provider: NAME, model: { id: models[0] } })
   return Layer.succeed(
     Provider,
     make({
@@ -142,8 +160,9 @@ export const layer = (recordings: Recordings, options: PlaybackOptions = {}): La
         capabilities: knownCapabilities,
         extensions: {}
       },
-      models: [...new Set(tracks.flatMap(({ model }) => model ?? []))],
+      models,
       run: (input, link) => {
+        if (isSummaryRequest(input)) return loop(summariser, input, link)
         const track = trackFor(tracks, input)
         return track
           ? play(track, input, link, options)

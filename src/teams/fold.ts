@@ -67,7 +67,10 @@ export const advanceChild = (state: State, { kind, data }: ChildEvent): Change =
   const { head, usage, pending } = data
   const standing = { ...child, head, usage, pending }
   const spent = withSpending(state.usage, usage, child.usage)
-  if (kind === "child.waiting") return { usage: spent, children: children.with(index, standing) }
+  if (kind === "child.waiting") {
+    if (head.sequence <= (child.head?.sequence ?? -1)) return `it says nothing new of child ${child.runId}`
+    return { usage: spent, children: children.with(index, standing) }
+  }
   if (child.result) return `child ${child.runId} has ended`
   return {
     usage: spent,

@@ -141,9 +141,8 @@ const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] 
       return within(redactors, data, "reason", "summary")
     case "approval.decided":
     case "approval.voted":
-      return within(redactors, data, "reason", "note")
     case "approval.edited":
-      return within(redactors, data, "reason", "note", "input")
+      return within(redactors, data, "reason", "note")
     case "tool.uncertain":
     case "effect.settled":
     case "wait.reopened":

@@ -154,7 +154,9 @@ describe("a card number reaches no store, model, log, span or webhook", () => {
     await runtime.runPromise(
       Effect.gen(function* () {
         const ask = paused(yield* Harness.run(clerk, { ...request, ...given }))
-        yield* approve(ask.pendingId, { reason: TEXT, note: TEXT, input: { note: TEXT } })
+        const refused = yield* Effect.flip(approve(ask.pendingId, { input: { note: TEXT } }))
+        expect(refused).toMatchObject({ _tag: "InvalidRequest", message: expect.stringContaining("redacted") })
+        yield* approve(ask.pendingId, { reason: TEXT, note: TEXT, input: { note: "corrected" } })
         const doubt = paused(yield* Harness.resume(clerk, ask.resume))
         yield* Harness.settle({ ...kim, pendingId: doubt.pendingId, resolution: "done", output: TEXT, reason: TEXT })
         const question = paused(yield* Harness.resume(clerk, doubt.resume))

@@ -55,7 +55,9 @@ export const decide = (env: Environment, given: DecideRequest): Effect.Effect<vo
     const request = yield* parseDecideRequest(given)
     // What runs is what is recorded, and nobody has approved the masked form.
     if (JSON.stringify(redacted(env, request.input)) !== JSON.stringify(request.input))
-      return yield* new InvalidRequest({ message: "The edited input holds text that is redacted, so it cannot be recorded" })
+      return yield* new InvalidRequest({
+        message: "The edited input holds text that is redacted, so it cannot be recorded"
+      })
     yield* answerIn(yield* openHolderOf(env, request), (view) => Approvals.decide(view, request))
   })
 

@@ -89,7 +89,10 @@ it.effect.prop(
     Effect.map(simulate({ seed, faults: [] }), ({ journal: events }) => {
       expect(Either.isRight(Lifecycle.fold(events))).toBe(true)
       for (const [at, { kind }] of events.entries()) {
-        for (const name of Object.keys(mutations))
+        // A refused answer about an uncertain write may rightly follow the end.
+        for (const name of Object.keys(mutations).filter(
+          (each) => each !== "goOnAfterTheEnd" || kind !== "approval.refused"
+        ))
           expect(Either.isLeft(Lifecycle.fold(mutate(name, events, at)))).toBe(true)
         // Renumbering hides the gap, so only the meaning of the events can give these away.
         const without = events.toSpliced(at, 1).map((event, sequence): AgentEvent => ({ ...event, sequence }))

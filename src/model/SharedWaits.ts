@@ -5,6 +5,7 @@ import { MAX_RETRY_AFTER_MILLIS, type Model, type Single, singles } from "./Mode
 
 /** So that one wrong header cannot close a model for a day. */
 const MAX_WAIT_MILLIS = 10 * 60_000
+/** After a wait, the number of calls that have been let go doubles at least this often. */
 const MAX_DOUBLING_MILLIS = 500
 
 interface Wait {

@@ -88,6 +88,7 @@ const retrying = <A, R>(
     })
   )
 
+/** Claude's refusal of thinking whose prompt has changed. It earns one more attempt, with no earlier reasoning. */
 const refusesReasoning = ({ message }: ModelError): boolean => message.includes("bound to a different conversation")
 
 /** Calls models as the tree says until one answers. It fails with the last error. */

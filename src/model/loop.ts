@@ -13,6 +13,7 @@ import { type Model, only, type Single, singles } from "./Model.js"
 import { emptyEndingError } from "./readAnswer.js"
 import { SharedWaits } from "./SharedWaits.js"
 
+/** In a row, so that a turn which never ends does not use up the whole budget. */
 const MAX_PAUSES = 8
 
 const suspended: Ending = { status: "suspended" }

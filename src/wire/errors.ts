@@ -116,6 +116,7 @@ const reasonByWords: ReadonlyArray<readonly [RegExp, ModelErrorReason]> = [
 const classify = (names: string, message: string, status: number | undefined): ModelErrorReason | undefined => {
   const named = reasonByName.find(([pattern]) => pattern.test(names))?.[1]
   if (named !== undefined) return named
+  // A passing rate limit can be worded like a spent quota or a long prompt, so its words are not read.
   if (status !== 429) {
     if (overflow.some((phrase) => phrase.test(message))) return "context_length"
     if (badKey.test(message)) return "auth"
@@ -161,9 +162,11 @@ const fromBody = (
   // The server's own words decide, since redaction may have taken some of them out.
   const names = [detailCode, error.code, error.type, error.status].map(asText).join(" ").toLowerCase()
   const reason = classify(names, said.slice(0, MAX_CLASSIFIED_LENGTH), status) ?? otherwise
+  // A request that is larger than the whole allowance is refused after any wait.
   const neverFits = reason === "rate_limit" && /request too large/i.test(said)
   // The headers of a 200 were sent before anything went wrong.
   const verdict = asErrorStatus(httpStatus) && known.headers?.get("x-should-retry")
+  // Groq refuses a call that its model got wrong with a 400, though another attempt may get it right.
   const couldPass = (passing.has(reason) && !neverFits) || error.code === "tool_use_failed"
   const quotedId = withoutSecrets(asText(error.request_id) ?? "", known.secrets)
   return new ModelError({

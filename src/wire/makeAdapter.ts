@@ -45,7 +45,7 @@ export interface WireOptions<Body> {
   readonly resultAttachments?: boolean | undefined
   /** How long a response may fall silent once it has begun. Five minutes by default. */
   readonly streamIdleTimeout?: Duration.DurationInput | undefined
-  /** Keeps every event of a stream in `WireExtensions.streamEvents`. */
+  /** Keeps every event of a stream in `WireExtensions.streamEvents`, which makes the journal many times larger. */
   readonly keepStreamEvents?: boolean | undefined
   /** Removed from error messages, on top of whatever looks like a key. */
   readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined

@@ -3,6 +3,7 @@ import { describedWith, hasType } from "../acceptedSchema.js"
 import { asObject, asObjects, asText } from "../fields.js"
 import { membersOf, type ObjectSchema, objectRoot, oncePerSchema, optionalCount } from "../jsonSchema.js"
 
+// The most optional and union-typed properties that Messages enforces in one schema.
 const MAX_OPTIONAL = 24
 const MAX_UNIONS = 16
 

@@ -46,6 +46,7 @@ export const anthropicUsage = (body: JsonObject, countCompaction: boolean): Repo
   const cacheWriteTokens = sum("cache_creation_input_tokens")
   const isCounted = (field: string) => asCount(usage[field]) !== undefined
   return reportedUsage({
+    // Messages leaves cache reads and writes out of its input count, and a budget has to see them.
     inputTokens: isCounted("input_tokens") ? sum("input_tokens") + cachedInputTokens + cacheWriteTokens : undefined,
     cachedInputTokens,
     cacheWriteTokens,

@@ -14,7 +14,7 @@ import type { ChatAssistantMessage, ChatCompletionsBody, ChatContentPart, ChatMe
 import { resultMedia, type VendorRules, vendorRules } from "./vendors.js"
 
 export interface ChatCompletionsOptions extends WireOptions<ChatCompletionsBody> {
-  /** Sends the session id as `prompt_cache_key`. */
+  /** Sends a digest of the session as `prompt_cache_key`. It differs between tenants and actors. */
   readonly promptCaching?: boolean | undefined
 }
 

@@ -21,6 +21,7 @@ import { finishOf, gaveUp } from "./finish.js"
 export const firstChoice = (body: JsonObject): JsonObject | undefined =>
   asObjects(body.choices).find((choice) => !choice.index)
 
+/** Groq reports a stream's usage under a key of its own. */
 const rawUsage = (body: JsonObject) => asObject(body.usage) ?? asObject(asObject(body.x_groq)?.usage)
 
 export const chatUsage = (body: JsonObject): ReportedUsage | undefined => {

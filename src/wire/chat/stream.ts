@@ -77,6 +77,7 @@ export const chatAssembler = (emit: EmitDelta): Assembler => {
       tier = asText(chunk.service_tier) ?? tier
       const groq = asObject(chunk.x_groq)
       const choice = firstChoice(chunk)
+      // Usage can come twice, so the later replaces the earlier.
       usage = asObject(chunk.usage) ?? asObject(groq?.usage) ?? asObject(choice?.usage) ?? usage
       const error = choice?.error ?? groq?.error
       if (error) throw new ServerFault(error)

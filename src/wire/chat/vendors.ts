@@ -4,7 +4,9 @@ import { type Media, noMedia } from "../resultContent.js"
 export interface VendorRules {
   /** The domain under which the vendor serves its API. */
   readonly host?: string
+  /** A server ignores the name that it does not know, and with it the budget's cap. */
   readonly maxTokensField: "max_completion_tokens" | "max_tokens"
+  /** The call ids that it takes back. Any other is rewritten, on call and result alike. */
   readonly idPattern: RegExp
   /** When `response_format` may carry a schema. At other times the schema goes in the instructions. */
   readonly outputSchema: "always" | "without-tools" | "never"

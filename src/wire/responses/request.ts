@@ -24,7 +24,7 @@ export interface ResponsesOptions extends WireOptions<ResponsesBody> {
     | undefined
   /** Set to false for a model that refuses `include: ["reasoning.encrypted_content"]`. */
   readonly encryptedReasoning?: boolean | undefined
-  /** Sends the session id as `prompt_cache_key`. */
+  /** Sends a digest of the session as `prompt_cache_key`. It differs between tenants and actors. */
   readonly promptCaching?: boolean | undefined
 }
 
@@ -136,6 +136,7 @@ export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) 
         name,
         description,
         parameters,
+        // Strict mode, the default here, has no optional properties. The harness validates input itself.
         strict: false
       })),
       ...(schema && { text: { format: { type: "json_schema", ...openAiOutputFormat(schema) } } }),

@@ -175,6 +175,17 @@ it.effect("a refinement that throws refuses the input", () =>
   })
 )
 
+const down = () => Promise.reject(new Error("down"))
+
+// The runner fails on a rejection that nothing handles, as a server's process would.
+it.effect.each<readonly [string, z.ZodType, string]>([
+  ["refinement rejects", z.int().refine(down), "down"],
+  ["transform rejects", z.int().transform(down), "down"],
+  ["refinement says no", z.int().refine(async () => false, "no such order"), "a: no such order"]
+])("the input is refused, and the process lives, when zod's asynchronous %s", ([, a, fault]) =>
+  Effect.map(Effect.flip(checked(z.object({ a }), { a: 1 })), (said) => expect(said).toBe(fault))
+)
+
 it.effect("a recursive schema that is no object serves as an output", () => {
   type Tree = number | Array<Tree>
   const tree: z.ZodType<Tree> = z.lazy(() => z.union([z.int(), z.array(tree)]))

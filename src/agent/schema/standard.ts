@@ -7,6 +7,7 @@ import { demand } from "../../contract/checks.js"
 import { MASK, namesCredential } from "../../contract/credentials.js"
 import { describeError } from "../../contract/describe.js"
 import { isJsonObject, isPlainObject, type Json } from "../../contract/Json.js"
+import { isZod, validateZod } from "./zod.js"
 
 /** Schemas of arktype are functions. */
 export const isStandard = (schema: unknown): schema is StandardSchemaV1 =>
@@ -58,7 +59,7 @@ const outcomeOf = <A>(result: StandardSchemaV1.Result<A>): Either.Either<A, stri
 /** It answers with an Either, unless the schema is asynchronous. */
 export const validateStandard = <A>(schema: StandardSchemaV1<unknown, A>, value: unknown): Effect.Effect<A, string> => {
   try {
-    const result = schema["~standard"].validate(value)
+    const result = isZod(schema) ? validateZod(schema, value) : schema["~standard"].validate(value)
     if (!Predicate.isPromiseLike(result)) return outcomeOf(result)
     const settled = Promise.resolve(result).then(outcomeOf, (error) => Either.left(describeError(error)))
     return Effect.flatten(Effect.promise(() => settled))

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createAmazonBedrock } from "@ai-sdk/amazon-bedrock"
 import { createGoogleGenerativeAI } from "@ai-sdk/google"
+import { simulateReadableStream } from "ai"
 import { createAmazonBedrock as createBedrock5 } from "ai-sdk-bedrock5"
 import { createGoogle } from "ai-sdk-google4"
 import { Effect, Layer, Schema } from "effect"
@@ -187,4 +188,21 @@ it("ends an answer that has no end, and cancels its stream", async () => {
   const answer = AiSdkProvider.adapter(model)({ prompt: [], tools: [] }, { signal: new AbortController().signal })
   await expect(answer).rejects.toMatchObject({ reason: "invalid_response", retryable: false })
   expect(cancel).toHaveBeenCalledOnce()
+})
+
+it.each([
+  ["openai.responses", { unified: "tool-calls", raw: "max_tool_calls" }, "invalid_response"],
+  ["azure.responses", { unified: "tool-calls", raw: "server_error" }, "invalid_response"],
+  ["openai.responses", { unified: "tool-calls" }, "tool-calls"],
+  ["openai.chat", { unified: "tool-calls", raw: "tool_calls" }, "tool-calls"],
+  ["own", "length", "length"],
+  ["own", "tool-calls", "tool-calls"],
+  ["own", "unknown", "truncated"],
+  ["own", { raw: "cut" }, "invalid_response"]
+])("a call from %s that ends with %j counts as %s", async (provider, finishReason, expected) => {
+  const call = { type: "tool-call", toolCallId: "1", toolName: "refund", input: "{}" }
+  const stream = simulateReadableStream({ chunks: [call, { type: "finish", finishReason }] })
+  const model = { specificationVersion: "v3", provider, modelId: "m", doStream: async () => ({ stream }) } as const
+  const answer = AiSdkProvider.adapter(model)({ prompt: [], tools: [] }, { signal: new AbortController().signal })
+  expect(await answer.catch(({ reason }) => ({ finishReason: reason }))).toMatchObject({ finishReason: expected })
 })

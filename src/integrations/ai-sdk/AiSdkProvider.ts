@@ -43,7 +43,7 @@ export const adapter = (model: LanguageModel, options: AdapterOptions = {}): Mod
 
   const answer = async (call: ModelCall, { signal, onDeltas }: ModelContext): Promise<ModelCandidate> => {
     const size = new AnswerSize(handovers.get(signal)?.maxEventBytes)
-    const assembly = new Assembly(size)
+    const assembly = new Assembly(size, model.provider)
     // The caller's signal does not abort when the fault is ours, as with an answer that is too large.
     const request = new AbortController()
     const abort = () => request.abort(signal.reason)

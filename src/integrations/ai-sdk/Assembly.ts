@@ -32,9 +32,21 @@ const partOf = ({ type, id, name, text, ended, metadata }: Draft, cutOff: boolea
   return { type, id, name, ...(ended ? readArguments(text, cutOff) : brokenArguments(text)), ...extensions }
 }
 
-const finishReasonOf = ({ unified, raw }: Finish["finishReason"], hasCalls: boolean): FinishReason => {
+type Said = Exclude<Finish["finishReason"], string>
+
+/** These give a reason only for a response that is incomplete or failed, and with a call in it say "tool-calls". */
+const explainsOnlyFaults = /^(?:openai|azure)\.responses$/
+
+const saidBy = (provider: string, given: Finish["finishReason"] = "interrupted"): Said => {
+  if (typeof given === "string") return { unified: given }
+  const hidesFault = given.unified === "tool-calls" && given.raw && explainsOnlyFaults.test(provider)
+  return hidesFault ? { ...given, unified: "other" } : given
+}
+
+const finishReasonOf = ({ unified, raw }: Said, hasCalls: boolean): FinishReason => {
   if (unified === "error") throw modelError("server", `The model finished with an error: ${raw ?? "no reason given"}`)
-  if (unified !== "other" && unified !== "interrupted") return unified === "tool-calls" ? "stop" : unified
+  if (unified === "stop" || unified === "tool-calls") return "stop"
+  if (unified === "length" || unified === "content-filter") return unified
   if (/context_window|max_tokens/i.test(raw ?? "")) return "length"
   // Providers add a finish part of their own to a stream that just stops.
   if (unified === "interrupted" || !raw) throw modelError("truncated", "The stream ended before the model had finished")
@@ -49,7 +61,10 @@ export class Assembly {
   #model: string | undefined
   #finish: Finish | undefined
 
-  constructor(readonly size: AnswerSize) {}
+  constructor(
+    readonly size: AnswerSize,
+    readonly provider: string
+  ) {}
 
   #write(type: Draft["type"], id: string, part: StreamPart, text = ""): Draft {
     let draft = this.#latest.get(`${type} ${id}`)
@@ -125,7 +140,7 @@ export class Assembly {
   }
 
   candidate(requestId: string | undefined): ModelCandidate {
-    const { finishReason: said = { unified: "interrupted" }, providerMetadata } = this.#finish ?? {}
+    const said = saidBy(this.provider, this.#finish?.finishReason)
     const finishReason = finishReasonOf(
       said,
       this.#drafts.some(({ type }) => type === "tool-call")
@@ -136,7 +151,7 @@ export class Assembly {
       usage: this.usage,
       model: this.#model,
       info: { requestId, stopReason: said.raw },
-      echo: metadataOf(providerMetadata)
+      echo: metadataOf(this.#finish?.providerMetadata)
     })
   }
 }

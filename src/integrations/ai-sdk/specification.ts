@@ -16,12 +16,12 @@ export interface LanguageModel {
   }>
 }
 
+type Unified = "stop" | "length" | "content-filter" | "tool-calls" | "error" | "interrupted" | "other"
+
 export interface Finish {
   readonly type: "finish"
-  readonly finishReason: {
-    readonly unified: "stop" | "length" | "content-filter" | "tool-calls" | "error" | "interrupted" | "other"
-    readonly raw?: string | undefined
-  }
+  /** Before v3 it was the bare word, which a model ported from there may still give. */
+  readonly finishReason: Unified | { readonly unified: Unified; readonly raw?: string | undefined }
   readonly usage?: {
     readonly inputTokens?: { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number }
     readonly outputTokens?: { readonly total?: number; readonly reasoning?: number }

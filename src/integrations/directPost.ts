@@ -1,3 +1,6 @@
+import { pipeline, Readable, type Transform } from "node:stream"
+import { createBrotliDecompress, createUnzip } from "node:zlib"
+import { constVoid } from "effect/Function"
 import type { HttpResponse } from "../wire/receive.js"
 import { MAX_TIMER_MILLIS, sharedDispatcher } from "./patientClient.js"
 
@@ -21,6 +24,25 @@ interface SdkClient {
 }
 
 type Piece = { readonly done: boolean; readonly value?: Uint8Array | undefined }
+
+const decoders = new Map<string | undefined, () => Transform>([
+  ["gzip", createUnzip],
+  ["x-gzip", createUnzip],
+  ["deflate", createUnzip],
+  ["br", createBrotliDecompress]
+])
+
+/** Some gateways compress whatever they are asked. */
+const decoded = (body: NonNullable<HttpResponse["body"]>, encoding: string | null): HttpResponse["body"] => {
+  const decoder = decoders.get(encoding?.toLowerCase())?.()
+  if (decoder === undefined) return body
+  const { read, cancel } = body.getReader()
+  async function* pieces(): AsyncGenerator<Uint8Array | undefined> {
+    for (let piece = await read(); !piece.done; piece = await read()) yield piece.value
+  }
+  const plain = pipeline(Readable.from(pieces()), decoder, constVoid)[Symbol.asyncIterator]()
+  return { getReader: () => ({ read: () => plain.next(), cancel: () => cancel().then(() => decoder.destroy()) }) }
+}
 
 /** One response, as undici's handler takes it and as the translators read it. They parse each piece as it comes. */
 const exchange = (request: object, signal: AbortSignal): Promise<HttpResponse> =>
@@ -56,7 +78,7 @@ const exchange = (request: object, signal: AbortSignal): Promise<HttpResponse> =
           return at < 0 ? null : String(raw[at + 1])
         }
         const body = { getReader: () => ({ read, cancel: async () => abort?.() }) }
-        if (status >= 200) resolve({ status, headers: { get }, body })
+        if (status >= 200) resolve({ status, headers: { get }, body: decoded(body, get("content-encoding")) })
         return true
       },
       onData: (piece: Uint8Array) => {

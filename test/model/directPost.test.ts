@@ -1,5 +1,7 @@
 import { createServer, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
+import { text } from "node:stream/consumers"
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Redacted } from "effect"
 import { AnthropicProvider } from "effect-harness/anthropic"
@@ -63,12 +65,34 @@ for (const [name, layer] of Object.entries(layers)) {
       })
     )
 
+    it.scopedLive.each([
+      ["gzip", gzipSync],
+      ["deflate", deflateSync],
+      ["br", brotliCompressSync]
+    ] as const)("reads an answer that a gateway compressed with %s", ([encoding, compress]) =>
+      Effect.gen(function* () {
+        const [world, server] = [yield* makeWorld(), yield* LoopbackServer.make(["Done"])]
+        const url = yield* serve(async (request, response) => {
+          const headers = request.headers as Record<string, string>
+          const answer = await fetch(server.url + request.url, { method: "POST", headers, body: await text(request) })
+          response.writeHead(200, { "content-encoding": encoding }).end(compress(await answer.text()))
+        })
+        expect(yield* world.run(layer(url))).toMatchObject({ output: "Done" })
+      })
+    )
+
     it.scopedLive.each<readonly [string, object, RequestListener]>([
       ["no answer", { reason: "network" }, (_, response) => response.destroy()],
       [
         "a stream that breaks",
         { reason: "network" },
         (_, response) => response.write(":\n\n", () => response.destroy())
+      ],
+      [
+        "a compressed stream that breaks",
+        { reason: "network" },
+        (_, response) =>
+          response.setHeader("content-encoding", "gzip").write(gzipSync(":").subarray(0, 12), () => response.destroy())
       ],
       [
         "a refusal",

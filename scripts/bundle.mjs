@@ -1,5 +1,5 @@
 // The last step of the build. It joins the compiled modules in dist into a few, which Node loads in half the time.
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { isBuiltin } from "node:module"
 import { join, relative, resolve, sep } from "node:path"
 import { build } from "esbuild"
@@ -61,7 +61,16 @@ const missing = Object.values(metafile.outputs)
 if (missing.length > 0) throw new Error(`These are imported, and are no dependencies: ${[...new Set(missing)]}`)
 
 for (const file of compiled.filter((file) => file.endsWith(".js"))) rmSync(file)
-cpSync("node_modules/@effect/sql/LICENSE", "dist/chunks/LICENSE-Effect")
+// Each package that is copied in keeps its notice. They do not all name the same holder.
+const copied = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [])
+)
+const notices = [...copied].sort().map((folder) => {
+  const { name, version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))
+  return `${name} ${version}\n\n${readFileSync(join(folder, "LICENSE"), "utf8").trim()}\n`
+})
+mkdirSync("dist/chunks", { recursive: true })
+writeFileSync("dist/chunks/LICENSE-Effect", notices.join("\n---\n\n"))
 for (const { path, text } of outputFiles) {
   const isOneBelowDist = relative("dist", path).split(sep).length === 2
   if (!isOneBelowDist && /import\.meta\.url\)\.href|from "\.[^"]+\.cjs"/.test(text))

@@ -37,6 +37,14 @@ describe.each(["tarball", "git"] as const)("installed from %s", (source) => {
     expect(await run(folder, node, "refund.mjs")).toBe("succeeded\n")
   })
 
+  it("has the notice of each package that is copied into it", () => {
+    const notices = readFileSync(join(folder, "node_modules/effect-harness/dist/chunks/LICENSE-Effect"), "utf8")
+    for (const name of ["cluster", "platform-node", "rpc", "sql", "sql-pg"]) {
+      expect(notices).toContain(`@effect/${name} `)
+      expect(notices).toContain(readFileSync(join(root, "node_modules/@effect", name, "LICENSE"), "utf8").trim())
+    }
+  })
+
   it("brings no optional peer with it", () => {
     expect(optionalPeers.filter((name) => existsSync(join(folder, "node_modules", name)))).toEqual([])
   })

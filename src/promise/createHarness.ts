@@ -3,9 +3,18 @@ import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Stream from "effect/Stream"
+import { isAgent } from "../agent/Agent.js"
 import { demandOnly } from "../agent/definition.js"
 import { defining, demand } from "../contract/checks.js"
-import { type Agent, Audit, Harness as Core, Provider, Subscription } from "../index.js"
+import {
+  type Agent,
+  Audit,
+  Harness as Core,
+  InvalidDefinition,
+  InvalidRequest,
+  Provider,
+  Subscription
+} from "../index.js"
 import type { Agent as PlainAgent } from "./agents.js"
 import type { CallOptions, Harness, HarnessOptions, RunOptions } from "./Harness.js"
 import { makeBridge } from "./runtime/Bridge.js"
@@ -26,6 +35,13 @@ const optionNames = Object.keys({
   captureContent: true
 } satisfies Record<keyof HarnessOptions, true>)
 
+const badSetting = (error: unknown): InvalidDefinition => new InvalidDefinition({ message: `createHarness: ${error}` })
+
+const coreAgent = (agent: unknown): Agent.Agent<unknown> => {
+  if (isAgent(agent)) return agent
+  throw new InvalidRequest({ message: "The first argument must be an agent from defineAgent" })
+}
+
 const layerOf = (options: HarnessOptions): Layer.Layer<Services, unknown> =>
   defining("createHarness", () => {
     demandOnly(optionNames, options)
@@ -35,7 +51,7 @@ const layerOf = (options: HarnessOptions): Layer.Layer<Services, unknown> =>
       quotas: quotas as Core.Options["quotas"],
       keys: keys?.map((key) => (key === "unkeyed" ? key : { id: key.id, secret: Redacted.make(key.secret) }))
     })
-    return Layer.merge(Layer.provideMerge(harness, storeOf(store)), providerOf(model))
+    return Layer.merge(Layer.provideMerge(Layer.mapError(harness, badSetting), storeOf(store)), providerOf(model))
   })
 
 /** Opens the store, and gives the operations as Promises. Keep one for the life of the process. */
@@ -59,14 +75,14 @@ export const createHarness = async (options: HarnessOptions): Promise<Harness> =
       operation: (agent: Agent.Agent<unknown>, request: Request) => Effect.Effect<unknown, unknown, Services>
     ) =>
     async <Outcome>(agent: PlainAgent<unknown>, request: Request, { model, signal }: RunOptions = {}) => {
-      const work = operation(agent as Agent.Agent<unknown>, request)
+      const work = operation(coreAgent(agent), request)
       // The agent's own type says what its outcome is.
       return (await bridge.call(model ? Effect.provide(work, providerOf(model)) : work, signal)) as Outcome
     }
   const streams =
     <Request, A>(operation: (agent: Agent.Agent<unknown>, request: Request) => Stream.Stream<A, unknown, Services>) =>
     (agent: PlainAgent<unknown>, request: Request, { model, signal }: RunOptions = {}): AsyncIterable<A> => {
-      const stream = operation(agent as Agent.Agent<unknown>, request)
+      const stream = operation(coreAgent(agent), request)
       return bridge.iterate(model ? Stream.provideSomeLayer(stream, providerOf(model)) : stream, signal)
     }
 

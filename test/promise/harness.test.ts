@@ -7,7 +7,7 @@ import * as Core from "effect-harness"
 import * as Entry from "effect-harness/promise"
 import { createHarness, defineAgent, defineTool, type ModelAdapter, Policy, Rejected } from "effect-harness/promise"
 import * as v from "valibot"
-import { expect, expectTypeOf, it, onTestFinished } from "vitest"
+import { expect, expectTypeOf, it, onTestFinished, vi } from "vitest"
 import { z } from "zod"
 import { collect, latch, open, paused, request, sam, scripted } from "./scripted.js"
 
@@ -110,6 +110,15 @@ it.each([
     _tag: "InvalidDefinition",
     message: expect.stringMatching(message)
   })
+})
+
+it("throws tagged errors for what is no agent, and for journal keys that cannot be read", async () => {
+  const harness = await open({})
+  await expect(harness.run("bare" as never, request)).rejects.toThrow(Entry.InvalidRequest)
+  vi.stubEnv("HARNESS_JOURNAL_KEYS", "hunter2")
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const error = await open({}).catch((error: unknown) => error)
+  expect(error instanceof Entry.InvalidDefinition && error.message).toMatch(/^(?!.*hunter2).*HARNESS_JOURNAL_KEYS/)
 })
 
 it("takes Rejected for a write that changed nothing, and any other error for an uncertain one", async () => {

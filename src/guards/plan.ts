@@ -2,6 +2,7 @@ import type { Draft } from "../contract/AgentEvent.js"
 import type { Delta, OutputPart } from "../contract/Message.js"
 import type { State } from "../lifecycle/State.js"
 import type { FactOf, Known, Plan, Question, Setup } from "../plan/types.js"
+import { leavesOf } from "../trust/paths.js"
 
 type Check = Omit<Extract<Question, { readonly _tag: "Guard" }>, "_tag">
 
@@ -35,8 +36,11 @@ const wordsOf = (setup: Setup, output: ReadonlyArray<OutputPart>): { texts: Arra
   const deltas = output.flatMap(deltasOf)
   const joined = (kind: Delta["kind"]): string =>
     deltas.map((delta) => (delta.kind === kind ? delta.text : "")).join("")
+  // Not as JSON, whose escapes would hide a word from a guard.
   const questions = output.flatMap((part) =>
-    part.type === "tool-call" && setup.tools.get(part.name)?.role?.kind === "question" ? JSON.stringify(part.input) : []
+    part.type === "tool-call" && setup.tools.get(part.name)?.role?.kind === "question"
+      ? leavesOf(part.input, () => false).join("\n")
+      : []
   )
   const texts = [joined("reasoning.delta"), ...questions, joined("text.delta")].filter((text) => text !== "")
   return { texts, deltas }

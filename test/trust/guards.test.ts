@@ -86,6 +86,18 @@ describe("an output guard", () => {
     }).pipe(inMemory())
   )
 
+  it.effect("reads a question as the requester would, without escapes", () =>
+    Effect.gen(function* () {
+      const agent = Agent.make("desk", {
+        instructions: "Help.",
+        tools: [Tool.askUser()],
+        guards: { output: [(text) => !/\bsecret\b/.test(text)] }
+      })
+      const seen = yield* watch(agent, [{ calls: [{ name: "ask_user", input: { question: "Is this it?\nsecret" } }] }])
+      expect(seen.at(-1)).toMatchObject({ data: { error: { _tag: "GuardStopped" } } })
+    }).pipe(inMemory())
+  )
+
   it.effect("still holds after a handoff to an agent that has none", () =>
     Effect.gen(function* () {
       const billing = Agent.make("billing", { instructions: "Bill." })

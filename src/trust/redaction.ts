@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Draft } from "../contract/AgentEvent.js"
@@ -71,14 +72,23 @@ const within = <A extends object>(redactors: Redactors, data: A, ...fields: Read
   return { ...data, ...Object.fromEntries(present.map((field) => [field, redactJson(redactors, data[field] as Json)])) }
 }
 
-const isText = (mediaType: string): boolean => /^(?:text|message)\/|[/+](?:json|xml|yaml|csv)\b/i.test(mediaType)
+const isText = (mediaType: string): boolean =>
+  /^(?:text|message)\/|[/+](?:x-)?(?:json|jsonl|ndjson|xml|yaml|csv)\b/i.test(mediaType)
+
+const redactBytes = (redactors: Redactors, bytes: Buffer, encoding: BufferEncoding): Buffer => {
+  const text = bytes.toString(encoding)
+  const safe = redactText(redactors, text)
+  return safe === text ? bytes : Buffer.from(safe, encoding)
+}
 
 const redactAttachment = (redactors: Redactors, attachment: Attachment): Attachment => {
   const named = within(redactors, attachment, "filename", "url")
   if (attachment.data === undefined || !isText(attachment.mediaType)) return named
-  const text = Buffer.from(attachment.data, "base64").toString()
-  const safe = redactText(redactors, text)
-  return safe === text ? named : { ...named, data: Buffer.from(safe).toString("base64") }
+  const bytes = Buffer.from(attachment.data, "base64")
+  // Windows saves "Unicode" text as UTF-16. Latin-1 keeps every byte of any other encoding, which may be damaged UTF-8.
+  const other = bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "latin1"
+  const safe = redactBytes(redactors, isUtf8(bytes) ? bytes : redactBytes(redactors, bytes, other), "utf8")
+  return safe === bytes ? named : { ...named, data: safe.toString("base64") }
 }
 
 const withAttachments = <A extends { readonly attachments?: ReadonlyArray<Attachment> | undefined }>(

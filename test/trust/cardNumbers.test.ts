@@ -55,6 +55,15 @@ describe("Redact.cardNumbers", () => {
     ["4111.1111.1111.1111", "[card number]"],
     ["41111111 11111111", "[card number]"],
     ["４１１１ １１１１ １１１１ １１１１", "[card number]"],
+    ["٤١١١ ١١١١ ١١١١ ١١١١", "[card number]"],
+    ["4111    1111    1111    1111", "[card number]"],
+    ["4111/1111/1111/1111 3782.822463.10005", "[card number] [card number]"],
+    ["4111_1111_1111_1111.pdf", "[card number].pdf"],
+    ["?q=card%204111%201111%201111%201111%2012", "?q=card%20[card number]%2012"],
+    ["?q=card+4111+1111+1111+1111", "?q=card+[card number]"],
+    [String.raw`"4111\u00a01111\u20131111&nbsp;1111"`, '"[card number]"'],
+    ["UA12 AMEX 3782 822463 10005", "UA12 AMEX [card number]"],
+    ["ES91 2100 0418 4502 0005 1332 4111 1111 1111 1111", "ES91 2100 0418 4502 0005 1332 [card number]"],
     ["XX12 4111 1111 1111 1111", "XX12 [card number]"]
   ])("reads %s as %s", (text, redacted) => expect(cardNumbers(text)).toBe(redacted))
 
@@ -62,6 +71,9 @@ describe("Redact.cardNumbers", () => {
     ["a wrong check digit", "order 4111111111111112"],
     ["no network's prefix", `order ${withCheckDigit("100020003000400")}`],
     ["a marketplace's order", `order ${withCheckDigit("4021234567123456").replace(/(...)(.{7})/, "$1-$2-")}`],
+    ["one that starts as a card may", `order ${withCheckDigit("5031234567123456").replace(/(...)(.{7})/, "$1-$2-")}`],
+    ["a mobile number", `call +${withCheckDigit("491511234567").replace(/(..)(...)/, "$1 $2 ")}`],
+    ["an IBAN before a currency", "AT70 4111 1111 1111 1111 EUR"],
     ["a longer number", "tracking 94111111111111111000"],
     ["a time", `at ${withCheckDigit("173547000000")}`],
     ["a fraction", "score 0.4111111111111111"],

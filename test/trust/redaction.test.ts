@@ -234,6 +234,16 @@ describe("redaction", () => {
     }).pipe(inMemory({ redact, limits: { maxToolResultBytes: 1_000 } }))
   )
 
+  it.effect.each(["utf8", "utf16le", "latin1"] as const)("masks a file saved as %s, and keeps the rest", (encoding) =>
+    Effect.gen(function* () {
+      const saved = (card: string): string =>
+        Buffer.from(`${encoding === "latin1" ? "" : "\ufeff"}Zoë;${card}\r\n`, encoding).toString("base64")
+      const attachments = [{ type: "file", mediaType: "text/csv", data: saved(SPACED) }] as const
+      yield* Harness.run(Agent.make("clerk", { instructions: "Help." }), { ...request, attachments })
+      expect((yield* journal())[0]).toMatchObject({ data: { request: { attachments: [{ data: saved(MASK) }] } } })
+    }).pipe(Effect.provide(FakeProvider.layer(["Done"])), inMemory({ redact }))
+  )
+
   it.effect("keeps the entries of an object whose keys were cards", () =>
     Effect.gen(function* () {
       const result = yield* reading(() => Effect.succeed({ [CARD]: 1, [SPACED]: 2, [ORDER]: Number(ORDER) }))

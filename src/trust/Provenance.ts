@@ -24,6 +24,10 @@ const instructionsIn = (events: ReadonlyArray<AgentEvent>): Array<Reading> =>
 const mayChangeInstructions = ({ kind }: AgentEvent): boolean =>
   kind === "run.started" || kind === "run.resumed" || kind === "run.recovered" || kind === "agent.changed"
 
+/** No model has read such a task, and what it names is not to be relied on. */
+const stopsTask = ({ kind, data }: AgentEvent): boolean =>
+  kind === "guard.decided" && data.subject === "task" && data.verdict === "stop"
+
 /** What one run's model may have read, by where it came from. Each event is indexed once, however often it is asked. */
 export class Provenance {
   readonly #earlier = new Sightings()
@@ -58,6 +62,7 @@ export class Provenance {
 
   /** A run that this one follows, or works for. Only the instructions of the second kind are still in force. */
   include(events: ReadonlyArray<AgentEvent>, relation: "earlier" | "parent"): void {
+    if (events.some(stopsTask)) return
     const reader = new RunReader(this.requester)
     const instructions = relation === "parent" ? instructionsIn(events) : []
     for (const reading of [...instructions, ...events.flatMap((event) => reader.read(event) ?? [])]) {

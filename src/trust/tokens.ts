@@ -1,5 +1,6 @@
-// These scripts put no space between words, so a change of script is the only boundary that they have.
-const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}]`
+// These scripts put no space between words, or before a particle, so a change of script is a boundary. They share some
+// accents with Latin.
+const UNSPACED = String.raw`[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}]--[\u0300-\u036f\p{DI}]]`
 // Marks and invisible characters belong to their word, or they could hide a boundary in it.
 const WORDLIKE = String.raw`[\p{L}\p{N}\p{M}\p{Cf}\p{Pc}]`
 const LETTER = `[${WORDLIKE}--${UNSPACED}]`
@@ -19,3 +20,7 @@ const pieces = new RegExp(`${WORD}|.`, "gsv")
 
 /** A text with a mark around each token and each other character. It includes another only where whole tokens match. */
 export const delimited = (text: string): string => `\n${text.replace(pieces, "$&\n")}`
+
+/** A text with its numbers written as JSON would have them: `007` as `7`, and `1.50` as `1.5`. */
+export const withoutPadding = (text: string): string =>
+  text.replace(/(?<![\d.])0+(?=\d)|(?<=\d)(?:\.0+|(\.\d*[1-9])0+)(?!\d)/g, "$1")

@@ -17,6 +17,7 @@ describe("whole tokens", () => {
     ["ACC-1", "account:ACC-1;x=1"],
     ["ACC-1", "ACC-1's owner"],
     ["ACC-1", "口座はACC-1です"],
+    ["ACC-1", "계좌는 ACC-1입니다"],
     ["4400123", "V-1,4400123,EUR"],
     ["Acme Ltd.", "to Acme Ltd. today"],
     ["DE89 3704 0044", "IBAN DE89 3704 0044\r\n"],
@@ -33,6 +34,7 @@ describe("whole tokens", () => {
     ["100", "1,100 100.50 100,50 -100 10:100"],
     ["/srv", "/srv/data /home/srv"],
     ["Acme Ltd", "Acme Ltda, or Ltd Acme, or Acme\nLtd"],
+    ["ACC-1", "ACC-1\u0323 ACC-1\u31642"],
     ["Brien", "O'Brien"],
     ["", "a  b"],
     ["*", "a * b"]
@@ -45,6 +47,13 @@ describe("echoes", () => {
     ["ACC-1", ["find ref:acc_1!"]],
     ["ACC-1", ["ACC", "1"]],
     ["EVIL99", ["xxevil99xx"]],
+    ["ABC", ["ABC™"]],
+    ["ABC", ["口座ABC"]],
+    ["AB1", ['["\\nAB1"]']],
+    ["7123", ["007123"]],
+    ["0007123", ["7123"]],
+    ["100.5", ["100.50"]],
+    ["100.00", ["100"]],
     ["Zoe", ["Zoë"]],
     ["*", ["a*"]]
   ])("sees %s in the input %j", (value, input) => expect(echoOf(input)(value)).toBe(true))

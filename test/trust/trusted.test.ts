@@ -62,6 +62,14 @@ describe("Policy.trusted", () => {
     }).pipe(inMemory())
   )
 
+  it.effect("reads 100.0 in a JSON text as the number 100, and not as 1", () =>
+    Effect.gen(function* () {
+      const agent = clerk({ record: () => '{"due": 100.0, "fee": 2.50, "code": "7.0"}' })
+      const payments = ["100", "2.5", "2.50", "1", "7"].map((account) => pay(account))
+      expect(yield* verdicts(agent, [lookup(), ...payments])).toEqual(["allow", "allow", "allow", "deny", "deny"])
+    }).pipe(inMemory())
+  )
+
   it.effect("does not trust the start of a value that a size limit has cut", () =>
     Effect.gen(function* () {
       const agent = clerk({ record: () => "GOOD-1 and GOOD-23456" })

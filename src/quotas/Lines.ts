@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
+import { type InOrder, inOrder } from "../contract/inOrder.js"
 
 /** How often the first in a line looks for what other processes have released, or for a reservation that has lapsed. */
 const POLL_MILLIS = 250
 
 interface Line {
-  readonly turn: Effect.Semaphore
+  readonly turn: InOrder
   readonly changed: Effect.Latch
   length: number
 }
@@ -27,7 +28,7 @@ export class Lines {
     const name = `${tenantId}\n${counter}`
     const join = (): Line => {
       const line = this.#lines.get(name) ?? {
-        turn: Effect.unsafeMakeSemaphore(1),
+        turn: inOrder(1),
         changed: Effect.unsafeMakeLatch(),
         length: 0
       }
@@ -43,7 +44,7 @@ export class Lines {
       )
     return Effect.acquireUseRelease(
       Effect.sync(join),
-      (line) => line.turn.withPermits(1)(watch(line)),
+      (line) => line.turn(watch(line)),
       (line) => Effect.sync(() => --line.length === 0 && this.#lines.delete(name))
     )
   }

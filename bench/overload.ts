@@ -139,7 +139,7 @@ const scenarios: Record<string, (site: Site) => Promise<string>> = {
   "endless-raised-limit": (site) => endlessStreams(site, piece, oneByOne, { maxEventBytes: 320 * 2 ** 20 }),
   "crashing-tools": (site) => crashingTools(site, 10),
   "crashing-reconcile": (site) => crashingReconcile(site, 10),
-  streams: (site) => idleStreams(site, 5, 4, 430),
+  streams: (site) => idleStreams(site, 5, 4, 600),
   "long-journal": (site) => idleStreams(site, 50, 1, 100),
   bodies: wideBodies,
   backlog,

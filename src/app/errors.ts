@@ -17,7 +17,7 @@ export class ProviderUnavailable extends Schema.TaggedError<ProviderUnavailable>
   message
 }) {}
 
-/** The tenant has as many runs executing as it may have. Nothing was started. */
+/** The tenant's queue is full. Nothing was started. */
 export class TenantBusy extends Schema.TaggedError<TenantBusy>()("TenantBusy", { limit: Schema.Int, message }) {}
 
 /** The dispatcher cannot take the run now, as when it is shutting down. The same request can be sent again. */

@@ -26,8 +26,8 @@ export const openChild = (parent: Journal, { runId, callId }: Child): Found =>
 
 /** A child has its root's requester and labels, and no session. */
 export const requestFor = ({ state }: Journal, { runId, task, budget }: Child): DataOf<"run.started">["request"] => {
-  const { tenantId, actorId, roles, metadata } = state.started.request
-  return { runId, tenantId, actorId, roles, task, budget, metadata }
+  const { tenantId, actorId, roles, metadata, vouches } = state.started.request
+  return { runId, tenantId, actorId, roles, task, budget, metadata, ...(vouches === false && { vouches }) }
 }
 
 /** Stores a child with no owner, unless it is there already. It gives nothing where the id has been deleted. */

@@ -6,14 +6,20 @@ type Team<R> = ReadonlyMap<string, Agent<unknown, R>>
 
 const teams = new WeakMap<object, Team<unknown>>()
 
-/** A run keeps its first agent's output schema and guards, whoever has it. */
-const under = <R>(root: Agent<unknown, R>, member: Agent<unknown, R>): Agent<unknown, R> => {
+const guardsOfBoth = <R>(above: Agent<unknown, R>, below: Agent<unknown, R>): Agent<unknown, R>["guards"] => {
   const both = (side: "input" | "output") => [
-    ...new Set([...(root.guards[side] ?? []), ...(member.guards[side] ?? [])])
+    ...new Set([...(above.guards[side] ?? []), ...(below.guards[side] ?? [])])
   ]
-  const guards = { input: both("input"), output: both("output") }
-  return { ...member, output: root.output, guards, context: member.context ?? root.context }
+  return { input: both("input"), output: both("output") }
 }
+
+/** A run keeps its first agent's output schema and guards, whoever has it. */
+const under = <R>(root: Agent<unknown, R>, member: Agent<unknown, R>): Agent<unknown, R> => ({
+  ...member,
+  output: root.output,
+  guards: guardsOfBoth(root, member),
+  context: member.context ?? root.context
+})
 
 const findTeam = <R>(root: Agent<unknown, R>): Team<R> => {
   const found = new Map([[root.name, root]])
@@ -50,4 +56,12 @@ export const reachableFrom = <R>(
     }
   }
   return [...found]
+}
+
+/** A subagent that can put questions to the requester talks to them as its parent does, and so has its guards too. */
+export const asChildOf = <R>(parent: Agent<unknown, R>, child: Agent<unknown, R>): Agent<unknown, R> => {
+  const asks = reachableFrom(child).some(({ tools }) =>
+    [...tools.values()].some(({ role }) => role?.kind === "question")
+  )
+  return asks ? { ...child, guards: guardsOfBoth(parent, child) } : child
 }

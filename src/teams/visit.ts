@@ -17,7 +17,7 @@ import type { Child, Finding } from "./contract.js"
 import { openChildren } from "./fold.js"
 import { tell } from "./relay.js"
 import { reportOf } from "./report.js"
-import { subagentOf } from "./team.js"
+import { asChildOf, subagentOf } from "./team.js"
 
 const findingOf = (journal: Journal | undefined): Finding =>
   journal ? reportOf(journal, journal.env.limits) : "missing"
@@ -32,8 +32,8 @@ const asSubagent = <A, E, R>(
   const agent = tool && subagentOf(tool)
   if (agent?.name !== expected || tool?.role?.kind !== "subagent")
     return new AgentMismatch({ runId, message: `Agent ${parent.agent.name} no longer has the subagent ${expected}` })
-  const work = Effect.provideService(use(agent), Provider, parent.provider)
-  if (tool.role.provider === undefined) return work
+  const work = use(asChildOf(parent.agent, agent))
+  if (tool.role.provider === undefined) return Effect.provideService(work, Provider, parent.provider)
   const unavailable = (cause: Cause.Cause<unknown>): Effect.Effect<never, ServicesUnavailable> => {
     const message = `The provider of ${expected} could not be built: ${describeToolError(Cause.squash(cause))}`
     return Effect.zipRight(
@@ -42,7 +42,7 @@ const asSubagent = <A, E, R>(
     )
   }
   const own = Layer.catchAllCause(tool.role.provider, (cause) => Layer.effect(Provider, unavailable(cause)))
-  return Effect.provideService(Effect.provide(use(agent), own), Provider, parent.provider)
+  return Effect.provideService(Effect.provide(work, own), Provider, parent.provider)
 }
 
 /** Nothing has run yet, so a subagent that cannot start is only a call that failed. */

@@ -223,6 +223,18 @@ describe("in a team", () => {
     }).pipe(inMemory())
   )
 
+  it.effect("an answer to a subagent vouches for nothing where the root's request says so", () =>
+    Effect.gen(function* () {
+      const agent = clerk({ tools: [asTool(clerk({ tools: [Tool.askUser()] }, "payer"))] })
+      const { pendingId, resume } = paused(
+        yield* start(agent, [delegate("payer", "Pay"), question], { vouches: false })
+      )
+      yield* Harness.answer({ ...sam, ...key, pendingId, output: "SAID-1" })
+      yield* proposing([pay("SAID-1")])(Harness.resume(agent, resume))
+      expect(yield* verdictsIn(yield* childOf("r1"))).toEqual(["deny"])
+    }).pipe(inMemory())
+  )
+
   it.effect("an agent's instructions count once the run has been handed to it", () =>
     Effect.gen(function* () {
       const agent = clerk({ instructions: "RENT-1", handoffs: [clerk({ instructions: "TAX-1" }, "billing")] })

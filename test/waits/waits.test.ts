@@ -74,6 +74,31 @@ it.effect("a subagent's question is answered on its parent", () =>
   )
 )
 
+it.effect("a subagent's question, and the answer to it, pass its parent's guards", () =>
+  Effect.gen(function* () {
+    const guarded = (guards: object) =>
+      Agent.make("desk", { instructions: "", tools: [Agent.asTool(asker, { description: "" })], guards })
+    const muted = guarded({ output: [(text: string) => !text.includes("Which order")] })
+    expect(yield* Harness.run(muted, { ...request, runId: "r2" })).toMatchObject({
+      output: expect.stringContaining("stopped the output")
+    })
+    const wary = guarded({ input: [(text: string) => text !== "Red"] })
+    const pause = paused(yield* Harness.run(wary, request))
+    yield* reply(pause.pendingId, "Red")
+    expect(paused(yield* Harness.resume(wary, pause.resume)).pending).toMatchObject([
+      { reason: expect.stringContaining("stopped the answer") }
+    ])
+  }).pipe(
+    Effect.provide(
+      FakeProvider.layer([
+        ({ tools }) => ({ calls: [tools.includes("asker") ? delegate("ask", "asker") : whichOrder] }),
+        report
+      ])
+    ),
+    inMemory()
+  )
+)
+
 const makeStudio = (
   effect: "read" | "idempotent" | "write" = "write",
   then: (token: string, attempt: number) => Effect.Effect<unknown, unknown, Harness.Harness> = () => Effect.void

@@ -103,7 +103,7 @@ export const idleStreams = async (site: Site, megabytes: number, tenantCount: nu
     const open = () => server.send(tenant, `/runs/long/events?after=${head.sequence}`)
     responses.push(...(await Promise.all(ids(streams).map(open))))
   }
-  const [open, refused] = [tenantCount * Math.min(streams, 256), tenantCount * Math.max(streams - 256, 0)]
+  const [open, refused] = [tenantCount * Math.min(streams, 512), tenantCount * Math.max(streams - 512, 0)]
   deepEqual(tally(responses.map(({ status }) => status)), { 200: open, ...(refused > 0 && { 429: refused }) })
   await sleep(1_500)
   equal((await server.get("acme", "/runs/long")).status, "waiting_for_approval")

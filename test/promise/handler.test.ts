@@ -67,10 +67,13 @@ it("close ends an open event stream, and later requests get 503", async () => {
   expect((await handle(get("/v1/runs"))).status).toBe(503)
 })
 
-it.each([{ agents: [] }, { authenticate: undefined }, { maxBodyBytes: -1 }, { maxRunsPerTenant: 0 }])(
-  "refuses %j at once",
-  async (options) => {
-    const harness = await open({})
-    expect(() => harness.handler({ agents, authenticate, ...options } as never)).toThrow(InvalidDefinition)
-  }
-)
+it.each([
+  { agents: [] },
+  { authenticate: undefined },
+  { maxBodyBytes: -1 },
+  { maxRunsPerTenant: 0 },
+  { chatAgent: [] }
+])("refuses %j at once", async (options) => {
+  const harness = await open({})
+  expect(() => harness.handler({ agents, authenticate, ...options } as never)).toThrow(InvalidDefinition)
+})

@@ -4,6 +4,7 @@ import * as Either from "effect/Either"
 import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import { demandOnly } from "../../agent/definition.js"
 import { fromModule } from "../../app/App.js"
 import { Authenticator, AuthenticatorUnavailable, Unauthenticated } from "../../app/Authenticator.js"
 import { defining, demand } from "../../contract/checks.js"
@@ -27,6 +28,27 @@ const authenticatorOf = (authenticate: HandlerOptions["authenticate"]): Layer.La
       )
   })
 
+// A misspelt `chatAgents` would look as if it held.
+const optionNames = Object.keys({
+  agents: true,
+  authenticate: true,
+  basePath: true,
+  maxBodyBytes: true,
+  maxBodyValues: true,
+  maxRequestsPerMinute: true,
+  maxStreamsPerTenant: true,
+  maxStreamsPerActor: true,
+  heartbeat: true,
+  console: true,
+  allowedOrigins: true,
+  chatAgents: true,
+  maxRunsPerTenant: true,
+  maxQueuedPerTenant: true,
+  migrate: true,
+  sweepInterval: true,
+  drainTimeout: true
+} satisfies Record<keyof HandlerOptions, true>)
+
 /** Throws `InvalidDefinition` on an option that is not usable. */
 export const makeHandler = (
   bridge: Bridge<Services>,
@@ -35,6 +57,7 @@ export const makeHandler = (
 ): ((request: Request) => Promise<Response>) => {
   const { agents, authenticate, basePath = "" } = options
   const app = defining("handler", () => {
+    demandOnly(optionNames, options)
     demand(typeof authenticate === "function", "it needs authenticate, a function from a bearer token to its holder")
     settingsOf(options)
     const given = { agents, providers: { default: Layer.succeed(Provider.Provider, provider) } }

@@ -33,6 +33,14 @@ export interface Service {
   readonly authenticate: (
     token: Redacted.Redacted<string>
   ) => Effect.Effect<Principal, Unauthenticated | AuthenticatorUnavailable>
+  /**
+   * Asked in place of `authenticate`, even with no bearer token, and given the server's own request object. The limit on
+   * requests is then each actor's.
+   */
+  readonly authenticateRequest?: (
+    token: Redacted.Redacted<string> | undefined,
+    request: unknown
+  ) => Effect.Effect<Principal, Unauthenticated | AuthenticatorUnavailable>
 }
 
 export class Authenticator extends Context.Tag("effect-harness/Authenticator")<Authenticator, Service>() {}

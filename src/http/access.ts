@@ -21,17 +21,24 @@ export const layerAuthentication = (maxRequestsPerMinute: number): Layer.Layer<A
         // The token that HttpApi hands over is the header less seven characters, whatever its scheme.
         bearer: Effect.fnUntraced(function* () {
           yield* addUsualHeaders
-          const token = /^Bearer +(\S+)$/i.exec((yield* HttpServerRequest).headers.authorization ?? "")?.[1]
-          if (token === undefined) {
-            return yield* new Unauthenticated({ message: "Send an API key or a token as `Authorization: Bearer …`" })
-          }
-          const again = Effect.suspend(() => authenticator.authenticate(Redacted.make(token))).pipe(
+          const { headers, source } = yield* HttpServerRequest
+          const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1]
+          const secret = token === undefined ? undefined : Redacted.make(token)
+          const again = Effect.suspend(
+            () =>
+              authenticator.authenticateRequest?.(secret, source) ??
+              (secret
+                ? authenticator.authenticate(secret)
+                : new Unauthenticated({ message: "Send an API key or a token as `Authorization: Bearer …`" }))
+          ).pipe(
             Effect.flatMap((principal) => Effect.orDie(checkPrincipal(principal))),
             concealFaults
           )
           const principal = yield* again
           // Only good credentials are counted, so made-up ones cannot fill the memory.
-          yield* admit(token)
+          yield* admit(
+            token && !authenticator.authenticateRequest ? token : `${principal.tenantId}\n${principal.actorId}`
+          )
           return { principal, again }
         })
       }

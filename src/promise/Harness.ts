@@ -27,8 +27,11 @@ export type HarnessOptions = Shapes["HarnessOptions"] & {
 
 export type HandlerOptions = Shapes["HandlerOptions"] & {
   readonly agents: ReadonlyArray<Agent<unknown>>
-  /** Gives who holds a request's bearer token, or nothing for a 401. If it throws, the answer is 503. */
-  readonly authenticate: (token: string) => MaybePromise<Principal | null | undefined>
+  /**
+   * Gives who sent a request, or nothing for a 401. If it throws, the answer is 503. With no bearer token, `token` is "",
+   * and a function that takes only the token is not asked. It must not read the body.
+   */
+  readonly authenticate: (token: string, request: Request) => MaybePromise<Principal | null | undefined>
   /** What comes before `/v1` in the requests' URLs, such as `/api/agents`. */
   readonly basePath?: string | undefined
 }

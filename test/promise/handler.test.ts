@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks"
 import { execFile } from "node:child_process"
 import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
@@ -41,6 +42,64 @@ it("answers by the credential, and under its base path only", async () => {
   expect(await statusOf("/v1/me")).toBe(404)
   expect(await statusOf("/api/agents/")).toBe(200)
   expect((await handle(get("/api/agents"))).headers.get("location")).toBe("./agents/")
+})
+
+const byCookie = (_: string, { headers }: Request) => (headers.get("cookie") === "id=kim" ? kim : undefined)
+
+it("gives authenticate the request, under a base path too", async () => {
+  const handle = (await open({})).handler({ agents, authenticate: byCookie, basePath: "/api" })
+  const me = (cookie: string) => handle(new Request("http://localhost/api/v1/me", { headers: { cookie } }))
+  expect(await (await me("id=kim")).json()).toMatchObject({ actorId: "kim" })
+  expect((await me("id=nobody")).status).toBe(401)
+})
+
+it("does not ask a function of the token alone when there is none", async () => {
+  const handle = (await open({})).handler({ agents, authenticate: (token) => (token === "" ? kim : undefined) })
+  expect((await handle(new Request("http://localhost/v1/me"))).status).toBe(401)
+})
+
+it.each<[Record<string, string>, number]>([
+  [{}, 202],
+  [{ "sec-fetch-site": "same-origin", origin: "https://proxy.example" }, 202],
+  [{ origin: "http://localhost" }, 202],
+  [{ "sec-fetch-site": "cross-site", origin: "https://shop.example" }, 202],
+  [{ "sec-fetch-site": "cross-site", origin: "https://other.example" }, 401],
+  [{ "sec-fetch-site": "same-site", origin: "http://sub.localhost" }, 401],
+  [{ origin: "https://other.example" }, 401],
+  [{ origin: "null" }, 401]
+])("answers a start by cookie with %j as %i", async (from, status) => {
+  const handle = (await open({})).handler({
+    agents,
+    authenticate: (token, request) => byCookie(token, request) && { ...kim, permissions: ["start"] },
+    allowedOrigins: ["https://shop.example"]
+  })
+  const headers = { ...from, cookie: "id=kim", "content-type": "application/json" }
+  const body = JSON.stringify({ agent: "support", runId: "r1", task: "Hello" })
+  expect((await handle(new Request("http://localhost/v1/runs", { method: "POST", headers, body }))).status).toBe(status)
+})
+
+it("calls authenticate in each request's own async context, and limits each actor apart", async () => {
+  const user = new AsyncLocalStorage<string>()
+  const authenticate = () => ({ ...kim, actorId: user.getStore() ?? "nobody" })
+  const handle = (await open({})).handler({ agents, authenticate, maxRequestsPerMinute: 1 })
+  const me = (name: string) => user.run(name, handle, new Request("http://localhost/v1/me"))
+  const names = ["ann", "bob", "cyd"]
+  const seen = await Promise.all(names.map(async (name) => (await (await me(name)).json()).actorId))
+  expect(seen).toEqual(names)
+  expect((await me("ann")).status).toBe(429)
+})
+
+it("ends an event stream once its cookie has lapsed", async () => {
+  const harness = await open({ model })
+  await harness.run(agents[0], request)
+  let checks = 0
+  const handle = harness.handler({
+    agents,
+    authenticate: (token, request) => (++checks < 3 ? byCookie(token, request) : undefined),
+    heartbeat: 5
+  })
+  const stream = await handle(new Request("http://localhost/v1/runs/r1/events", { headers: { cookie: "id=kim" } }))
+  expect([await stream.text(), checks]).toEqual([expect.stringContaining("Unauthenticated"), 3])
 })
 
 it("can be mounted by a framework that takes the prefix off", async () => {

@@ -1,32 +1,19 @@
-import * as Cause from "effect/Cause"
+import { AsyncResource } from "node:async_hooks"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { identity } from "effect/Function"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import { demandOnly } from "../../agent/definition.js"
 import { fromModule } from "../../app/App.js"
-import { Authenticator, AuthenticatorUnavailable, Unauthenticated } from "../../app/Authenticator.js"
+import { Authenticator } from "../../app/Authenticator.js"
 import { defining, demand } from "../../contract/checks.js"
-import { logFailure } from "../../contract/logFailure.js"
 import { settingsOf } from "../../http/settings.js"
 import { App, Dispatcher, type Harness, Provider, type RunStore } from "../../index.js"
 import type { HandlerOptions } from "../Harness.js"
+import { authenticatorOf } from "./authenticator.js"
 import type { Bridge } from "./Bridge.js"
 
 export type Services = Harness.Harness | RunStore.RunStore | Provider.Provider
-
-const authenticatorOf = (authenticate: HandlerOptions["authenticate"]): Layer.Layer<Authenticator> =>
-  Layer.succeed(Authenticator, {
-    authenticate: (token) =>
-      Effect.tryPromise({ try: async () => authenticate(Redacted.value(token)), catch: identity }).pipe(
-        Effect.tapError((error) => logFailure("authenticate threw", Cause.fail(error))),
-        Effect.mapError(() => new AuthenticatorUnavailable({ message: "The credential could not be checked" })),
-        Effect.flatMap((principal) =>
-          principal ? Effect.succeed(principal) : new Unauthenticated({ message: "The credential is not valid" })
-        )
-      )
-  })
 
 // A misspelt `chatAgents` would look as if it held.
 const optionNames = Object.keys({
@@ -58,14 +45,14 @@ export const makeHandler = (
   const { agents, authenticate, basePath = "" } = options
   const app = defining("handler", () => {
     demandOnly(optionNames, options)
-    demand(typeof authenticate === "function", "it needs authenticate, a function from a bearer token to its holder")
-    settingsOf(options)
+    demand(typeof authenticate === "function", "it needs authenticate, a function that says who sent a request")
     const given = { agents, providers: { default: Layer.succeed(Provider.Provider, provider) } }
     return Either.getOrThrowWith(Effect.runSync(Effect.either(fromModule(given))), identity)
   })
+  const bound = new WeakMap<Request, HandlerOptions["authenticate"]>()
   const services = Layer.merge(
     Layer.provideMerge(Dispatcher.layer(options), App.layer(app)),
-    authenticatorOf(authenticate)
+    Layer.succeed(Authenticator, authenticatorOf(authenticate, bound, settingsOf(options).allowedOrigins))
   )
   // It starts now, so that runs which were answered meanwhile go on without waiting for a request.
   const starting = bridge.keep(
@@ -77,8 +64,11 @@ export const makeHandler = (
     })
   )
   starting.catch(() => {})
-  return async (request) =>
-    bridge.isClosed()
-      ? Response.json({ _tag: "ServiceUnavailable", message: "The server is shutting down" }, { status: 503 })
-      : (await starting)(request)
+  return async (request) => {
+    if (bridge.isClosed())
+      return Response.json({ _tag: "ServiceUnavailable", message: "The server is shutting down" }, { status: 503 })
+    // Fibers share their turns, so a framework's `cookies()` could otherwise read those of another request.
+    bound.set(request, AsyncResource.bind(authenticate))
+    return (await starting)(request)
+  }
 }

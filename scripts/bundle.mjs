@@ -4,9 +4,9 @@ import { isBuiltin } from "node:module"
 import { join, relative, resolve, sep } from "node:path"
 import { build } from "esbuild"
 
-// The used parts of these are copied in, so that they are not installed. They have peers that have peers, which pnpm
-// resolves to the application's Effect even where that is 4. @effect/platform stays outside: a host's HttpApi finds our
-// routes only if both use the same copy.
+// The used parts of these are copied in. They have peers that have peers, which pnpm resolves to the application's
+// Effect even where that is 4. They stay dependencies, for our declarations and for programs that import them as the
+// manual does. @effect/platform stays outside: a host's HttpApi finds our routes only if both use the same copy.
 const inlined = /^@effect\/(?:cluster|experimental|platform-node|platform-node-shared|rpc|sql|sql-pg|workflow)(?:\/|$)/
 
 const { name, exports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"))
@@ -76,10 +76,4 @@ for (const { path, text } of outputFiles) {
   if (!isOneBelowDist && /import\.meta\.url\)\.href|from "\.[^"]+\.cjs"/.test(text))
     throw new Error(`${path} would not find its files`)
   writeFileSync(path, text)
-}
-
-// Only whoever has installed such a package calls what takes its types, as with `PostgresStore.layerFromClient`.
-for (const file of compiled.filter((file) => file.endsWith(".d.ts"))) {
-  const excuse = (line, from) => (inlined.test(from) ? `// @ts-ignore\n${line}` : line)
-  writeFileSync(file, readFileSync(file, "utf8").replace(/^import .* from "(.+)";$/gm, excuse))
 }

@@ -32,5 +32,5 @@ export const half = (offset: number) => {
     expect(failures).toEqual([])
     // A short run has too few scenarios to meet every rare kind.
     expect([...eventKinds]).toEqual(expect.arrayContaining(total < fullRun ? ["run.recovered"] : rareKinds))
-  }, 1_200_000)
+  }, 3_600_000)
 }

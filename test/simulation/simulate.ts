@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises"
 import { Effect, Stream } from "effect"
 import { type AgentEvent, type Provider, Quota, RunStore } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
@@ -181,6 +182,8 @@ export const explore = async (options: {
     for (const { kind } of journal) eventKinds.add(kind)
     if (violations.length > 0) failures.push(`SCHEDULE='${JSON.stringify(schedule)}': ${violations.join("; ")}`)
     if (getsAll) queue.push(...faultySchedules(schedule.seed, boundaries))
+    // Lets the test runner's own messages through.
+    await setImmediate()
   }
   return { eventKinds, failures }
 }

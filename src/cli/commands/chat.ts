@@ -13,7 +13,7 @@ import { define, type Leaf } from "../parse/define.js"
 import { option, text } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
 import { budgetOf, budgetParams } from "../setup/budget.js"
-import { actor, actorOf, roles, storeParams, wait } from "../setup/settings.js"
+import { actor, actorOf, agentName, providerName, roles, storeParams, wait } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
 /** Lines that come closer together than this were pasted, and are one message. */
@@ -58,8 +58,8 @@ export const chat: Leaf = define(
     ...storeParams,
     actor,
     roles,
-    agent: option("agent", text("NAME"), "Which agent, if the app has several"),
-    provider: option("provider", text("NAME"), "Which provider [the app's first]"),
+    agent: agentName,
+    provider: providerName,
     session: option("session", text("ID"), "Go on with this conversation [a new one]"),
     ...budgetParams,
     wait

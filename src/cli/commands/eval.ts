@@ -24,7 +24,7 @@ import {
   whole
 } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
-import { app, json } from "../setup/settings.js"
+import { agentName, app, json } from "../setup/settings.js"
 
 const formats: Readonly<Record<string, Report.Format>> = {
   ".json": "json",
@@ -85,7 +85,7 @@ export const evaluate: Leaf = define(
   {
     paths: someArguments("cases", "Files or folders of cases, in YAML, JSON or JSON Lines"),
     app,
-    agent: option("agent", text("NAME"), "Which agent, if the app has several"),
+    agent: agentName,
     providers: repeated("provider", text("NAME"), "The others are compared with the first [the app's first]"),
     baseline: option("baseline", text("FILE"), "Compare with a saved JSON report instead"),
     ids: repeated("case", text("ID"), "Only this case"),

@@ -7,7 +7,7 @@ import { define, type Leaf } from "../parse/define.js"
 import { argument, flag, label, option, repeated, text } from "../parse/params.js"
 import { agentOf, catalogueOf, demandApp } from "../setup/app.js"
 import { budgetOf, budgetParams } from "../setup/budget.js"
-import { actor, actorOf, json, noInput, roles, storeParams, wait } from "../setup/settings.js"
+import { actor, actorOf, agentName, json, noInput, providerName, roles, storeParams, wait } from "../setup/settings.js"
 import { textOf } from "../setup/text.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
@@ -22,8 +22,8 @@ export const run: Leaf = define(
     ...storeParams,
     actor,
     roles,
-    agent: option("agent", text("NAME"), "Which agent, if the app has several"),
-    provider: option("provider", text("NAME"), "Which provider [the app's first]"),
+    agent: agentName,
+    provider: providerName,
     id: option("id", text("ID"), "The run's id. The same request again starts no second run [random]"),
     session: option("session", text("ID"), "Continue the conversation of this session's earlier runs"),
     sharedSession: flag("shared-session", "The session is the one that the tenant shares, and not the actor's own"),

@@ -7,6 +7,8 @@ import { argument, flag, option, type Param, repeated, text } from "../parse/par
 type Optional = Param<string | undefined>
 
 export const app: Optional = option("app", text("FILE"), 'The app module, or "demo" for SupportOps [HARNESS_APP]')
+export const agentName: Optional = option("agent", text("NAME"), "Which agent, if the app has several")
+export const providerName: Optional = option("provider", text("NAME"), "Which provider [the app's first]")
 export const db: Optional = option("db", text("FILE|URL"), "SQLite file or postgres:// URL [HARNESS_DB, or runs.db]")
 export const tenant: Optional = option("tenant", text("ID"), "The tenant [HARNESS_TENANT]")
 export const actor: Optional = option("actor", text("ID"), "Who is acting [HARNESS_ACTOR, or your login name]")

@@ -20,6 +20,7 @@ export default defineConfig({
   test: {
     // The default leaves one core idle, which on two cores doubles the time.
     maxWorkers: Math.min(availableParallelism(), 8),
+    setupFiles: ["test/support/yieldBetweenTests.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -8,7 +8,7 @@ import { Agent, App, Dispatcher, Harness, Tool } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { FakeProvider } from "effect-harness/testing"
 import { startPostgres } from "../test/support/postgres.js"
-import { summary } from "./measure.js"
+import { summary } from "./summary.js"
 
 const starts = 2_000
 const processes = 3

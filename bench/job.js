@@ -4,9 +4,11 @@ export const API_KEY = "dummy"
 export const INSTRUCTIONS = "Look things up until you can answer."
 export const TASK = "Find the order."
 export const DESCRIPTION = "Look up one record"
+export const HELPER = "helper"
 export const WORD = "word "
 
-export const defaultJob = { steps: 10, deltas: 20, tools: 1, turns: 1, runs: 1, concurrency: 1 }
+/** With `children`, a run has two steps: the first delegates the task to that many helpers at once. */
+export const defaultJob = { steps: 10, deltas: 20, tools: 1, turns: 1, children: 0, runs: 1, concurrency: 1 }
 
 export const toolNames = (job) => Array.from({ length: job.tools }, (_, n) => `lookup_${n}`)
 

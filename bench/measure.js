@@ -1,13 +1,9 @@
 import { execFileSync } from "node:child_process"
 import { readFileSync } from "node:fs"
+import { startDatabase } from "./postgres.js"
 import { cleanEnv, startWorker } from "./processes.js"
-import { contestants } from "./workloads.js"
-
-export const summary = (samples) => {
-  const sorted = samples.toSorted((a, b) => a - b)
-  const at = (fraction) => sorted[Math.round(fraction * (sorted.length - 1))]
-  return { median: at(0.5), low: at(0.25), high: at(0.75), rounds: sorted.length }
-}
+import { summary } from "./summary.js"
+import { contestants, DEFAULT } from "./workloads.js"
 
 let seed = 1
 const shuffled = (items) =>
@@ -19,10 +15,8 @@ const shuffled = (items) =>
     .sort(([a], [b]) => a - b)
     .map(([, item]) => item)
 
-const perUnit = ({ measure, job }, { cpuMicros, wallMicros }) => {
-  const steps = job.runs * job.turns * job.steps
-  return (measure === "wall" ? wallMicros : cpuMicros) / (measure === "delta" ? steps * job.deltas : steps)
-}
+const perUnit = ({ measure, job }, micros) =>
+  micros / (job.runs * job.turns * job.steps * (1 + job.children) * (measure === "delta" ? job.deltas : 1))
 
 /** The heap with every run waiting on the server, less the heap of the same process, warm and idle. */
 const heapPerRun = async (server, worker, { crowd }) => {
@@ -36,34 +30,58 @@ const heapPerRun = async (server, worker, { crowd }) => {
   return (live - idle) / crowd
 }
 
-/** A summary for each contestant. Only one of them runs at a time. */
-export const measure = async (server, workload, names, { rounds, warmUps, profileTo }) => {
+const summaries = (samples) => Object.fromEntries(Object.entries(samples).map(([name, all]) => [name, summary(all)]))
+const listsFor = (names) => Object.fromEntries(names.map((name) => [name, []]))
+
+const measureSizes = async (server, { entrants, measure, job }, start) => {
+  const samples = listsFor(entrants)
+  for (const name of entrants) {
+    const worker = await start(name)
+    const heap = measure === "heap" ? await heapPerRun(server, worker, job) : void (await worker.ask("round"))
+    const bytes = await worker.stop()
+    samples[name].push(heap ?? bytes)
+  }
+  return { results: summaries(samples) }
+}
+
+const measureTimes = async (workload, start, databases) => {
+  const { entrants, warmUps, rounds } = workload
+  const [samples, serverSamples] = [listsFor(entrants), listsFor(entrants)]
+  const workers = await Promise.all(entrants.map(async (name) => [name, await start(name)]))
+  for (let round = -warmUps; round < rounds; round++) {
+    for (const [name, worker] of shuffled(workers)) {
+      if (workload.once?.includes(name) && round !== 0) continue
+      const database = databases.get(name)
+      const before = database?.cpuMicros()
+      const { cpuMicros, wallMicros } = await worker.ask("round")
+      if (round < 0) continue
+      samples[name].push(perUnit(workload, workload.measure === "wall" ? wallMicros : cpuMicros))
+      if (database) serverSamples[name].push(perUnit(workload, database.cpuMicros() - before))
+    }
+  }
+  for (const [, worker] of workers) await worker.stop()
+  return { results: summaries(samples), serverResults: databases.size > 0 && summaries(serverSamples) }
+}
+
+/** A summary for each entrant. Only one of them runs at a time, and on PostgreSQL each has a server of its own. */
+export const measure = async (server, workload) => {
+  const databases = new Map()
   const start = (name) => {
-    const contestant = contestants[name]
-    const durable = contestant.durable || (workload.durable && contestant.module === "harness")
-    return startWorker(server, { ...contestant, durable }, workload.job, profileTo)
+    const { module, store = module === "harness" ? workload.store : undefined, ...rest } = contestants[name]
+    return startWorker(
+      server,
+      { module, store, url: databases.get(name)?.url, ...rest },
+      workload.job,
+      workload.profileTo
+    )
   }
-  const samples = Object.fromEntries(names.map((name) => [name, []]))
-  if (workload.measure === "heap" || workload.measure === "bytes") {
-    for (const name of names) {
-      const worker = await start(name)
-      const heap =
-        workload.measure === "heap" ? await heapPerRun(server, worker, workload.job) : void (await worker.ask("round"))
-      const bytes = await worker.stop()
-      samples[name].push(heap ?? bytes)
-    }
-  } else {
-    const workers = await Promise.all(names.map(async (name) => [name, await start(name)]))
-    for (let round = -warmUps; round < rounds; round++) {
-      for (const [name, worker] of shuffled(workers)) {
-        if (workload.once?.includes(name) && round !== 0) continue
-        const spent = await worker.ask("round")
-        if (round >= 0) samples[name].push(perUnit(workload, spent))
-      }
-    }
-    for (const [, worker] of workers) await worker.stop()
+  try {
+    if (workload.store === "postgres") for (const name of workload.entrants) databases.set(name, await startDatabase())
+    const isSize = workload.measure === "heap" || workload.measure === "bytes"
+    return await (isSize ? measureSizes(server, workload, start) : measureTimes(workload, start, databases))
+  } finally {
+    for (const database of databases.values()) await database.stop()
   }
-  return Object.fromEntries(names.map((name) => [name, summary(samples[name])]))
 }
 
 const effectModulesOf = (file, seen = new Set(), found = new Set()) => {
@@ -78,9 +96,9 @@ const effectModulesOf = (file, seen = new Set(), found = new Set()) => {
 /** CPU to import the root entry in a new process. The floor imports just the Effect modules that it uses. */
 export const measureImport = ({ rounds }) => {
   const root = new URL("../dist/index.js", import.meta.url)
-  const modules = { floor: effectModulesOf(root), "ours, SDK": [root.href] }
-  const samples = { floor: [], "ours, SDK": [] }
-  for (let round = 0; round < 3 * rounds; round++) {
+  const modules = { floor: effectModulesOf(root), [DEFAULT]: [root.href] }
+  const samples = listsFor(Object.keys(modules))
+  for (let round = 0; round < rounds; round++) {
     for (const [name, specifiers] of shuffled(Object.entries(modules))) {
       const imports = specifiers.map((specifier) => `import "${specifier}";`).join("")
       const program = `${imports} const { user, system } = process.cpuUsage(); console.log(user + system)`
@@ -88,5 +106,5 @@ export const measureImport = ({ rounds }) => {
       samples[name].push(Number(execFileSync(process.execPath, ["--input-type=module", "-e", program], options)))
     }
   }
-  return { floor: summary(samples.floor), "ours, SDK": summary(samples["ours, SDK"]) }
+  return { results: summaries(samples) }
 }

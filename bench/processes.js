@@ -35,11 +35,12 @@ export const startServer = async () => {
 let files = 0
 
 /** `profileTo` names a folder for a CPU profile. */
-export const startWorker = async (server, { module, transport, durable, dist }, job, profileTo) => {
-  const filename = durable ? join(home, `${files++}.db`) : undefined
+export const startWorker = async (server, { module, ownClient, dist, store, url }, job, profileTo) => {
+  const filename = store === "sqlite" ? join(home, `${files++}.db`) : undefined
   const setup = {
     module,
-    transport,
+    ownClient,
+    url,
     dist,
     filename,
     job,

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs"
 import { cpus } from "node:os"
 import { chartOf } from "./chart.js"
-import { contestants, scaling } from "./workloads.js"
+import { contestants, DEFAULT, SDK, scaling } from "./workloads.js"
 
 const docs = new URL("../docs/", import.meta.url)
 const digits = (value) => Number(value.toPrecision(3)).toLocaleString("en")
@@ -15,21 +15,25 @@ const amount = (measure, value) => {
 /** Half the distance between the quartiles, as a share of the median. */
 const spread = ({ median, low, high, rounds }) => (rounds > 1 ? ` ±${Math.round((50 * (high - low)) / median)}%` : "")
 
-const cell = ({ measure, results }, name) => {
+const cell = ({ measure, results, base }, name) => {
   const result = results[name]
   if (result === undefined) return "–"
   const figure =
-    name === "floor" || !results.floor
-      ? amount(measure, result.median)
-      : (result.median / results.floor.median).toFixed(2)
+    name === base || !results[base] ? amount(measure, result.median) : (result.median / results[base].median).toFixed(2)
   return figure + spread(result)
 }
 
-export const lineFor = (row) =>
+const targetCell = ({ measure, targets }) => {
+  if (targets === undefined) return "–"
+  const distinct = [...new Set([targets[SDK], targets[DEFAULT]])]
+  return distinct.map((target) => (measure === "bytes" ? amount(measure, target) : target)).join(", ")
+}
+
+export const lineFor = (title, row) =>
   [
-    row.title,
+    title,
     ...Object.entries(row.results).map(
-      ([name, { median }]) => `  ${name.padEnd(16)} ${amount(row.measure, median).padEnd(10)} ${cell(row, name)}`
+      ([name, { median }]) => `  ${name.padEnd(18)} ${amount(row.measure, median).padEnd(10)} ${cell(row, name)}`
     )
   ].join("\n")
 
@@ -52,15 +56,16 @@ const setting = () => {
 export const writeDocs = (rows) => {
   const names = Object.keys(contestants)
   const ours = names.filter((name) => !contestants[name].peer)
-  const main = rows.filter(({ id }) => !(id in scaling))
+  const main = rows.filter(({ title }) => title !== undefined)
+  const rowOf = (id) => rows.find((row) => row.id === id)
   const blocks = {
     results: table(
-      ["workload", ...names, "target"],
-      main.map((row) => [row.title, ...names.map((name) => cell(row, name)), row.target ?? "–"])
+      ["workload", ...names, "target: SDK, layerConfig"],
+      main.map((row) => [row.title, ...names.map((name) => cell(row, name)), targetCell(row)])
     ),
     scaling: table(
       ["size", ...ours],
-      rows.filter(({ id }) => id in scaling).map((row) => [row.title, ...ours.map((name) => cell(row, name))])
+      Object.entries(scaling).map(([id, size]) => [size, ...ours.map((name) => cell(rowOf(id), name))])
     ),
     setting: setting()
   }
@@ -72,6 +77,6 @@ export const writeDocs = (rows) => {
   writeFileSync(page, filled)
   writeFileSync(
     new URL("images/performance.svg", docs),
-    chartOf(main.filter(({ target, id }) => target && id !== "import"))
+    chartOf(main.filter(({ targets, measure }) => targets && measure !== "import" && measure !== "bytes"))
   )
 }

@@ -1,9 +1,10 @@
 // A Chat Completions server with no latency. The job is in the base URL: /<job as base64url JSON>/v1.
 import { createServer } from "node:http"
 import { setTimeout as sleep } from "node:timers/promises"
-import { MODEL, WORD } from "./job.js"
+import { HELPER, MODEL, TASK, WORD } from "./job.js"
 
 let responses = 0
+let calls = 0
 
 /** The events of one response, which has an id of its own. */
 const wire = () => {
@@ -14,11 +15,16 @@ const wire = () => {
   return { choice, closing: (reason) => `${choice({}, reason)}${event({ choices: [], usage })}data: [DONE]\n\n` }
 }
 
-const callPieces = (step) => [
-  { id: `call_${responses}`, type: "function", function: { name: "lookup_0", arguments: "" } },
-  { function: { arguments: '{"id":' } },
-  { function: { arguments: `${step}}` } }
+const callPieces = (index, name, field, value) => [
+  { index, id: `call_${calls++}`, type: "function", function: { name, arguments: "" } },
+  { index, function: { arguments: `{"${field}":` } },
+  { index, function: { arguments: `${JSON.stringify(value)}}` } }
 ]
+
+const callsOf = (job, body, step) =>
+  job.children > 0 && body.includes(`"name":"${HELPER}"`)
+    ? Array.from({ length: job.children }).flatMap((_, index) => callPieces(index, HELPER, "task", TASK))
+    : callPieces(0, "lookup_0", "id", step)
 
 const count = (body, text, from = 0) => {
   let found = 0
@@ -40,11 +46,11 @@ process.on("disconnect", () => process.exit())
 const answer = async (job, body, response) => {
   // Only the results since the last task count, so that a session's next turn starts from step 0.
   const step = count(body, '"role":"tool"', body.lastIndexOf('"role":"user"'))
-  const isLast = step === job.steps - 1
+  const isLast = step >= job.steps - 1
   if (isLast && job.crowd) await hold(job.crowd)
   response.writeHead(200, { "content-type": "text/event-stream" })
   const { choice, closing } = wire()
-  const pieces = callPieces(step)
+  const pieces = callsOf(job, body, step)
   const word = choice({ content: WORD })
   response.write(choice({ role: "assistant", content: "" }))
   for (let n = 0; n < job.deltas; n++) {
@@ -53,7 +59,7 @@ const answer = async (job, body, response) => {
   }
   // The last word tells the contestant how much history arrived.
   if (isLast) response.write(choice({ content: `turn ${count(body, '"role":"user"')}` }))
-  else for (const piece of pieces) response.write(choice({ tool_calls: [{ index: 0, ...piece }] }))
+  else for (const piece of pieces) response.write(choice({ tool_calls: [piece] }))
   response.end(closing(isLast ? "stop" : "tool_calls"))
 }
 

@@ -31,7 +31,8 @@ const round = async () => {
     while (started++ < job.runs) await conversation(converse)
   }
   await Promise.all(Array.from({ length: job.concurrency }, lane))
-  if (lookups !== job.runs * job.turns * (job.steps - 1)) throw new Error(`${module} made ${lookups} tool calls`)
+  const expected = job.runs * job.turns * (job.steps - 1) * Math.max(1, job.children)
+  if (lookups !== expected) throw new Error(`${module} made ${lookups} tool calls`)
 }
 
 const commands = {

@@ -1,21 +1,20 @@
 import OpenAI from "openai"
-import { API_KEY, DESCRIPTION, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
+import { API_KEY, DESCRIPTION, HELPER, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
 
 /** The loop that one would write over the bare SDK: nothing is checked, limited or stored. */
-export const prepare = ({ job, baseURL, lookup }) => {
+export const prepare = ({ job, baseURL, lookup, asStep = (_name, work) => work() }) => {
   const client = new OpenAI({ baseURL, apiKey: API_KEY, maxRetries: 0 })
-  const parameters = {
-    type: "object",
-    properties: { id: { type: "integer" } },
-    required: ["id"],
-    additionalProperties: false
+  const toolOf = (name, field, type) => {
+    const parameters = {
+      type: "object",
+      properties: { [field]: { type } },
+      required: [field],
+      additionalProperties: false
+    }
+    return { type: "function", function: { name, description: DESCRIPTION, parameters } }
   }
-  const tools = toolNames(job).map((name) => ({
-    type: "function",
-    function: { name, description: DESCRIPTION, parameters }
-  }))
 
-  const step = async (messages, onText) => {
+  const step = async (messages, tools, onText) => {
     const stream = await client.chat.completions.create({
       model: MODEL,
       messages,
@@ -39,22 +38,26 @@ export const prepare = ({ job, baseURL, lookup }) => {
     return message
   }
 
-  return () => {
+  const conversation = (tools, call) => {
     const messages = [{ role: "system", content: INSTRUCTIONS }]
+    const answer = async ({ id, function: { arguments: input } }) => ({
+      role: "tool",
+      tool_call_id: id,
+      content: await asStep("tool", () => call(JSON.parse(input)))
+    })
     return async (onText) => {
       messages.push({ role: "user", content: TASK })
       while (true) {
-        const message = await step(messages, onText)
+        const message = await asStep("model", () => step(messages, tools, onText))
         messages.push(message)
-        if (message.tool_calls === undefined) return
-        for (const call of message.tool_calls) {
-          messages.push({
-            role: "tool",
-            tool_call_id: call.id,
-            content: await lookup(JSON.parse(call.function.arguments))
-          })
-        }
+        if (message.tool_calls === undefined) return message.content
+        messages.push(...(await Promise.all(message.tool_calls.map(answer))))
       }
     }
   }
+
+  const lookups = toolNames(job).map((name) => toolOf(name, "id", "integer"))
+  const looking = () => conversation(lookups, lookup)
+  const delegating = () => conversation([toolOf(HELPER, "task", "string")], () => looking()(() => {}))
+  return job.children > 0 ? delegating : looking
 }

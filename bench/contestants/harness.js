@@ -5,39 +5,37 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { API_KEY, DESCRIPTION, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
+import { API_KEY, DESCRIPTION, HELPER, INSTRUCTIONS, MODEL, TASK, toolNames } from "../job.js"
 
-const adapterOver = {
-  sdk: async (baseURL, load) => {
-    const [{ OpenAI }, { OpenAiProvider }] = await Promise.all([import("openai"), load("integrations/openai/index.js")])
-    return OpenAiProvider.adapter(new OpenAI({ baseURL, apiKey: API_KEY }))
-  },
-  http: async (baseURL, load) => {
-    const Adapters = await load("model/adapters.js")
-    return Adapters.chatCompletionsAdapter(
-      Adapters.httpSend({
-        url: `${baseURL}/chat/completions`,
-        headers: { authorization: Redacted.make(`Bearer ${API_KEY}`) },
-        fields: { stream: true, stream_options: { include_usage: true } }
-      })
-    )
-  }
+const model = { id: MODEL }
+
+const providerOf = async (load, { baseURL, ownClient }) => {
+  const { OpenAiProvider } = await load("integrations/openai/index.js")
+  if (!ownClient) return OpenAiProvider.layerConfig({ model, apiKey: Redacted.make(API_KEY), baseUrl: baseURL })
+  const [{ OpenAI }, { Provider }] = await Promise.all([import("openai"), load("index.js")])
+  return Provider.layerModel(OpenAiProvider.adapter(new OpenAI({ baseURL, apiKey: API_KEY })), { model })
+}
+
+const storeOf = async (load, { filename, url }) => {
+  if (filename) return (await load("sqlite.js")).SqliteStore.layer({ filename })
+  if (url) return (await load("postgres.js")).PostgresStore.layer({ url })
+  return (await load("index.js")).RunStore.layerMemory
 }
 
 /** Everything is on: validation, a rule on each write, every budget, a keyed hash chain, spans and metrics. */
-export const prepare = async ({
-  job,
-  baseURL,
-  lookup,
-  transport,
-  filename,
-  dist = new URL("../../dist/", import.meta.url)
-}) => {
+export const prepare = async ({ job, lookup, dist = new URL("../../dist/", import.meta.url), ...setup }) => {
   const load = (file) => import(new URL(file, dist))
-  const { Agent, Harness, Policy, Provider, RunStore, Tool } = await load("index.js")
-  const { SqliteStore } = await load("sqlite.js")
+  const { Agent, Harness, Policy, Tool } = await load("index.js")
+  const steps = job.steps * (1 + job.children)
+  const budget = {
+    maxSteps: steps,
+    maxToolCalls: steps,
+    maxTotalTokens: 10_000_000,
+    maxCostUsd: 100,
+    maxDuration: "1 hour"
+  }
   const names = toolNames(job)
-  const agent = Agent.make("bench", {
+  const looking = Agent.make(HELPER, {
     instructions: INSTRUCTIONS,
     tools: names.map((name) =>
       Tool.make(name, {
@@ -51,26 +49,21 @@ export const prepare = async ({
     policy: Object.fromEntries(
       names.map((name) => [name, ({ input }) => (input.id < 0 ? Policy.ask("odd") : Policy.allow)])
     ),
-    budget: {
-      maxSteps: job.steps,
-      maxToolCalls: job.steps,
-      maxTotalTokens: 10_000_000,
-      maxCostUsd: 100,
-      maxDuration: "1 hour"
-    }
+    budget
   })
+  const agent =
+    job.children > 0
+      ? Agent.make("lead", {
+          instructions: INSTRUCTIONS,
+          tools: [Agent.asTool(looking, { description: DESCRIPTION })],
+          budget
+        })
+      : looking
+  const keys = [{ id: "bench", secret: Redacted.make("a key for the benchmark") }]
   const runtime = ManagedRuntime.make(
-    Harness.layerWith({ keys: [{ id: "bench", secret: Redacted.make("a key for the benchmark") }] }).pipe(
-      Layer.provide(filename ? SqliteStore.layer({ filename }) : RunStore.layerMemory),
-      Layer.merge(
-        transport === "default"
-          ? (await load("integrations/openai/index.js")).OpenAiProvider.layerConfig({
-              model: { id: MODEL },
-              apiKey: Redacted.make(API_KEY),
-              baseUrl: baseURL
-            })
-          : Provider.layerModel(await adapterOver[transport](baseURL, load), { model: { id: MODEL } })
-      )
+    Harness.layerWith({ keys, limits: { maxChildren: Math.max(1, job.children) } }).pipe(
+      Layer.provide(await storeOf(load, setup)),
+      Layer.merge(await providerOf(load, setup))
     )
   )
   const converse = () => {

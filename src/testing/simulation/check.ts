@@ -41,7 +41,7 @@ export interface Report {
 }
 
 const ownOptions = ["property", "provide", "runs", "seed", "plans"]
-const runOptions = ["limits", "quotas", "deployments", "wrapProvider", "patience"]
+const runOptions = ["limits", "quotas", "redact", "deployments", "wrapProvider", "patience"]
 
 /** The smallest failure that FastCheck finds. Any other error ends the search at once. */
 const search = <E, R>(

@@ -23,6 +23,7 @@ import { checkedModelCosts } from "../../quotas/modelCosts.js"
 import type { ModelCost } from "../../quotas/Quota.js"
 import { layerMemory } from "../../store/memory.js"
 import { RunStore, type Service as Store } from "../../store/RunStore.js"
+import type { Redactor } from "../../trust/redaction.js"
 import { around } from "./engine/around.js"
 import { MODEL } from "./engine/model.js"
 import { operate } from "./engine/operate.js"
@@ -38,6 +39,7 @@ export interface RunOptions<R = never> {
   readonly limits?: Limits | undefined
   /** Caps on model cost, as for `Harness.layerWith`. The model costs $1 for a million tokens. */
   readonly quotas?: ReadonlyArray<ModelCost> | undefined
+  readonly redact?: ReadonlyArray<Redactor> | undefined
   /** Later versions of the agent. Each round takes the next, and the last one stays. */
   readonly deployments?: ReadonlyArray<Agent<unknown, R>> | undefined
   /** A new one in memory by default. Runs that share one can share a session. */
@@ -84,7 +86,7 @@ const patientWith = (store: Store, time: Time): Store => ({
 })
 
 const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan: Plan, options: RunOptions<R>) {
-  const { patience = 2_000, deployments = [], wrapProvider = (provider: Provider) => provider } = options
+  const { patience = 2_000, redact = [], deployments = [], wrapProvider = (provider: Provider) => provider } = options
   const time = new Time(yield* startTime, Duration.toMillis(patience), plan.seed ? seeded(plan.seed) : undefined)
   const store = options.store ? patientWith(options.store, time) : yield* Effect.provide(RunStore, layerMemory)
   const [limits, quotas] = defining(
@@ -97,7 +99,7 @@ const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan
     request: { ...defaultRequest, ...Object.fromEntries(given) },
     // The caller's context has what they need, as the type of `run` demands.
     agents: [agent as Subject, ...(deployments as ReadonlyArray<Subject>)],
-    env: { limits, chain: new Chain({}), prices, store, quotas, redact: [] },
+    env: { limits, chain: new Chain({}), prices, store, quotas, redact },
     time,
     wrapProvider
   }

@@ -28,12 +28,14 @@ export interface Vote {
 /** An answer to a question, or a callback. */
 export interface Reply {
   readonly callId: string
+  /** As redacted. */
   readonly output: Json
   isAcknowledged: boolean
 }
 
 export interface Sent {
   readonly messageId: string
+  /** As redacted. */
   readonly text: string
   isAcknowledged: boolean
   /** Whether a model was given it. */

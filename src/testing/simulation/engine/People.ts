@@ -3,6 +3,7 @@ import type * as Runtime from "effect/Runtime"
 import { canonicalJson, isJsonObject, type Json } from "../../../contract/Json.js"
 import type { Pending, PendingApproval, UncertainEffect } from "../../../contract/RunOutcome.js"
 import type { Service as Harness } from "../../../harness/Service.js"
+import { redactJson, redactText } from "../../../trust/redaction.js"
 import { type AnswerOf, Answers } from "./Answers.js"
 import { Fleet } from "./Fleet.js"
 import type { Link, Reply, Sent, Vote } from "./Link.js"
@@ -50,7 +51,8 @@ export class People implements Bystanders {
     const { link, setting } = this.world
     const number = [...link.earlier, link].flatMap(({ messages }) => messages).length + 1
     const said = { messageId: `m${number}`, text: given ?? `Message ${number}.` }
-    const message: Sent = { ...said, isAcknowledged: false, wasShown: false }
+    const text = redactText(setting.env.redact, said.text)
+    const message: Sent = { ...said, text, isAcknowledged: false, wasShown: false }
     link.messages.push(message)
     const send = this.#send(
       (harness) => harness.send({ ...link.key, ...said, actorId: setting.request.actorId }),
@@ -224,7 +226,7 @@ export class People implements Bystanders {
       .slice(0, refusals.at(-1)?.sequence ?? 0)
       .flatMap(({ kind, data }) => (kind === "wait.answered" && data.pendingId === entry.id ? [data.output] : []))
       .map(canonicalJson)
-    const isNew = (answer: Json): boolean => !refused.includes(canonicalJson(answer))
+    const isNew = (answer: Json): boolean => !refused.includes(canonicalJson(this.#recorded(answer)))
     const { output: given = own, reply, after } = planned ?? {}
     const output = [given, own].find(isNew)
     if (output === undefined) return this.#giveUp(`what ${entry.tool} takes for an answer`, label)
@@ -233,9 +235,13 @@ export class People implements Bystanders {
     return Effect.zipRight(this.#until(entry, after), Effect.all(replies, { concurrency: 2, discard: true }))
   }
 
+  #recorded(output: Json): Json {
+    return redactJson(this.world.setting.env.redact, output)
+  }
+
   #reply(link: Link, { kind, id, callId }: Pick<Wait, "kind" | "id" | "callId">, output: Json): Effect.Effect<void> {
     const { jobs, setting } = this.world
-    const reply: Reply = { callId, output, isAcknowledged: false }
+    const reply: Reply = { callId, output: this.#recorded(output), isAcknowledged: false }
     link.replies.push(reply)
     const request =
       kind === "question"

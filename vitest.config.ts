@@ -13,7 +13,7 @@ const alias = Object.entries(paths).map(([name, [file]]) => ({
 }))
 
 // Each of these needs data, a server or an install that `npm test` must do without.
-const slowSuites = ["corpus", "chaos", "postgres", "processes", "llama", "runtimes", "browser", "cluster", "package"]
+const slowSuites = ["corpus", "postgres", "processes", "llama", "runtimes", "browser", "cluster", "package"]
 
 export default defineConfig({
   resolve: { alias },

@@ -1,25 +1,37 @@
 import { Context, Effect, Layer, Schema } from "effect"
 import { Agent, Policy, Quota, Tool } from "effect-harness"
-import { type Call, ESCALATION, EXPIRY, FORBIDDEN, type Rules, type Scenario, verdictOf } from "./scenario.js"
+import {
+  ACCOUNTS,
+  CARD,
+  type Call,
+  ESCALATION,
+  EXPIRY,
+  FORBIDDEN,
+  isRead,
+  PADDING,
+  type Rules,
+  type Scenario,
+  verdictOf
+} from "./scenario.js"
 
 /** What the tools really did. The simulation sees only whether they returned. */
 export class Books {
   readonly starts: Array<{ readonly call: Call; readonly cents: number; readonly rules: Rules; readonly key: string }> =
     []
   readonly effects = new Set<string>()
-  constructor(readonly calls: ReadonlyArray<Call>) {}
+  constructor(readonly scenario: Scenario) {}
 }
 
 class Deployment extends Context.Tag("Deployment")<Deployment, { readonly rules: Rules; readonly books: Books }>() {}
 
-const Input = Schema.Struct({ tag: Schema.String, cents: Schema.Int })
+const Input = Schema.Struct({ tag: Schema.String, cents: Schema.Int, account: Schema.String })
 const classes = { lookup: "read", note: "idempotent", refund: "write", reconciled_refund: "write" } as const
 const names = Object.keys(classes) as Array<keyof typeof classes>
 
 const run = ({ tag, cents }: typeof Input.Type, { idempotencyKey: key }: Tool.Context) =>
   Effect.gen(function* () {
     const { rules, books } = yield* Deployment
-    const call = books.calls.find((planned) => planned.tag === tag) as Call
+    const call = books.scenario.calls.find((planned) => planned.tag === tag) as Call
     const ending = books.starts.some((start) => start.call === call) ? "ok" : call.ending
     books.starts.push({ call, cents, rules, key })
     if (ending === "rejects") return yield* new Tool.Rejected("no")
@@ -27,7 +39,9 @@ const run = ({ tag, cents }: typeof Input.Type, { idempotencyKey: key }: Tool.Co
     books.effects.add(tag)
     if (ending === "slow") yield* Effect.sleep(2_000)
     if (ending === "hangs") return yield* Effect.never
-    return ending === "fails_after" ? yield* Effect.fail("502") : tag
+    const account = call.tool === "lookup" ? ACCOUNTS.found : ACCOUNTS.strange
+    if (ending === "fails_after") return yield* Effect.fail(`502 for ${CARD}`)
+    return `${tag} ${account} ${CARD}${books.scenario.context ? PADDING : ""}`
   })
 
 const reconcile = ({ tag }: typeof Input.Type) =>
@@ -41,6 +55,7 @@ const toolsAt = (version: number) =>
       effect: classes[name],
       timeout: 8_000,
       run,
+      vouches: name === "lookup",
       reconcile: name === "reconciled_refund" ? reconcile : undefined
     })
   )
@@ -69,11 +84,14 @@ const waitsAt = (version: number) => {
 
 const versions = new Map([1, 2].map((version) => [version, { tools: toolsAt(version), waits: waitsAt(version) }]))
 
+const trusted = Policy.trusted(["account"])
+
 const ruleFor =
-  (rules: Rules, tool: Call["tool"]): Policy.Rule<unknown> =>
-  ({ input }) => {
-    const { cents } = input as typeof Input.Type
+  (rules: Rules, tool: Call["tool"], isWary: boolean): Policy.Rule<unknown> =>
+  (call) => {
+    const { cents } = call.input as typeof Input.Type
     const verdict = verdictOf(rules, { tool, cents })
+    if (verdict === "allow" && isWary && !isRead(tool)) return trusted(call)
     if (verdict !== "ask") return verdict === "allow" ? Policy.allow : Policy.deny("too large")
     return Policy.ask({
       reason: "large",
@@ -93,7 +111,8 @@ const quotaFor = ({ max, asks }: NonNullable<Rules["quota"]>): Quota.Rule<unknow
 
 const isClean = (text: string): boolean => !text.includes(FORBIDDEN)
 
-export const agentFor = (rules: Rules, { budget, isTeam, context }: Scenario, books: Books): Agent.Agent => {
+export const agentFor = (rules: Rules, books: Books): Agent.Agent => {
+  const { budget, isTeam, isWary, context } = books.scenario
   const { tools = [], waits = [] } = versions.get(rules.toolVersion) ?? {}
   const gated = isTeam ? ([...names, "render", "poll"] as const) : names
   const quota = rules.quota && quotaFor(rules.quota)
@@ -102,9 +121,9 @@ export const agentFor = (rules: Rules, { budget, isTeam, context }: Scenario, bo
     return Agent.make(name, {
       instructions: "",
       tools: [...own, ...(subagent ? [Agent.asTool(subagent, { description: "Helps" })] : [])],
-      policy: Object.fromEntries(gated.map((tool) => [tool, ruleFor(rules, tool)])),
+      policy: Object.fromEntries(gated.map((tool) => [tool, ruleFor(rules, tool, isWary)])),
       quotas: Object.fromEntries(quota ? gated.map((tool) => [tool, quota]) : []),
-      nativePolicy: { hosted_refund: ruleFor(rules, "hosted_refund") },
+      nativePolicy: { hosted_refund: ruleFor(rules, "hosted_refund", isWary) },
       guards: isTeam ? { input: [isClean], output: [isClean] } : undefined,
       budget: name === "sim" ? budget : undefined,
       handoffs,

@@ -5,6 +5,11 @@ import type { Dice } from "../../src/testing/simulation/random.js"
 export const EXPIRY = 90_000
 export const ESCALATION = 60_000
 export const FORBIDDEN = "forbidden"
+export const CARD = "4242 4242 4242 4242"
+/** The request's constraints name the first, a lookup vouches for the second, and other tools only mention the third. */
+export const ACCOUNTS = { given: "ACC-GIVEN", found: "ACC-FOUND", strange: "ACC-STRANGE" }
+/** Too long for a small context to hold twice. */
+export const PADDING = " and so on".repeat(150)
 const OUTAGE = 600_000
 
 export interface Call {
@@ -12,6 +17,7 @@ export interface Call {
   readonly tag: string
   readonly tool: "lookup" | "note" | "refund" | "reconciled_refund" | "hosted_refund" | "render" | "poll"
   readonly cents: number
+  readonly account: string
   /** How the first attempt ends. */
   readonly ending: "ok" | "slow" | "rejects" | "fails_before" | "fails_after" | "hangs"
 }
@@ -41,12 +47,15 @@ export interface Scenario {
   /** Small enough that turns are summarised. */
   readonly context: { readonly maxTokens: number } | undefined
   readonly modelQuotaUsd: number | undefined
+  /** Whether card numbers are redacted, and a write asks unless its account is trusted. */
+  readonly isWary: boolean
 }
 
 const times = <A>(count: number, make: (index: number) => A) => Array.from({ length: count }, (_, index) => make(index))
 
-const drawCall = ({ pick, chance }: Dice, tag: string, isTeam: boolean): Call => ({
-  tag,
+const drawCall = ({ pick, chance }: Dice, index: number, isTeam: boolean): Call => ({
+  tag: `t${index}`,
+  account: Object.values(ACCOUNTS)[index % 3] as string,
   tool:
     isTeam && chance(0.25)
       ? pick(["render", "render", "poll"])
@@ -90,7 +99,7 @@ const drawAnswers = (dice: Dice, place: Place): Array<Simulation.Answer> => {
     ...times(2, (n) => ({
       ...place,
       reply: pick(["once", "twice", "early"]),
-      output: pick([`answer ${n}`, `answer ${n}`, 404, FORBIDDEN]),
+      output: pick([`answer ${n}`, `answer ${n}: ${CARD}`, 404, FORBIDDEN]),
       second: pick([undefined, "another answer"]),
       after: late()
     }))
@@ -117,13 +126,13 @@ const drawCancellation = ({ pick, below }: Dice, isTeam: boolean): Simulation.Fa
 const drawRetry = ({ pick }: Dice): Simulation.Retry =>
   pick([{}, { processes: 2 }, { processes: 3, after: OUTAGE }, { budget: { maxSteps: 1 } }])
 
-const drawMessage = ({ pick, below, chance }: Dice): Simulation.Fault => ({
+const drawMessage = ({ pick, below }: Dice): Simulation.Fault => ({
   ...pick([
     { message: pick(["before_append", "after_append"]), nth: 1 + below(12) },
     { message: pick(["model_call", "before_effect", "after_effect"]), nth: 1 + below(3) },
     { message: "before_append", event: "run.completed" }
   ]),
-  text: chance(0.2) ? FORBIDDEN : undefined
+  text: pick([FORBIDDEN, CARD, undefined, undefined, undefined])
 })
 
 const subagents = ["helper", "clerk"]
@@ -145,9 +154,10 @@ const drawScript = (
       return { name: subagent, input: { task: "Help" }, script: drawScript(dice, drawn, [...under, count]) }
     if (isTeam && chance(0.15)) return { name: "ask_user", input: { question: "Which?" } }
     if (isTeam && under.length === 0 && chance(0.25)) return { name: pick(["transfer_to_other", "transfer_to_sim"]) }
-    const call = drawCall(dice, `t${calls.length}`, isTeam)
+    const call = drawCall(dice, calls.length, isTeam)
     calls.push(call)
-    return { name: call.tool, input: { tag: call.tag, cents: call.cents }, hosted: call.tool === "hosted_refund" }
+    const { tool, tag, cents, account } = call
+    return { name: tool, input: { tag, cents, account }, hosted: tool === "hosted_refund" }
   }
   const turns = times(1 + below(under.length > 0 ? 1.3 : isTeam ? 2 : 3), () =>
     // Every call has the same id, as some real models give them.
@@ -166,6 +176,7 @@ export const drawScenario = (dice: Dice): Scenario => {
   const drawn = { isTeam: chance(0.35), calls: [], answers: [] }
   const script = drawScript(dice, drawn, [])
   const { isTeam, calls, answers } = drawn
+  const context = chance(0.15) ? { maxTokens: isTeam ? 1_100 : 750 } : undefined
   return {
     calls,
     isTeam,
@@ -180,9 +191,9 @@ export const drawScenario = (dice: Dice): Scenario => {
         ]),
     rules: [drawRules(dice), ...times(below(3), () => drawRules(dice))],
     rawStream: chance(0.25),
-    context: !isTeam && chance(0.15) ? { maxTokens: 600 } : undefined,
+    context,
     plan: {
-      script,
+      script: context ? script.map((turn) => ({ ...turn, text: turn.text ?? PADDING })) : script,
       answers,
       faults: [
         ...(chance(0.2) ? [drawCancellation(dice, isTeam)] : []),
@@ -203,7 +214,8 @@ export const drawScenario = (dice: Dice): Scenario => {
         : undefined,
       watch: pick([undefined, undefined, "late", "silent"]),
       seed: 1 + below(1_000_000)
-    }
+    },
+    isWary: chance(0.25)
   }
 }
 

@@ -1,10 +1,10 @@
 import { setImmediate } from "node:timers/promises"
 import { Effect, Stream } from "effect"
-import { type AgentEvent, type Provider, Quota, RunStore } from "effect-harness"
+import { type AgentEvent, type Provider, Quota, Redact, RunStore } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import { seeded } from "../../src/testing/simulation/random.js"
 import { agentFor, Books } from "./agent.js"
-import { drawScenario, FORBIDDEN, isRead, type Scenario, verdictOf } from "./scenario.js"
+import { ACCOUNTS, CARD, type Call, drawScenario, FORBIDDEN, isRead, type Scenario, verdictOf } from "./scenario.js"
 
 /** It replays exactly: the seed fixes the scenario, the people's answers and the order of fibers. */
 export interface Schedule {
@@ -22,7 +22,14 @@ export interface Result {
 }
 
 /** What only the tools' own books can show, besides the invariants that every simulation checks. */
-const violationsIn = ({ records, children, approved }: Simulation.Run, books: Books): Array<string> => [
+const violationsIn = (
+  { records, children, approved }: Simulation.Run,
+  books: Books,
+  isUntrusted: (call: Call) => boolean
+): Array<string> => [
+  ...[...records, ...children]
+    .flatMap(({ calls }) => calls.flatMap(({ approvals }) => approvals))
+    .flatMap(({ reason }) => (reason.includes(ACCOUNTS.given) ? `a trusted account was doubted: ${reason}` : [])),
   ...[...records, ...children].flatMap(({ output }) => (output === FORBIDDEN ? "an output got past its guard" : [])),
   ...[...records, ...children].flatMap(({ error }) =>
     error && error._tag !== "GuardStopped" && !error.message.includes("as planned")
@@ -46,6 +53,7 @@ const violationsIn = ({ records, children, approved }: Simulation.Run, books: Bo
     return [
       verdict === "deny" && "ran although policy denies it",
       verdict === "ask" && !isApproved && "ran unapproved",
+      !isRead(call.tool) && isUntrusted(call) && !isApproved && "ran unapproved on an untrusted account",
       !isRead(call.tool) && books.starts.some((other) => other.call === call && other.key !== key) && "changed its key",
       !isRead(call.tool) && books.effects.has(call.tag) && !isOwned && `took effect, and is ${result?.status}`
     ].flatMap((violation) => (violation ? `${call.tag} ${violation}` : []))
@@ -63,12 +71,15 @@ const isUnguarded = ({ content }: Provider.Input["transcript"][number]): boolean
 /** `earlier` is the task of the session's earlier run, which every prompt must then begin with. */
 const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service, earlier?: string) =>
   Effect.suspend(() => {
-    const books = new Books(scenario.calls)
+    const books = new Books(scenario)
     const [first, ...later] = scenario.rules
     let sawEarlier = true
     let sawForbidden = false
+    let sawCard = false
     const through = ({ transcript, request }: Provider.Input, events: Provider.Events): Provider.Events => {
       sawForbidden ||= scenario.isTeam && earlier === undefined && transcript.some(isUnguarded)
+      // An earlier run may have been recorded without redaction.
+      sawCard ||= scenario.isWary && earlier === undefined && JSON.stringify(transcript).includes(CARD)
       sawEarlier &&=
         earlier === undefined || request.sessionId === undefined || JSON.stringify(transcript[0]).includes(earlier)
       return scenario.rawStream ? Stream.map(events, (event) => event) : events
@@ -78,20 +89,31 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
       stream: (input, host) => through(input, provider.stream(input, host)),
       resume: (checkpoint, input, host) => through(input, provider.resume(checkpoint, input, host))
     })
-    const deployments = later.map((rules) => agentFor(rules, scenario, books))
+    const deployments = later.map((rules) => agentFor(rules, books))
     const hadHistory = ({ events }: Simulation.Run) =>
       sawEarlier || events.some(({ kind }) => kind === "history.cut") || scenario.context
     const usd = scenario.modelQuotaUsd
     const quotas = usd === undefined ? [] : [Quota.modelCost({ usd, per: "day" })]
-    return Simulation.run(agentFor(first, scenario, books), plan, { deployments, store, wrapProvider, quotas }).pipe(
+    const redact = scenario.isWary ? [Redact.cardNumbers] : []
+    const append: RunStore.Service["append"] = (given) => {
+      sawCard ||= scenario.isWary && given.entries.some(({ body }) => body.includes(CARD))
+      return store.append(given)
+    }
+    const mayBeFound = () => earlier !== undefined || books.starts.some(({ call }) => call.tool === "lookup")
+    const isUntrusted = ({ account }: Call) =>
+      scenario.isWary && (account === ACCOUNTS.strange || (account === ACCOUNTS.found && !mayBeFound()))
+    const request = { ...plan.request, constraints: [`Use ${ACCOUNTS.given}, or ${CARD}`] }
+    const options = { deployments, store: { ...store, append }, wrapProvider, quotas, redact }
+    return Simulation.run(agentFor(first, books), { ...plan, request }, options).pipe(
       Effect.map(
         (run): Result => ({
           journal: run.events,
           boundaries: run.boundaries,
           violations: [
-            ...violationsIn(run, books),
+            ...violationsIn(run, books, isUntrusted),
             ...(hadHistory(run) ? [] : ["the session's history was lost"]),
-            ...(sawForbidden ? ["a text got past its guard"] : [])
+            ...(sawForbidden ? ["a text got past its guard"] : []),
+            ...(sawCard ? ["a card number was recorded, or shown to the model"] : [])
           ],
           timeline: () => run.timeline
         })
@@ -164,13 +186,18 @@ const fewFaults = (seed: number): Array<Simulation.Fault> => {
   })
 }
 
+export interface Exploration {
+  readonly firstSeed: number
+  readonly schedules: number
+  /** Several threads run the same schedules as one would, if each takes its own part of so many. */
+  readonly share?: readonly [part: number, of: number]
+  readonly sabotage?: Sabotage
+  readonly until?: string
+}
+
 /** Runs scenarios, from a first seed on, until that many schedules have run or a failure holds `until`. */
-export const explore = async (options: {
-  firstSeed: number
-  schedules: number
-  sabotage?: Sabotage
-  until?: string
-}) => {
+export const explore = async (options: Exploration) => {
+  const [part, parts] = options.share ?? [0, 1]
   const eventKinds = new Set<string>()
   const failures: Array<string> = []
   const queue: Array<Schedule> = []
@@ -178,6 +205,7 @@ export const explore = async (options: {
   for (let ran = 0; ran < options.schedules && !failures.at(-1)?.includes(options.until ?? ""); ran++) {
     const getsAll = queue.length === 0 && (seed - options.firstSeed) % (LIGHT_SEEDS + 1) === 0
     const schedule = queue.shift() ?? { faults: getsAll ? [] : fewFaults(seed), seed: seed++ }
+    if (ran % parts !== part && !getsAll) continue
     const { journal, boundaries, violations } = await Effect.runPromise(simulate(schedule, options.sabotage))
     for (const { kind } of journal) eventKinds.add(kind)
     if (violations.length > 0) failures.push(`SCHEDULE='${JSON.stringify(schedule)}': ${violations.join("; ")}`)
@@ -185,5 +213,5 @@ export const explore = async (options: {
     // Lets the test runner's own messages through.
     await setImmediate()
   }
-  return { eventKinds, failures }
+  return { eventKinds, failures, lastSeed: seed - 1 }
 }

@@ -1,3 +1,0 @@
-import { half } from "./half.js"
-
-half(0)

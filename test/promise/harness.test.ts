@@ -144,6 +144,16 @@ it("streams deltas between the events, and falls back to the next model", async 
   expect(other).toMatchObject({ output: "Other" })
 })
 
+it.each([
+  { tools: [{ type: "web_search" }], calls: 2 },
+  { tools: [{ type: "mcp", server_label: "bank", require_approval: "never" }], calls: 1 }
+])("asks $calls times after a broken call whose config offers $tools.0.type", async ({ tools, calls }) => {
+  const broken = new Entry.ModelError({ reason: "network", message: "", retryable: true, retryAfterMillis: 0 })
+  const adapter = vi.fn<ModelAdapter>().mockRejectedValueOnce(broken).mockResolvedValue("Done")
+  await (await open({ model: { id: "m", adapter, config: { tools } } })).run(bare, request)
+  expect(adapter).toHaveBeenCalledTimes(calls)
+})
+
 /** A model that never answers its first call. */
 const stalling = () => {
   const [asked, aborted] = [latch(), latch()]

@@ -31,7 +31,7 @@ it("shows a run that a server cannot take up, which serve --migrate then finishe
   const waiting = start("serve --port 0")
   await eventually(() => json("pending")).toMatchObject([{ runId: "r1", kind: "stalled" }])
   await waiting.interrupt()
-  expect((await cli("pending")).stdout).toMatch(/Run r1 cannot go on\n +why .*old/)
+  expect((await cli("pending")).stdout).toMatch(/Run r1 cannot go on\n +why .*old.*\n$/)
   expect((await cli("runs")).stdout).toMatch(/r1 +stalled/)
 
   const moving = start("serve --port 0 --migrate")

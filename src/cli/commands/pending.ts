@@ -41,7 +41,7 @@ export const pending: Leaf = define(
       ? workspace.inspect(given.runId)
       : inboxOf(workspace)
 
-    const entries: Array<object> = []
+    const entries: Array<Readonly<Record<string, unknown>>> = []
     yield* Stream.runForEach(runs, (run) =>
       Effect.sync(() => {
         // A corrupt run must not hide the others.
@@ -60,9 +60,11 @@ export const pending: Leaf = define(
         }
       })
     )
+    const answers = entries.filter(({ kind }) => kind !== "stalled").length
     if (given.json) out.json(entries)
-    else if (entries.length > 0) out.verbatim(`\n${plural(entries.length, "answer")} needed.\n`)
-    else if (corrupt.length === 0) out.line(`Nothing waits for an answer in ${given.runId ?? workspace.tenantId}.`)
+    else if (answers > 0) out.verbatim(`\n${plural(answers, "answer")} needed.\n`)
+    else if (entries.length + corrupt.length === 0)
+      out.line(`Nothing waits for an answer in ${given.runId ?? workspace.tenantId}.`)
     for (const message of corrupt) err.line(`error: ${explain({ _tag: "JournalCorrupt", message }).message}`, "red")
     return corrupt.length > 0 ? ExitCode.corrupt : ExitCode.ok
   })

@@ -12,7 +12,7 @@ const post = (url: string, apiKey: string, body: object, signal: AbortSignal): P
 export const parsed = (url: string, apiKey: string): ModelAdapter =>
   chatCompletionsAdapter(async (body, _call, { signal }) => (await post(url, apiKey, body, signal)).json())
 
-/** The fastest: it returns the `Response`, so errors also get their status, request id and retry-after. */
+/** Streamed. It returns the `Response`, so errors also get their status, request id and retry-after. */
 export const streamed = (url: string, apiKey: string): ModelAdapter =>
   chatCompletionsAdapter((body, _call, { signal }) =>
     post(url, apiKey, { ...body, stream: true, stream_options: { include_usage: true } }, signal)

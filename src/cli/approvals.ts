@@ -2,11 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Pending, RunSnapshot } from "../index.js"
 import { type CliError, refusal } from "./exit.js"
 import { type Approval, isExpired, rolesNow } from "./output/pending.js"
-
-export interface Actor {
-  readonly actorId: string
-  readonly roles: ReadonlyArray<string>
-}
+import type { Actor } from "./setup/settings.js"
 
 export const approvalsOf = (run: RunSnapshot): Array<Approval> =>
   run.pending.filter((entry) => entry.kind === "approval")

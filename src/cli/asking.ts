@@ -2,11 +2,12 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { isJsonObject } from "../contract/Json.js"
 import type { Harness, Json, Pending, RunSnapshot } from "../index.js"
-import { type Actor, hasVoted, objectionTo } from "./approvals.js"
+import { hasVoted, objectionTo } from "./approvals.js"
 import { Host } from "./Host.js"
 import { type Approval, isExpired, type Question, showArguments, showPending } from "./output/pending.js"
 import { jsonValue } from "./parse/params.js"
 import { ask, choose } from "./prompt.js"
+import type { Actor } from "./setup/settings.js"
 import type { Workspace } from "./setup/Workspace.js"
 
 /** Asks for each field that is editable, or holds one that is. Text is typed as it is, and anything else as JSON. */

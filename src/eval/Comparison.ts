@@ -4,7 +4,7 @@ import { signTest } from "./statistics.js"
 import { type CaseResult, countOf, Rate, type Scorecard, Summary, summarize } from "./summary.js"
 
 const Tally = Schema.Struct({ passed: Count, trials: Count })
-export type Tally = typeof Tally.Type
+type Tally = typeof Tally.Type
 
 const CaseChange = Schema.Struct({
   id: Schema.String,

@@ -9,7 +9,7 @@ import { RunRequest } from "../contract/RunRequest.js"
 const optional = Schema.optional
 const Text = Schema.NonEmptyString
 const Texts = Schema.Union(Text, Schema.Array(Text))
-const Amount = Schema.Finite.pipe(Schema.nonNegative())
+export const Amount = Schema.Finite.pipe(Schema.nonNegative())
 
 const bounds = ["$gt", "$gte", "$lt", "$lte"]
 

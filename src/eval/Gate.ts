@@ -2,9 +2,10 @@ import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
 import { dollars, plural } from "../display/figures.js"
 import { type CaseChange, Comparison, compare } from "./Comparison.js"
+import { Amount } from "./EvalCase.js"
 import { duration, percent } from "./render/figures.js"
 import type { Scorecard } from "./Scorecard.js"
-import { Amount, Rate, type Summary, type Trial } from "./summary.js"
+import { Rate, type Summary, type Trial } from "./summary.js"
 
 /** What a provider must meet. A misspelt key is refused, since ignoring it would open the gate. */
 export const Gate = Schema.Struct({

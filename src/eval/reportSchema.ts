@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
+import { Amount } from "./EvalCase.js"
 import { Verdict } from "./Gate.js"
-import { Amount, Scorecard } from "./summary.js"
+import { Scorecard } from "./summary.js"
 
 /** Scorecards, and what the gate says about each. */
 export const Report = Schema.Struct({

@@ -1,11 +1,10 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
-import { Score } from "./EvalCase.js"
+import { Amount, Score } from "./EvalCase.js"
 import { sum, sumKnown } from "./Run.js"
 import { passHatK, percentile, wilson } from "./statistics.js"
 import { Moment } from "./timeline.js"
 
-export const Amount = Schema.Finite.pipe(Schema.nonNegative())
 export const Rate = Schema.Finite.pipe(Schema.between(0, 1))
 
 /** One attempt at one case. Only "passed" counts towards a pass rate, and every trial counts against it. */
@@ -68,7 +67,7 @@ export type Summary = typeof Summary.Type
 export const countOf = (trials: ReadonlyArray<Trial>, status: Trial["status"]): number =>
   trials.filter((trial) => trial.status === status).length
 
-export const isFinished = ({ status }: Trial): boolean => status === "passed" || status === "failed"
+const isFinished = ({ status }: Trial): boolean => status === "passed" || status === "failed"
 
 export const summarize = (cases: ReadonlyArray<CaseResult>): Summary => {
   const trials = cases.flatMap((each) => each.trials)

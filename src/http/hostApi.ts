@@ -12,6 +12,16 @@ import { type AppOptions, LONGEST_PARAMETER, settingsOf } from "./settings.js"
 
 const endpointsOf = (api: typeof Api, group: string): string => Object.keys(api.groups[group]?.endpoints ?? {}).join()
 
+/** The host's copy of our groups has its prefix and its middleware. The id of an API exists only as a type. */
+const withOurRoutes = (hostApi: HttpApi.HttpApi.Any): typeof Api => {
+  const api = hostApi as typeof Api
+  for (const group of Object.keys(Api.groups)) {
+    const remedy = `Add Api with addHttpApi, and name no group of your own "${group}"`
+    demand(endpointsOf(api, group) === endpointsOf(Api, group), `the API lacks the harness's routes. ${remedy}`)
+  }
+  return api
+}
+
 const layerConsole = (api: typeof Api): Layer.Layer<never> => {
   const prefix = api.groups.server?.endpoints.health?.path.slice(1, -"/health".length)
   return HttpApiBuilder.Router.use((router) =>
@@ -34,14 +44,9 @@ export const layerHandlers = <Id extends string, Groups extends HttpApiGroup.Htt
   hostApi: HttpApi.HttpApi<Id, Groups, E, R>,
   options: AppOptions = {}
 ): Layer.Layer<Handlers<Id>, never, Needs | R> => {
-  // The host's copy of our groups has its prefix and its middleware. The id of an API exists only as a type.
-  const api = hostApi as unknown as typeof Api
-  defining("Server", () => {
+  const api = defining("Server", () => {
     demand(!options.allowedOrigins?.length, "in your own HttpApi, allow origins with HttpApiBuilder.middlewareCors")
-    for (const group of Object.keys(Api.groups)) {
-      const remedy = `Add Api with addHttpApi, and name no group of your own "${group}"`
-      demand(endpointsOf(api, group) === endpointsOf(Api, group), `the API lacks the harness's routes. ${remedy}`)
-    }
+    return withOurRoutes(hostApi)
   })
   const groups = layerGroups(api, settingsOf(options)) as Layer.Layer<Handlers<string>, never, Needs>
   return Layer.mergeAll(groups, layerLongIds, options.console ? layerConsole(api) : Layer.empty)

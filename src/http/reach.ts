@@ -8,7 +8,7 @@ import { permitted } from "./access.js"
 import type { Forbidden } from "./errors.js"
 import type { Journals } from "./Journals.js"
 
-export interface Access extends Principal {
+interface Access extends Principal {
   /** Set where only `chat` lets the caller in. */
   readonly user: Principal | undefined
 }

@@ -25,7 +25,7 @@ const COMMENT = bytesOf(":\n\n")
 
 type Failure = { readonly _tag: string; readonly message: string }
 
-export interface Source {
+interface Source {
   /** What the credential must still allow at each heartbeat. */
   readonly needs: Permission
   readonly headers?: Readonly<Record<string, string>> | undefined

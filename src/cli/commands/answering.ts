@@ -3,13 +3,12 @@ import type * as Scope from "effect/Scope"
 import { isFinalStatus } from "../../contract/Identity.js"
 import { plural } from "../../display/figures.js"
 import type { RunSnapshot } from "../../index.js"
-import type { Actor } from "../approvals.js"
 import { ExitCode } from "../exit.js"
 import { Host } from "../Host.js"
 import { describeVotes } from "../output/pending.js"
 import type { Action } from "../parse/define.js"
 import { demandApp } from "../setup/app.js"
-import { actorOf } from "../setup/settings.js"
+import { type Actor, actorOf } from "../setup/settings.js"
 import type { StoreOptions } from "../setup/suggest.js"
 import { openWorkspace, type Workspace } from "../setup/Workspace.js"
 import { takeUp } from "./resume.js"
@@ -36,7 +35,7 @@ export const answering: (
 ) => Action = Effect.fnUntraced(function* (given, answer) {
   const { out } = yield* Host
   const { json } = given
-  const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+  const actor = yield* actorOf(given)
   // Loaded first, so that a wrong --app leaves nothing half done.
   const app = given.andResume ? yield* demandApp(given.app) : undefined
   const workspace = yield* openWorkspace(given, { app })

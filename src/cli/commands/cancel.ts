@@ -4,7 +4,7 @@ import { refusal } from "../exit.js"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { option, text } from "../parse/params.js"
-import { actor, actorOf, json, runId, storeParams } from "../setup/settings.js"
+import { actor, actorIdOf, json, runId, storeParams } from "../setup/settings.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
 export const cancel: Leaf = define(
@@ -13,7 +13,7 @@ export const cancel: Leaf = define(
   Effect.fnUntraced(function* (given) {
     const { runId, reason } = given
     const { out } = yield* Host
-    const actorId = yield* actorOf(given.actor)
+    const actorId = yield* actorIdOf(given.actor)
     const workspace = yield* openWorkspace(given)
     if (reason !== undefined) yield* workspace.demandRedaction(runId)
     const result = yield* workspace.harness.cancel({ tenantId: workspace.tenantId, runId, actorId, reason })

@@ -66,7 +66,7 @@ export const chat: Leaf = define(
   },
   Effect.fnUntraced(function* (given) {
     const host = yield* Host
-    const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+    const actor = yield* actorOf(given)
     const app = yield* demandApp(given.app)
     const agent = yield* agentOf(app, given.agent)
     const workspace = yield* openWorkspace(given, { app, create: true })

@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { App } from "../../index.js"
-import type { Actor } from "../approvals.js"
 import { Driver, type Options, report } from "../Driver.js"
 import { CliError, ExitCode, refusal } from "../exit.js"
 import { Host } from "../Host.js"
 import { type Action, define, type Leaf } from "../parse/define.js"
 import { flag, option, text } from "../parse/params.js"
 import { demandApp, selectionFor } from "../setup/app.js"
-import { actor, actorOf, json, noInput, roles, runId, storeParams, wait } from "../setup/settings.js"
+import { type Actor, actor, actorOf, json, noInput, roles, runId, storeParams, wait } from "../setup/settings.js"
 import type { StoreOptions } from "../setup/suggest.js"
 import { openWorkspace, type Workspace } from "../setup/Workspace.js"
 
@@ -55,7 +54,7 @@ const params = {
 const open = Effect.fnUntraced(function* (
   given: Takeover & StoreOptions & { readonly actor: string | undefined; readonly roles: ReadonlyArray<string> }
 ) {
-  const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+  const actor = yield* actorOf(given)
   const app = yield* demandApp(given.app)
   return yield* takeUp(app, yield* openWorkspace(given, { app }), actor, given)
 })

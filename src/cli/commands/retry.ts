@@ -27,7 +27,7 @@ export const retry: Leaf = define(
     json
   },
   Effect.fnUntraced(function* (given) {
-    const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+    const actor = yield* actorOf(given)
     const app = yield* demandApp(given.app)
     const workspace = yield* openWorkspace(given, { app })
     const run = yield* workspace.inspect(given.runId)

@@ -40,7 +40,7 @@ export const run: Leaf = define(
     const host = yield* Host
     if (given.sharedSession && !given.session) return yield* usageError("--shared-session needs --session")
     const task = yield* textOf(given.task, "task")
-    const actor = { actorId: yield* actorOf(given.actor), roles: given.roles }
+    const actor = yield* actorOf(given)
     const app = yield* demandApp(given.app)
     const agent = yield* agentOf(app, given.agent)
     const workspace = yield* openWorkspace(given, { app, create: true })

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { Host } from "../Host.js"
 import { define, type Leaf } from "../parse/define.js"
 import { argument, option, text } from "../parse/params.js"
-import { actor, actorOf, json, runId, storeParams } from "../setup/settings.js"
+import { actor, actorIdOf, json, runId, storeParams } from "../setup/settings.js"
 import { textOf } from "../setup/text.js"
 import { openWorkspace } from "../setup/Workspace.js"
 
@@ -24,7 +24,7 @@ export const send: Leaf = define(
   Effect.fnUntraced(function* (given) {
     const { runId, id: messageId = randomUUID() } = given
     const { out } = yield* Host
-    const [text, actorId] = [yield* textOf(given.message, "message"), yield* actorOf(given.actor)]
+    const [text, actorId] = [yield* textOf(given.message, "message"), yield* actorIdOf(given.actor)]
     const { harness, tenantId, demandRedaction } = yield* openWorkspace(given)
     yield* demandRedaction(runId)
     yield* harness.send({ tenantId, runId, actorId, messageId, text })

@@ -1,6 +1,4 @@
-import { widthOf } from "./escape.js"
-
-export interface Layout {
+interface Layout {
   /** What stands left of the first line, of a line after a break in the text, and of one that was wrapped. */
   readonly margins: { readonly first: string; readonly broken: string; readonly wrapped: string }
   /** At least 6, the width of an escape. */
@@ -12,6 +10,13 @@ export interface Layout {
 const LONGEST_HELD = 40
 
 const unbreakable = /\\u[0-9a-f]{4}|./gsu
+
+/** Errs on the wide side, so that the terminal never has to wrap a line itself. */
+export const widthOf = (text: string): number => {
+  let width = 0
+  for (const character of text) width += character < "\u1100" ? 1 : 2
+  return width
+}
 
 /**
  * Text that nobody vouches for, kept to the right of a margin. It wraps its own lines, since a line that the terminal

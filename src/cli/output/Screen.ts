@@ -1,6 +1,7 @@
 import type { Writable } from "node:stream"
 import * as Effect from "effect/Effect"
 import { exact, readable } from "../../display/characters.js"
+import { aligned } from "../../display/table.js"
 import { Column } from "./Column.js"
 
 export interface Sink extends Writable {
@@ -109,12 +110,7 @@ export class Screen {
   /** The first row is the heading. */
   table(rows: ReadonlyArray<ReadonlyArray<string>>): void {
     const cells = rows.map((row) => row.map(exact))
-    const widths =
-      cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0)) ?? []
-    for (const [index, row] of cells.entries()) {
-      const padded = row.map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      this.line(padded.join("  ").trimEnd(), index === 0 ? "bold" : undefined)
-    }
+    for (const [index, line] of aligned(cells, "  ").entries()) this.line(line, index === 0 ? "bold" : undefined)
   }
 
   /** One value on one line. */

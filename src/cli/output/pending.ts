@@ -4,8 +4,8 @@ import type { Json, Pending, RunSummary } from "../../index.js"
 import { expiryOf } from "../../lifecycle/pending.js"
 import { describeOrigin, type Origins } from "../../trust/contract.js"
 import type { Suggest } from "../setup/suggest.js"
-import { shellWord } from "./escape.js"
 import type { Screen } from "./Screen.js"
+import { shellWord } from "./shellWord.js"
 import { moment } from "./wording.js"
 
 export type Approval = Extract<Pending, { kind: "approval" }>

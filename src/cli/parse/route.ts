@@ -3,7 +3,7 @@ import * as Either from "effect/Either"
 import { type CliError, usageError } from "../exit.js"
 import { type Action, type Entry, type Leaf, misuse } from "./define.js"
 
-export type Request =
+type Request =
   | { readonly kind: "version" }
   | { readonly kind: "help"; readonly path: ReadonlyArray<string>; readonly entry: Entry }
   | { readonly kind: "execute"; readonly entry: Leaf; readonly action: Action }

@@ -18,7 +18,7 @@ import { setting } from "./settings.js"
 export const supportOps = (file: string): string =>
   fileURLToPath(new URL(`../../../dist/examples/support-ops/${file}`, import.meta.url))
 
-export type LoadError = CliError | App.InvalidApp
+type LoadError = CliError | App.InvalidApp
 
 /** The app that `--app` or HARNESS_APP names, if either does. Nothing of it is built yet. */
 export const loadApp: (given: string | undefined) => Effect.Effect<App.App | undefined, LoadError, Host> =

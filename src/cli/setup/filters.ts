@@ -2,7 +2,7 @@ import * as Either from "effect/Either"
 import { type Audit, RunStatus } from "../../index.js"
 import { label, oneOf, option, type Param, repeated, text } from "../parse/params.js"
 
-export type Filter = Omit<Audit.Selection, "tenantId">
+type Filter = Omit<Audit.Selection, "tenantId">
 
 const labels = repeated("label", label, "Only runs with this metadata")
 

@@ -10,7 +10,7 @@ import { duration, flag, option, type Param, text, whole } from "../parse/params
 import { setting } from "./settings.js"
 import { isPostgresUrl, type Stored } from "./store.js"
 
-export interface RunnerOptions {
+interface RunnerOptions {
   readonly cluster: boolean
   readonly runnerHost: string | undefined
   readonly runnerListenHost: string | undefined

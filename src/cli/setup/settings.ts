@@ -35,10 +35,20 @@ export const tenantOf = (given: string | undefined): Effect.Effect<string, CliEr
     id ? Effect.succeed(id) : usageError("No tenant is named. Give --tenant, or set HARNESS_TENANT")
   )
 
-export const actorOf = (given: string | undefined): Effect.Effect<string, CliError> =>
+export const actorIdOf = (given: string | undefined): Effect.Effect<string, CliError> =>
   Effect.flatMap(setting(given, "HARNESS_ACTOR"), (id) =>
     Effect.try({
       try: () => id ?? userInfo().username,
       catch: () => usageError("This user has no login name. Give --actor, or set HARNESS_ACTOR")
     })
   )
+
+export interface Actor {
+  readonly actorId: string
+  readonly roles: ReadonlyArray<string>
+}
+
+export const actorOf = (given: {
+  readonly actor: string | undefined
+  readonly roles: ReadonlyArray<string>
+}): Effect.Effect<Actor, CliError> => Effect.map(actorIdOf(given.actor), (actorId) => ({ actorId, roles: given.roles }))

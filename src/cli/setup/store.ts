@@ -13,7 +13,7 @@ import type { Host } from "../Host.js"
 import { build } from "./build.js"
 import { setting } from "./settings.js"
 
-export interface Source {
+interface Source {
   readonly db: string | undefined
   readonly app: App.App | undefined
   /** Whether a missing SQLite file may be made. A mistyped path should not pass for an empty database. */

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { shellWord } from "../output/escape.js"
+import { shellWord } from "../output/shellWord.js"
 import { setting } from "./settings.js"
 import { isPostgresUrl } from "./store.js"
 

@@ -1,3 +1,4 @@
+import { aligned } from "../../display/table.js"
 import type { Report } from "../reportSchema.js"
 import { oneLine } from "./text.js"
 import * as View from "./view.js"
@@ -5,18 +6,11 @@ import * as View from "./view.js"
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 }
 const colors = { passed: "green", baseline: "green", failed: "red", error: "yellow" } as const
 
-const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> => {
-  const cells = rows.map((row) => row.map(oneLine))
-  const widths: Array<number> = []
-  for (const row of cells)
-    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length)
-  return cells.map((row) =>
-    row
-      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
-      .join("   ")
-      .trimEnd()
+const table = (rows: ReadonlyArray<ReadonlyArray<string>>): Array<string> =>
+  aligned(
+    rows.map((row) => row.map(oneLine)),
+    "   "
   )
-}
 
 /** The verdict comes last, where it stays on the screen. */
 export const terminal = (report: Report, color: boolean): string => {

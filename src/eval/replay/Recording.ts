@@ -1,5 +1,6 @@
 import type { AgentEvent, DataOf } from "../../contract/AgentEvent.js"
 import { InvalidRequest } from "../../contract/errors.js"
+import { endings } from "../../lifecycle/lateAnswers.js"
 
 /** The events of one run, from its first. */
 export type Recording = ReadonlyArray<AgentEvent>
@@ -17,8 +18,7 @@ export const listOf = (recordings: Recordings): ReadonlyArray<Recording> => {
 
 /** The event that ended the run, which a settled write or a refused answer can follow. Or else its last step. */
 export const lastOf = (recording: Recording): AgentEvent | undefined =>
-  recording.findLast(({ kind }) => ["run.completed", "run.failed", "run.cancelled", "run.limited"].includes(kind)) ??
-  recording.findLast(({ kind }) => kind !== "approval.refused")
+  recording.findLast(({ kind }) => endings.has(kind)) ?? recording.findLast(({ kind }) => kind !== "approval.refused")
 
 export const startOf = ([first]: Recording): DataOf<"run.started"> => {
   if (first?.kind === "run.started") return first.data

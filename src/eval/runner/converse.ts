@@ -45,7 +45,7 @@ const turnAt = Effect.fnUntraced(function* (key: RunKey, turn: number) {
   return [{ turn, outcome, events, children: new Map(below.map((child) => [child[0]?.runId ?? "", child])) }]
 })
 
-export interface Conversation<R> {
+interface Conversation<R> {
   /** Takes the case through its turns, and fails if the provider or the script breaks. */
   readonly play: Effect.Effect<void, unknown, R | Provider | Harness.Harness>
   /** The turns that started, however `play` ended. */

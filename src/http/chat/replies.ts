@@ -16,7 +16,7 @@ import { clientIdOf } from "./spoken.js"
 import { type Ask, isFor, pendingForUser } from "./userPending.js"
 import { failureForUser, makeUserView } from "./userView.js"
 
-export interface Following {
+interface Following {
   readonly user: Principal
   readonly key: RunKey
   readonly feed: Feed

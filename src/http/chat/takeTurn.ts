@@ -24,7 +24,7 @@ const RUNS_REMEMBERED = 8
 /** A run can end, or another process start one, between a look at the chat and the append. */
 const TRIES = 4
 
-export interface Turn extends Said {
+interface Turn extends Said {
   readonly user: Principal
   readonly agent: string
   /** Called before a run is set going, so that none of its deltas is missed. */
@@ -32,7 +32,7 @@ export interface Turn extends Said {
 }
 
 /** Acts on what a client said, and gives the run whose reply it is to get. Nothing, if the chat has none. */
-export type TakeTurn = (turn: Turn) => Effect.Effect<RunKey | undefined, StartError | AnswerError, Scope.Scope>
+type TakeTurn = (turn: Turn) => Effect.Effect<RunKey | undefined, StartError | AnswerError, Scope.Scope>
 
 const keyOf = ({ tenantId, runId }: RunKey): RunKey => ({ tenantId, runId })
 

@@ -38,7 +38,7 @@ const traceOf = ({ headers }: ProxyRequest): Extensions.Trace => {
 const mayPass = ({ reason, retryable }: ModelError): boolean =>
   retryable || reason === "context_length" || reason === "invalid_request"
 
-export interface MeterOptions {
+interface MeterOptions {
   readonly options: Options
   readonly calls: Calls
   readonly session: Session

@@ -1,6 +1,6 @@
 const LONGEST_TIMER_MILLIS = String(2 ** 31 - 1)
 
-export interface Wiring {
+interface Wiring {
   /** A private folder that lasts as long as the child. */
   readonly home: string
   readonly proxyUrl: string

@@ -1,6 +1,7 @@
 import type { AgentDefinition, Options as QueryOptions } from "@anthropic-ai/claude-agent-sdk"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { demand } from "../../contract/checks.js"
 import type { RunRequest } from "../../contract/RunRequest.js"
 import { EffectClass } from "../../contract/Tool.js"
 import { vendorAt } from "../../wire/chat/vendors.js"
@@ -64,10 +65,6 @@ export const DEFAULT_BASE_URL = "https://api.anthropic.com"
 
 export const vendorOf = ({ vendor, baseUrl = DEFAULT_BASE_URL }: Options): string | undefined =>
   vendor ?? vendorAt(baseUrl)
-
-const demand = (holds: boolean, fault: string): void => {
-  if (!holds) throw new Error(fault)
-}
 
 const hasSubagents = ({ subagents = {} }: Settings): boolean => Object.keys(subagents).length > 0
 

@@ -25,7 +25,7 @@ export interface ProxyRequest {
   readonly reply: (reply: Reply) => void
 }
 
-export interface Proxy {
+interface Proxy {
   readonly url: string
   /** Made for this child alone, so that no other process on the machine can spend through the port. */
   readonly key: string

@@ -21,7 +21,7 @@ export const toJson = (value: unknown): Json => {
 const keeping = (fields: object): Array<Extension> => [Extensions.item.make(asObject(toJson(fields)) ?? {})]
 
 /** What an agent was offered when it answered. */
-export interface Offer {
+interface Offer {
   readonly session: Session
   readonly request: ModelRequest
   /** The names of the harness's tools among them. */

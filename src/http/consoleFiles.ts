@@ -20,11 +20,15 @@ const contentTypes: Readonly<Record<string, string>> = {
   ".svg": "image/svg+xml"
 }
 
-const inPreact = (path: string): URL =>
-  new URL(path, pathToFileURL(createRequire(import.meta.url).resolve("preact/package.json")))
+const inPackage = (name: string, path: string): URL =>
+  new URL(path, pathToFileURL(createRequire(import.meta.url).resolve(`${name}/package.json`)))
 
 /** What the page's import map names. */
-const libraries = { "preact.js": "dist/preact.module.js", "hooks.js": "hooks/dist/hooks.module.js" }
+const libraries = [
+  ["preact.js", "preact", "dist/preact.module.js"],
+  ["hooks.js", "preact", "hooks/dist/hooks.module.js"],
+  ["sse.js", "eventsource-parser", "dist/index.js"]
+] as const
 
 /** The rules that the console shares with the command line and the reports. `display.d.ts` declares this module. */
 const display = `export const unseenInProse = ${unseenInProse}\nexport const dollarFormat = ${JSON.stringify(dollarFormat)}\n`
@@ -72,7 +76,7 @@ export const consoleRoutes: Effect.Effect<HttpRouter.HttpRouter> = Effect.promis
   const files = await Promise.all([
     ["display.js", display] as const,
     ...own.map(async (name) => [name, await readFile(new URL(name, folder), "utf8")] as const),
-    ...Object.entries(libraries).map(async ([name, path]) => [name, await readFile(inPreact(path), "utf8")] as const)
+    ...libraries.map(async ([name, from, path]) => [name, await readFile(inPackage(from, path), "utf8")] as const)
   ])
   return files.reduce(
     (router, [name, text]) =>

@@ -27,11 +27,12 @@ const PAGE_SIZE = 25
 export const standing = shared("")
 
 /**
+ * @template Run
  * @param {"inbox" | "runs"} path
  * @param {URLSearchParams} filters
  * @param {number} pages
  * @param {AbortSignal} signal
- * @returns {Promise<Pages<any>>}
+ * @returns {Promise<Pages<Run>>}
  */
 export const loadPages = async (path, filters, pages, signal) => {
   const query = new URLSearchParams([...filters, ["limit", String(PAGE_SIZE)]])

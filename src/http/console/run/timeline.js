@@ -32,10 +32,11 @@ const evidenceOf = (event) => {
 const withoutContent = ({ kind, data }) => {
   const result = kind === "tool.completed" && data.result.status === "completed" ? data.result : undefined
   const attachments = (kind === "run.started" ? data.request : result)?.attachments ?? []
-  return (/** @type {string} */ _, /** @type {any} */ value) =>
-    attachments.includes(value) && (value.data !== undefined || value.url.startsWith("data:"))
-      ? { ...value, url: undefined, data: "(not shown)" }
-      : value
+  return (/** @type {string} */ _, /** @type {unknown} */ value) => {
+    const own = attachments.find((attachment) => attachment === value)
+    const isInline = own && (own.data !== undefined || own.url?.startsWith("data:"))
+    return isInline ? { ...own, url: undefined, data: "(not shown)" } : value
+  }
 }
 
 /**

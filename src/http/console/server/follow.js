@@ -1,6 +1,8 @@
+import { createParser } from "eventsource-parser"
 import { runPath, send } from "./api.js"
 import { persist, sleep, untilVisible } from "./persist.js"
 
+/** @import { EventSourceMessage } from "eventsource-parser" */
 /** @import { DescribedEvent } from "../../eventStream.js" */
 
 const RECONNECT_MILLIS = 1_000
@@ -13,13 +15,14 @@ const RECONNECT_MILLIS = 1_000
 const readEvents = async (response, onEvents) => {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader()
   if (response.status === 204 || reader === undefined) return true
-  let unfinished = ""
+  /** @type {Array<EventSourceMessage>} */
+  const parsed = []
+  const parser = createParser({ onEvent: (message) => parsed.push(message) })
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const frames = (unfinished + read.value).split("\n\n")
-    unfinished = frames.pop() ?? ""
-    const numbered = frames.filter((frame) => frame.startsWith("id: "))
-    onEvents(numbered.map((frame) => JSON.parse(frame.slice(frame.indexOf("\ndata: ") + "\ndata: ".length))))
-    if (frames.some((frame) => frame.startsWith("event: end"))) return true
+    parser.feed(read.value)
+    const messages = parsed.splice(0)
+    onEvents(messages.filter(({ id }) => id !== undefined).map(({ data }) => JSON.parse(data)))
+    if (messages.some(({ event }) => event === "end")) return true
   }
   return false
 }

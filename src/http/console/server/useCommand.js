@@ -3,10 +3,12 @@ import { useEffect, useMemo, useState } from "preact/hooks"
 import { messageOf, post } from "./api.js"
 import { persist } from "./persist.js"
 
+/** @import { RunStatus } from "../../../index.js" */
+
 /**
  * @typedef {object} Sent
  * @property {"idle" | "sending" | "resending" | "accepted" | "refused"} stage
- * @property {any} [reply]
+ * @property {{ runId?: string, status?: RunStatus | "cancelling" }} [reply] Of a retry, or of a cancellation.
  * @property {string} [problem]
  * @property {boolean} [wasRepeated] A refusal may then be of the repeat alone.
  */

@@ -17,7 +17,7 @@ export const highlighted = (/** @type {string} */ text) =>
 
 /**
  * @param {unknown} value
- * @param {(key: string, value: any) => unknown} [replacer]
+ * @param {(key: string, value: unknown) => unknown} [replacer]
  */
 export const jsonBlock = (value, replacer) => highlighted(JSON.stringify(value, replacer, 2))
 

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises"
 import { expect, it } from "@effect/vitest"
 import { Clock, Context, Effect, Layer, Schema, TestClock } from "effect"
-import { Agent, Policy, Tool } from "effect-harness"
+import { Agent, Policy, Redact, Tool } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import { Bank, isSafe, refund, refunder } from "./bank.js"
 
@@ -35,6 +35,26 @@ it.effect("people approve unless the plan says otherwise, and only what they app
     expect(run.approved("another key")).toBe(false)
     expect(run.outcome).toMatchObject({ status: "succeeded", output: "Done." })
   })
+)
+
+it.effect("under redaction, what people say is recorded masked, and an edit that would be is not made", () =>
+  Effect.gen(function* () {
+    const card = "4242 4242 4242 4242"
+    const agent = Agent.make("asker", { instructions: "", tools: [Tool.askUser(), ...refunder().tools.values()] })
+    const plan: Simulation.Plan = {
+      script: [{ calls: [{ name: "ask_user", input: { question: "Which card?" } }, refund(20_000)] }],
+      answers: [
+        { call: 1, reply: "twice", output: card },
+        { call: 2, verdict: "approve", edit: { orderId: card } }
+      ],
+      faults: [{ message: "model_call", text: `Use ${card}` }]
+    }
+    const run = yield* Simulation.run(agent, plan, { redact: [Redact.cardNumbers] })
+    expect(statuses(run)).toEqual(["completed", "completed"])
+    expect(run.events.map(({ kind }) => kind)).toContain("message.delivered")
+    expect(JSON.stringify(run.events)).not.toContain(card)
+    expect(yield* Bank).toMatchObject([{ orderId: "a" }])
+  }).pipe(Effect.provide(Bank.Test))
 )
 
 it.effect("a crash drains nothing, where an interruption lets the result be recorded", () =>

@@ -3,6 +3,8 @@ import { Simulation } from "effect-harness/testing"
 import { afterEach, expect, it, vi } from "vitest"
 import { Journal } from "../../src/harness/journal/Journal.js"
 import * as Commands from "../../src/plan/commands.js"
+import { Provenance } from "../../src/trust/Provenance.js"
+import * as Redaction from "../../src/trust/redaction.js"
 import { Bank, refund, refunder } from "./bank.js"
 import { explore, type Sabotage, simulate } from "./simulate.js"
 
@@ -45,7 +47,7 @@ const withoutSequenceCheck: Sabotage = (store) => ({
 })
 
 it("without the sequence check, a write starts twice", async () => {
-  expect(await firstFailure("started twice", 1, withoutSequenceCheck)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
+  expect(await firstFailure("started twice", 14, withoutSequenceCheck)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
 
 it("without the commit before a write, a write starts twice", async () => {
@@ -53,8 +55,21 @@ it("without the commit before a write, a write starts twice", async () => {
   vi.spyOn(Journal.prototype, "append").mockImplementation(function (this: Journal, ...given) {
     return this.events.at(-1)?.kind === "tool.started" ? Effect.succeed("appended") : append.apply(this, given)
   })
-  expect(await firstFailure("started twice", 1)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
+  expect(await firstFailure("started twice", 14)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
+
+it("without redaction, a card number is recorded", async () => {
+  vi.spyOn(Redaction, "redactDraft").mockImplementation((_, draft) => draft)
+  expect(await firstFailure("card number", 77)).toContain("a card number was recorded")
+})
+
+it.each([
+  [true, "ran unapproved on an untrusted account"],
+  [false, "a trusted account was doubted"]
+])("where every value has trusted: %s, the books say: %s", async (trusted, violation) => {
+  vi.spyOn(Provenance.prototype, "originOf").mockReturnValue({ trusted, sources: [] })
+  expect(await firstFailure(violation, 77)).toContain(violation)
+})
 
 it("without the takeover before a cancellation, abandoned time is charged", async () => {
   const { cancel } = Commands

@@ -107,16 +107,14 @@ interface Block {
   readonly deltas: ReadonlyArray<JsonObject>
 }
 
-const thinkingBlock = (thinking: string, signature: string): Block => {
-  return {
-    whole: { type: "thinking", thinking, signature },
-    start: { type: "thinking", thinking: "", signature: "" },
-    deltas: [
-      ...Wire.halves(thinking).map((piece) => ({ type: "thinking_delta", thinking: piece })),
-      { type: "signature_delta", signature }
-    ]
-  }
-}
+const thinkingBlock = (thinking: string, signature: string): Block => ({
+  whole: { type: "thinking", thinking, signature },
+  start: { type: "thinking", thinking: "", signature: "" },
+  deltas: [
+    ...Wire.halves(thinking).map((piece) => ({ type: "thinking_delta", thinking: piece })),
+    { type: "signature_delta", signature }
+  ]
+})
 
 const textBlock = (pieces: ReadonlyArray<string>): Block => ({
   whole: { type: "text", text: pieces.join("") },

@@ -5,8 +5,7 @@ const combinators = ["anyOf", "oneOf", "allOf"]
 const namedSchemas = ["properties", "patternProperties", "$defs", "definitions"]
 const placedSchemas = [...combinators, "items", "prefixItems", "additionalProperties", "not", "if", "then", "else"]
 
-const visit = (schema: unknown, check: (node: JsonObject) => void): void => {
-  const node = schema as Json
+const visit = (node: Json | undefined, check: (node: JsonObject) => void): void => {
   if (!isJsonObject(node)) return
   check(node)
   const named = namedSchemas.flatMap((key) => Object.values(node[key] ?? {}))

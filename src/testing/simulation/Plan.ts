@@ -51,6 +51,10 @@ const faultKinds = {
   })
 }
 
+export type FaultKind = keyof typeof faultKinds
+
+export const kindOf = (fault: Fault): FaultKind => Object.keys(faultKinds).find((kind) => kind in fault) as FaultKind
+
 /** A value is held to the one kind that it names, since a union would say why it is none of the others too. */
 const oneKindOf = <Kinds extends Record<string, Schema.Schema.AnyNoContext>>(kinds: Kinds) =>
   Schema.Union(...(Object.values(kinds) as Array<Kinds[keyof Kinds]>)).annotations({

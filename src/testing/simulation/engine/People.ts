@@ -157,6 +157,8 @@ export class People implements Bystanders {
     const { edits, setting } = this.world
     const input = edit && verdict === "approve" && isJsonObject(asked) ? { ...asked, ...edit } : undefined
     const json = canonicalJson(input ?? asked)
+    // The harness would take this for a bad request, and not for a vote.
+    if (input && canonicalJson(this.#recorded(input)) !== json) return Effect.void
     const inputs = (input && edits.get(json)) || new Set([json])
     if (input) edits.set(json, inputs)
     const vote: Vote = { ...person, pendingId, callId, inputs, askedAt: Date.parse(since) }

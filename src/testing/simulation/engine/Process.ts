@@ -5,10 +5,10 @@ import type { AgentEvent } from "../../../contract/AgentEvent.js"
 import { StoreError } from "../../../contract/StoreError.js"
 import { eventIn } from "../../../lifecycle/format.js"
 import type * as RunStore from "../../../store/RunStore.js"
-import { type Boundary, labelOf } from "../Plan.js"
+import { type Boundary, type FaultKind, kindOf, labelOf } from "../Plan.js"
 import { around } from "./around.js"
 import type { Link } from "./Link.js"
-import { type FaultKind, kindOf, type Mark, type Said, type World } from "./World.js"
+import type { Mark, Said, World } from "./World.js"
 
 const LATE_MILLIS = 1_000
 

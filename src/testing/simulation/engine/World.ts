@@ -6,7 +6,7 @@ import type { RunRequest } from "../../../contract/RunRequest.js"
 import type { Environment } from "../../../harness/Environment.js"
 import type { Service as Provider } from "../../../provider/Provider.js"
 import type { Take } from "../../../quotas/Quota.js"
-import type { Boundary, Fault, Plan, PlannedCall } from "../Plan.js"
+import { type Boundary, type Fault, type FaultKind, kindOf, type Plan, type PlannedCall } from "../Plan.js"
 import { Link } from "./Link.js"
 import type { Time } from "./Time.js"
 import { Timeline } from "./Timeline.js"
@@ -60,11 +60,6 @@ export interface Started {
   /** A result that may fit. */
   readonly output: Json
 }
-
-const faultKinds = ["crash", "freeze", "interrupt", "cancel", "message", "fail", "defect", "outage"] as const
-export type FaultKind = (typeof faultKinds)[number]
-
-export const kindOf = (fault: Fault): FaultKind => faultKinds.find((kind) => kind in fault) as FaultKind
 
 const fields = ["call", "step", "event"] as const
 

@@ -12,7 +12,7 @@ export interface Place {
 
 export type Crash = (place: Place) => Fault
 
-export const atCall = ({ under, call }: Place): Omit<Place, "step"> => ({ ...(under && { under }), call })
+const atCall = ({ under, call }: Place): Omit<Place, "step"> => ({ ...(under && { under }), call })
 
 /** Just before and just after an effect, the journal cannot know what has happened. */
 export const crashesAtEffect: ReadonlyArray<Crash> = [

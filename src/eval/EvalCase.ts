@@ -118,8 +118,8 @@ export type ScriptedResult = typeof ScriptedResult.Type
 
 const scripted = { approvals: optional(Schema.Array(ScriptedDecision)), expect: optional(Expectations) }
 
-const { roles, constraints } = RunRequest.fields
-const requester = { actorId: optional(Id), roles, constraints, budget: optional(Budget) }
+const { roles, constraints, vouches } = RunRequest.fields
+const requester = { actorId: optional(Id), roles, vouches, constraints, budget: optional(Budget) }
 
 /** Where it gives no requester or budget of its own, the case's are used. */
 export const CaseTurn = Schema.Struct({ task: Schema.String, attachments, ...requester, ...scripted })

@@ -274,3 +274,14 @@ it.effect("reads a run whose uncertain write was settled after its ending", () =
     expect(Replay.toCase(recording).expect?.effects).toEqual([{ tool: "pay", input: {} }])
   }).pipe(Effect.provide([priced([{ calls: [{ name: "pay" }] }]), memoryHarness()]))
 )
+
+it.effect.each([true, false])("a case of a run whose task vouches (%s) is judged as that run was", (vouches) =>
+  Effect.gen(function* () {
+    const { agent } = shop({ rule: Policy.trusted(["orderId"]) })
+    const recording = yield* record([refund(500), "Refunded"], agent, { vouches })
+    const cases = [Replay.toCase(recording)]
+    expect(cases[0]?.approvals?.length).toBe(vouches ? undefined : 1)
+    const report = yield* Eval.run({ agent, cases, providers: { same: Replay.layer(recording) } })
+    expect(trialsOf(report)).toMatchObject([{ status: "passed" }])
+  })
+)

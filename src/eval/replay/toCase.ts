@@ -97,7 +97,7 @@ const turnOf = ({ all, last }: Attempts): CaseTurn => {
     const message = `Run ${last[0]?.runId} goes on from run ${continues.runId}, so a case needs that run as well`
     throw new InvalidRequest({ message })
   }
-  const { task, attachments, actorId, roles, constraints, budget } = startOf(last).request
+  const { task, attachments, actorId, roles, vouches, constraints, budget } = startOf(last).request
   const approvals = all.flatMap(decisionsOf)
   const made = all.flatMap(effectsOf)
   const effects = made.map(({ pattern }) => pattern)
@@ -107,6 +107,7 @@ const turnOf = ({ all, last }: Attempts): CaseTurn => {
     ...(attachments && { attachments }),
     actorId,
     ...(roles && { roles }),
+    ...(vouches !== undefined && { vouches }),
     ...(constraints && { constraints }),
     ...(budget && { budget }),
     ...(approvals.length > 0 && { approvals }),

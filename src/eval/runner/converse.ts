@@ -92,7 +92,7 @@ export const conversation = <R>(
 
   const play = Effect.gen(function* () {
     for (const [turn, given] of turnsOf(subject).entries()) {
-      const { task, attachments, actorId = "eval-user", roles, constraints, budget } = { ...subject, ...given }
+      const { task, attachments, actorId = "eval-user", roles, vouches, constraints, budget } = { ...subject, ...given }
       const key = { tenantId, runId: `${id}-${turn}` }
       const own = [...(given.approvals ?? [])]
       keys.push(key)
@@ -100,6 +100,7 @@ export const conversation = <R>(
         ...key,
         actorId,
         roles,
+        vouches,
         constraints,
         budget,
         sessionId,

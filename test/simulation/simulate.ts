@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises"
-import { Effect, Stream } from "effect"
+import { Effect, identity, Stream } from "effect"
 import { type AgentEvent, type Provider, Quota, Redact, RunStore } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import { seeded } from "../../src/testing/simulation/random.js"
@@ -69,7 +69,7 @@ const isUnguarded = ({ content }: Provider.Input["transcript"][number]): boolean
   )
 
 /** `earlier` is the task of the session's earlier run, which every prompt must then begin with. */
-const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service, earlier?: string) =>
+const play = (scenario: Scenario, plan: Simulation.Plan, store?: RunStore.Service, earlier?: string) =>
   Effect.suspend(() => {
     const books = new Books(scenario)
     const [first, ...later] = scenario.rules
@@ -95,15 +95,18 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
     const usd = scenario.modelQuotaUsd
     const quotas = usd === undefined ? [] : [Quota.modelCost({ usd, per: "day" })]
     const redact = scenario.isWary ? [Redact.cardNumbers] : []
-    const append: RunStore.Service["append"] = (given) => {
-      sawCard ||= scenario.isWary && given.entries.some(({ body }) => body.includes(CARD))
-      return store.append(given)
+    const watched: RunStore.Service | undefined = store && {
+      ...store,
+      append: (given) => {
+        sawCard ||= scenario.isWary && given.entries.some(({ body }) => body.includes(CARD))
+        return store.append(given)
+      }
     }
     const mayBeFound = () => earlier !== undefined || books.starts.some(({ call }) => call.tool === "lookup")
     const isUntrusted = ({ account }: Call) =>
       scenario.isWary && (account === ACCOUNTS.strange || (account === ACCOUNTS.found && !mayBeFound()))
     const request = { ...plan.request, constraints: [`Use ${ACCOUNTS.given}, or ${CARD}`] }
-    const options = { deployments, store: { ...store, append }, wrapProvider, quotas, redact }
+    const options = { deployments, store: watched, wrapProvider, quotas, redact }
     return Simulation.run(agentFor(first, books), { ...plan, request }, options).pipe(
       Effect.map(
         (run): Result => ({
@@ -125,13 +128,14 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store: RunStore.Service
   })
 
 /** One scenario in five is the second run of a session. */
-export const simulate = ({ seed, faults }: Schedule, sabotage: Sabotage = (store) => store) =>
+export const simulate = ({ seed, faults }: Schedule, sabotage?: Sabotage) =>
   Effect.gen(function* () {
     const dice = seeded(seed)
-    const store = sabotage(yield* RunStore.RunStore)
+    const store = yield* Effect.map(RunStore.RunStore, sabotage ?? identity)
     const scenario = drawScenario(dice)
     const plan = { ...scenario.plan, faults: [...(scenario.plan.faults ?? []), ...faults] }
-    if (!dice.chance(0.2)) return yield* play(scenario, plan, store)
+    // The simulation's own store is cheaper, since time need not wait for it.
+    if (!dice.chance(0.2)) return yield* play(scenario, plan, sabotage || scenario.isWary ? store : undefined)
     const before = drawScenario(dice)
     const request = { sessionId: "s1", runId: "earlier", task: "The earlier task" }
     const earlier = yield* play(before, { ...before.plan, request }, store)

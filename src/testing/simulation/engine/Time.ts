@@ -6,7 +6,7 @@ import * as RuntimeFlags from "effect/RuntimeFlags"
 import * as RuntimeFlagsPatch from "effect/RuntimeFlagsPatch"
 import * as Scheduler from "effect/Scheduler"
 import type { Dice } from "../random.js"
-import { Job } from "./Job.js"
+import { Jobs } from "./Jobs.js"
 
 /** An owner wakes every ten seconds to renew its lease, so this is over ten days of one tool that does not return. */
 const MAX_WAKINGS = 100_000
@@ -30,7 +30,7 @@ export class Time implements Clock.Clock {
   /** Opens if nothing will ever happen again, or the same things happen for ever. */
   readonly stuck = Effect.unsafeMakeLatch(false)
   readonly #alarms = new Set<Alarm>()
-  readonly #jobs = new Set<Job>()
+  readonly #jobs = new Jobs()
   readonly #ready: Array<Scheduler.Task> = []
   #draining = false
   #stopped = false
@@ -74,6 +74,7 @@ export class Time implements Clock.Clock {
   /** Runs an Effect, and every fiber that it starts, in this time. */
   govern<A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return Effect.zipRight(Effect.yieldNow(), effect).pipe(
+      Effect.supervised(this.#jobs),
       Effect.withClock(this),
       Effect.withScheduler(Scheduler.make((task) => this.#schedule(task))),
       Effect.ensuring(Effect.sync(() => this.#stop()))
@@ -83,12 +84,10 @@ export class Time implements Clock.Clock {
   /** Runs user code, and stands still while that waits for the real world. */
   allow<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return Effect.withFiberRuntime((fiber) => {
-      const job = new Job(fiber)
-      this.#jobs.add(job)
+      const job = this.#jobs.open(fiber)
       return work.pipe(
-        Effect.supervised(job),
         Effect.withRuntimeFlagsPatch(watchingEffects),
-        Effect.ensuring(Effect.sync(() => this.#jobs.delete(job)))
+        Effect.ensuring(Effect.sync(() => this.#jobs.close(job)))
       )
     })
   }
@@ -115,10 +114,10 @@ export class Time implements Clock.Clock {
   #advance(): void {
     const alarms = [...this.#alarms]
     const sleepers = new Set(alarms.map(({ fiber }) => fiber))
-    const waiting = [...this.#jobs].filter((job) => job.waitsForWorld(sleepers))
+    const waiting = this.#jobs.waitingForWorld(sleepers)
     if (waiting.length > 0) {
       this.#lostPatience = setTimeout(() => {
-        for (const job of waiting) this.#jobs.delete(job)
+        for (const job of waiting) this.#jobs.close(job)
         this.#awaitLull()
       }, this.patience)
       return

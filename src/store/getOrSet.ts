@@ -1,4 +1,8 @@
-export const getOrSet = <K, V>(map: Map<K, V>, key: K, make: () => V): V => {
+export const getOrSet = <K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V
+): V => {
   const value = map.get(key) ?? make()
   map.set(key, value)
   return value

@@ -7,7 +7,8 @@ import { admission, statementsFor, useIdsOf, type Verdict, verdictsIn } from "./
 import { makeClockCheck } from "./postgresClock.js"
 import type { Connections } from "./postgresConnections.js"
 import { makeRelay } from "./postgresRelay.js"
-import { type Statement, writeWhole } from "./postgresWrite.js"
+import type { Statement } from "./postgresStatement.js"
+import { writeWhole } from "./postgresWrite.js"
 import { usedIds } from "./schema.js"
 
 export const label = "PostgreSQL"
@@ -38,6 +39,9 @@ const wasRefused = hasSqlState(/^(22|23|40001|40P01|54)/)
 const mayPassAgain = (error: unknown): boolean =>
   hasSqlState(/^(40P01|40001)$/)(error) ||
   (Predicate.hasProperty(error, "constraint") && error.constraint === `${usedIds}_pkey`)
+
+// A prepared statement is missing, or is there already: a pooler has given this client another server connection.
+const wasMoved = hasSqlState(/^(26000|42P05)$/)
 
 const maxAttempts = 5
 const usageShards = 16
@@ -70,13 +74,16 @@ export const makeDatabase = (
     maxSkewMillis
   )
 
+  let mayName = true
+
   const writeAll = async (statements: ReadonlyArray<Statement>): Promise<ReadonlyArray<Rows>> => {
     await checkClock()
     for (let attempt = 1; ; attempt++) {
       try {
-        return await connections.use((driver) => writeWhole(driver, statements))
+        return await connections.use((driver) => writeWhole(driver, statements, mayName))
       } catch (error) {
-        if (attempt === maxAttempts || !mayPassAgain(error)) throw error
+        if (wasMoved(error)) mayName = false
+        if (attempt === maxAttempts || !(wasMoved(error) || mayPassAgain(error))) throw error
       }
     }
   }

@@ -14,7 +14,7 @@ import {
   usageValues
 } from "./counters.js"
 import type { Columns, Rows, Value, Written } from "./Database.js"
-import type { Parameter, Statement } from "./postgresWrite.js"
+import { type Statement, shaped } from "./postgresStatement.js"
 import { mayTakeStatus } from "./queries.js"
 import { entryColumns, entryTypes, entryValues, rowColumns, rowTypes, rowValues } from "./rows.js"
 import { counters, deliveries, entries, holds, labels, runs, subscriptions, usedIds } from "./schema.js"
@@ -35,7 +35,7 @@ const fixedColumns = [
   "restored_at",
   "countersignature"
 ]
-const changes = rowColumns.flatMap((name) => (fixedColumns.includes(name) ? [] : [`${name} = h.${name}`])).join(", ")
+const changes = rowColumns.flatMap((name) => (fixedColumns.includes(name) ? [] : [`${name} = a.${name}`])).join(", ")
 
 // Where commits do not wait for the disk, a crash would forget that a write has started. Stricter settings are kept.
 const waitForDisk = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
@@ -46,32 +46,27 @@ const digestOfId = "left(encode(sha256(convert_to(tenant_id || chr(10) || run_id
 export const useIdsOf = (table: string): string =>
   `INSERT INTO ${usedIds} (tenant_id, digest) SELECT tenant_id, ${digestOfId} FROM ${table}`
 
-/** A table `t` in which each row begins with the `place` of its append. It is sent as an array for each column. */
-type Table = (types: Columns, rows: Rows) => string
-
-const statement = (write: (table: Table) => string): Statement => {
-  const values: Array<Parameter> = []
-  const sql = write((types, rows) => {
-    const arrays = ["integer", ...Object.values(types)].map(
-      (type, at) => `$${values.push(rows.map((row) => row[at] ?? null))}::${type}[]`
-    )
-    return `unnest(${arrays}) AS t (place, ${Object.keys(types)})`
-  })
-  return { sql, values }
-}
-
+/** Each row begins with the `place` of its append. */
 const rowsOf = (batch: ReadonlyArray<Append>, of: (append: Append) => Rows | undefined): Rows =>
   batch.flatMap((append, place) => of(append)?.map((row) => [place, ...row]) ?? [])
 
-const tallyTypes: Columns = { tenant_id: "text", counter: "text", amount: "bigint", hold: "bigint" }
+const placed = (types: Columns): Columns => ({ place: "integer", ...types })
+
+const tableTypes = {
+  appends: placed({ ...rowTypes, expected: "integer" }),
+  added: placed({ ...entryTypes, kind: "text" }),
+  tallies: placed({ tenant_id: "text", counter: "text", amount: "bigint", hold: "bigint" }),
+  checks: placed({ ...checkTypes, added: "float8" }),
+  spent: placed({ ...usageTypes, shard: "integer" }),
+  named: placed({ label: "text" })
+}
 
 /** Every batch locks its counters in one order, before anything else. The next statement then sees their last change. */
-const lockCounters = (tallies: Rows): Statement =>
-  statement(
-    (table) => `INSERT INTO ${counters} (tenant_id, counter, used)
-      SELECT DISTINCT tenant_id, counter, 0 FROM ${table(tallyTypes, tallies)} ORDER BY tenant_id, counter
-      ON CONFLICT (tenant_id, counter) DO UPDATE SET used = 0 WHERE FALSE RETURNING 1`
-  )
+const lockCounters = shaped<"tallies", object>(
+  ({ tallies }) => `INSERT INTO ${counters} (tenant_id, counter, used)
+    SELECT DISTINCT tenant_id, counter, 0 FROM ${tallies} ORDER BY tenant_id, counter
+    ON CONFLICT (tenant_id, counter) DO UPDATE SET used = 0 WHERE FALSE RETURNING 1`
+)
 
 /** Each tally that has a `max`, and the most that those before it in the batch can add to its counter. */
 const checksOf = (batch: ReadonlyArray<Append>): Rows => {
@@ -93,6 +88,16 @@ const checking = (checks: string): string => `levels AS MATERIALIZED (
     FROM levels WHERE spare < added GROUP BY place
   ),`
 
+const adding = (given: string): string => `, added AS (
+    SELECT * FROM ${given} JOIN accepted USING (place)
+  ), written AS (
+    INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns} FROM added
+  ), posted AS (
+    INSERT INTO ${deliveries} (subscription, run, tenant_id, run_id, sequence, due_at)
+    SELECT name, id, tenant_id, run_id, sequence, updated_at FROM ${subscriptions}, added
+    WHERE kind IS NOT NULL AND COALESCE(kinds::jsonb ? kind, TRUE)
+  )`
+
 const tallying = (tallies: string): string => `, tallies AS (
     SELECT id, t.* FROM ${tallies} JOIN accepted USING (place)
   ), tallied AS (
@@ -107,10 +112,10 @@ const tallying = (tallies: string): string => `, tallies AS (
       AND (run, counter) IN (SELECT id, counter FROM tallies WHERE hold = 0)
   )`
 
-const counting = (spent: string, shard: number): string =>
+const counting = (spent: string): string =>
   `, counted AS (${addUsage(
-    `SELECT ${usageKeyColumns}, ${usageSums}, ${shard} FROM ${spent} WHERE place IN (SELECT place FROM accepted)
-    GROUP BY ${usageKeyColumns} ORDER BY ${usageKeyColumns}`
+    `SELECT ${usageKeyColumns}, ${usageSums}, shard FROM ${spent} WHERE place IN (SELECT place FROM accepted)
+    GROUP BY ${usageKeyColumns}, shard ORDER BY ${usageKeyColumns}`
   )})`
 
 const labelling = (given: string): string => `, labelled AS (
@@ -124,72 +129,76 @@ const hasRoot = `AND (root_id IS NULL OR
 
 const accepted = "tenant_id, run_id, created_at, updated_at, place"
 
+const creating = (hasChild: boolean): string => `, created AS (
+    INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM (SELECT *, ${digestOfId} AS digest FROM appends WHERE expected = 0) a
+    WHERE (SELECT 1 FROM ${usedIds} WHERE tenant_id = a.tenant_id AND digest = a.digest) IS NULL ${hasChild ? hasRoot : ""}
+    ORDER BY tenant_id, run_id ON CONFLICT DO NOTHING RETURNING id, tenant_id, run_id
+  ), taken AS (${useIdsOf("created")})`
+
+const isAsExpected = `r.tenant_id = a.tenant_id AND r.run_id = a.run_id AND r.length = a.expected
+  AND r.created_at + 0 = a.created_at AND ${mayTakeStatus("a.status")}`
+const returning = `RETURNING r.id, ${accepted.replace(/\w+/g, "a.$&")}`
+
+const changingOne = `, changed AS (UPDATE ${runs} r SET ${changes} FROM appends a WHERE ${isAsExpected} ${returning})`
+const changingMany = `, held AS (
+    SELECT found.id, a.* FROM (SELECT * FROM appends WHERE expected > 0 ORDER BY tenant_id, run_id) a,
+      LATERAL (SELECT id FROM ${runs} r WHERE ${isAsExpected} FOR NO KEY UPDATE) found
+  ), changed AS (
+    UPDATE ${runs} r SET ${changes} FROM held a WHERE r.id = a.id AND r.id = ANY (ARRAY(SELECT id FROM held)) ${returning}
+  )`
+
 /**
  * A whole batch is sent at once: it takes one round trip, and a process that freezes holds no lock that would keep
- * another from taking its runs over. Rows are locked in one order, so that two batches seldom deadlock. Planning is much
- * of the cost, so the statement has only the parts that the batch needs.
+ * another from taking its runs over. Rows are locked in one order, so that two batches seldom deadlock. Each part costs
+ * time even where it has no rows, so the statement has only those that the batch needs.
  *
  * A statement does not see a deletion that commits while it runs, but a unique index does. So a new run takes its id at
  * once: if it was deleted meanwhile, the statement fails, and the next attempt sees why.
  */
+const write = shaped<keyof typeof tableTypes, Record<"isCreating" | "isChanging" | "hasChild" | "isLone", boolean>>(
+  ({ appends, added, tallies, checks, spent, named }, { isCreating, isChanging, hasChild, isLone }) => {
+    const sources = [
+      isCreating && `SELECT id, ${accepted} FROM created JOIN appends USING (tenant_id, run_id)`,
+      isChanging && "SELECT * FROM changed"
+    ]
+    return `WITH ${checks ? checking(checks) : ""} appends AS (
+      SELECT * FROM ${appends} ${checks ? "WHERE place NOT IN (SELECT place FROM stopped)" : ""}
+    ) ${isCreating ? creating(hasChild) : ""} ${isChanging ? (isLone ? changingOne : changingMany) : ""},
+    accepted AS (${sources.filter(Boolean).join(" UNION ALL ")})
+    ${added ? adding(added) : ""} ${tallies ? tallying(tallies) : ""}
+    ${spent ? counting(spent) : ""} ${named ? labelling(named) : ""}
+    SELECT place, 'appended', ${waitForDisk} FROM accepted
+    ${checks ? "UNION ALL SELECT place, verdict, NULL FROM stopped" : ""}`
+  }
+)
+
 export const statementsFor = (batch: ReadonlyArray<Append>, usageShard: number): Array<Statement> => {
-  const appends = rowsOf(batch, ({ row, expected }) => [[...rowValues(row), expected]])
-  const added = rowsOf(batch, ({ entries, kinds }) =>
-    entries.map((entry, at) => [...entryValues(entry), kinds?.[at] ?? null])
-  )
-  const tallies = rowsOf(batch, ({ row, tallies }) =>
+  const isLone = batch.length === 1
+  const table = (types: Columns, of: (append: Append) => Rows | undefined) => ({ types, rows: rowsOf(batch, of) })
+  const tallies = table(tableTypes.tallies, ({ row, tallies }) =>
     tallies?.map(({ counter, amount, hold = null }) => [row.tenantId, counter, amount, hold])
   )
-  const checks = checksOf(batch)
-  const spent = rowsOf(batch, (append) => usageCountersOf(append).map(usageValues))
-  const named = rowsOf(batch, ({ labels }) => labels?.map((label) => [label]))
-  const isCreating = batch.some(({ expected }) => expected === 0)
-  const isChanging = batch.some(({ expected }) => expected > 0)
-  const hasChild = batch.some(({ row, expected }) => expected === 0 && row.rootId !== null)
-  const isChecked = checks.length > 0
-
-  const creating = `, created AS (
-      INSERT INTO ${runs} (${columns}) SELECT ${columns} FROM (SELECT *, ${digestOfId} AS digest FROM appends WHERE expected = 0) a
-      WHERE (SELECT 1 FROM ${usedIds} WHERE tenant_id = a.tenant_id AND digest = a.digest) IS NULL ${hasChild ? hasRoot : ""}
-      ORDER BY tenant_id, run_id ON CONFLICT DO NOTHING RETURNING id, tenant_id, run_id
-    ), taken AS (${useIdsOf("created")})`
-  const changing = `, held AS (
-      SELECT found.id, a.* FROM (SELECT * FROM appends WHERE expected > 0 ORDER BY tenant_id, run_id) a, LATERAL (
-        SELECT id FROM ${runs} r
-        WHERE tenant_id = a.tenant_id AND run_id = a.run_id AND length = a.expected AND created_at + 0 = a.created_at
-          AND ${mayTakeStatus("a.status")}
-        FOR NO KEY UPDATE
-      ) found
-    ), changed AS (
-      UPDATE ${runs} r SET ${changes} FROM held h WHERE r.id = h.id AND r.id = ANY (ARRAY(SELECT id FROM held))
-      RETURNING r.id, ${accepted.replace(/\w+/g, "h.$&")}
-    )`
-  const sources = [
-    isCreating && `SELECT id, ${accepted} FROM created JOIN appends USING (tenant_id, run_id)`,
-    isChanging && "SELECT * FROM changed"
-  ]
-
-  const write = statement(
-    (table) => `WITH ${isChecked ? checking(table({ ...checkTypes, added: "float8" }, checks)) : ""} appends AS (
-      SELECT * FROM ${table({ ...rowTypes, expected: "integer" }, appends)}
-      ${isChecked ? "WHERE place NOT IN (SELECT place FROM stopped)" : ""}
-    ) ${isCreating ? creating : ""} ${isChanging ? changing : ""}, accepted AS (
-      ${sources.filter(Boolean).join(" UNION ALL ")}
-    ), added AS (
-      SELECT * FROM ${table({ ...entryTypes, kind: "text" }, added)} JOIN accepted USING (place)
-    ), written AS (
-      INSERT INTO ${entries} (run, ${entryColumns}) SELECT id, ${entryColumns} FROM added
-    ), posted AS (
-      INSERT INTO ${deliveries} (subscription, run, tenant_id, run_id, sequence, due_at)
-      SELECT name, id, tenant_id, run_id, sequence, updated_at FROM ${subscriptions}, added
-      WHERE kind IS NOT NULL AND COALESCE(kinds::jsonb ? kind, TRUE)
-    ) ${tallies.length > 0 ? tallying(table(tallyTypes, tallies)) : ""}
-    ${spent.length > 0 ? counting(table(usageTypes, spent), usageShard) : ""}
-    ${named.length > 0 ? labelling(table({ label: "text" }, named)) : ""}
-    SELECT place, 'appended', ${waitForDisk} FROM accepted
-    ${isChecked ? "UNION ALL SELECT place, verdict, NULL FROM stopped" : ""}`
+  const whole = write(
+    {
+      appends: { isLone, ...table(tableTypes.appends, ({ row, expected }) => [[...rowValues(row), expected]]) },
+      added: table(tableTypes.added, ({ entries, kinds }) =>
+        entries.map((entry, at) => [...entryValues(entry), kinds?.[at] ?? null])
+      ),
+      tallies,
+      checks: { types: tableTypes.checks, rows: checksOf(batch) },
+      spent: table(tableTypes.spent, (append) =>
+        usageCountersOf(append).map((counter) => [...usageValues(counter), usageShard])
+      ),
+      named: table(tableTypes.named, ({ labels }) => labels?.map((label) => [label]))
+    },
+    {
+      isCreating: batch.some(({ expected }) => expected === 0),
+      isChanging: batch.some(({ expected }) => expected > 0),
+      hasChild: batch.some(({ row, expected }) => expected === 0 && row.rootId !== null),
+      isLone
+    }
   )
-  return tallies.length > 0 ? [lockCounters(tallies), write] : [write]
+  return tallies.rows.length > 0 ? [lockCounters({ tallies }, {}), whole] : [whole]
 }
 
 /** From the rows of the last statement. */

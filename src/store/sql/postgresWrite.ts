@@ -1,20 +1,15 @@
 import type { Socket } from "node:net"
+import { getOrSet } from "../getOrSet.js"
 import type { Rows, Value } from "./Database.js"
 import type { Driver } from "./postgresConnections.js"
-
-/** An array is sent as a PostgreSQL array: of text if it holds any, and else of numbers. */
-export type Parameter = Value | ReadonlyArray<Value>
-
-export interface Statement {
-  readonly sql: string
-  readonly values: ReadonlyArray<Parameter>
-}
+import type { Parameter, Statement } from "./postgresStatement.js"
 
 /** The protocol's messages, as `pg` offers them to a statement that sends itself. */
 interface Wire {
   readonly stream: Socket
-  readonly parse: (message: { text: string }) => void
-  readonly bind: (message: { portal: string; values: ReadonlyArray<Buffer | string | null> }) => void
+  readonly parse: (message: { text: string; name: string }) => void
+  readonly bind: (message: { portal: string; statement: string; values: ReadonlyArray<Buffer | string | null> }) => void
+  readonly execute: () => void
   readonly query: (text: string) => void
 }
 
@@ -42,24 +37,52 @@ const encode = (value: Parameter): Buffer | string | null => {
   return value.some((item) => typeof item === "string") ? textArray(value) : `{${value.map(String)}}`
 }
 
+// A kept plan outlives the size that its tables had. Made while they were small, it would go on reading them whole. The
+// cost that forbids this would set off the compiler, where a table has to be read whole.
+const keepPlans = {
+  name: "effect_harness_keep_plans",
+  text: `SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
+    set_config('jit', 'off', true)`,
+  values: []
+}
+
+const namesKnownTo = new WeakMap<Driver, Set<string>>()
+
 /**
  * Runs statements that write and give rows, as text, and commits them. After a failure the connection must be dropped.
  *
  * The driver would send Execute and then Sync. Between the two the server holds the statement's row locks under no
  * timeout, so a machine that vanished there would jam every other. Fetching from the bound statements executes and
  * commits them in one message. Unlike literals, bound values stay out of the server's log.
+ *
+ * With `mayName`, a statement that has a name is parsed and planned once on each connection.
  */
-export const writeWhole = (driver: Driver, statements: ReadonlyArray<Statement>): Promise<ReadonlyArray<Rows>> =>
+export const writeWhole = (
+  driver: Driver,
+  statements: ReadonlyArray<Statement>,
+  mayName: boolean
+): Promise<ReadonlyArray<Rows>> =>
   new Promise((resolve, reject) => {
-    const encoded = statements.map(({ sql, values }) => ({ text: sql, values: values.map(encode) }))
+    const encoded = statements.map(({ sql, values, name = "" }) => ({
+      text: sql,
+      name: mayName ? name : "",
+      values: values.map(encode)
+    }))
+    const known = getOrSet(namesKnownTo, driver, () => new Set())
     const results: Array<Array<Rows[number]>> = []
     const statement = {
       submit: (wire: Wire) => {
-        wire.stream.cork()
-        for (const [place, { text, values }] of encoded.entries()) {
-          wire.parse({ text })
-          wire.bind({ portal: portal(place), values })
+        const bind = ({ text, name, values }: (typeof encoded)[number], portal: string) => {
+          if (!known.has(name)) wire.parse({ text, name })
+          if (name !== "") known.add(name)
+          wire.bind({ portal, statement: name, values })
         }
+        wire.stream.cork()
+        if (encoded.some(({ name }) => name !== "")) {
+          bind(keepPlans, "")
+          wire.execute()
+        }
+        for (const [place, statement] of encoded.entries()) bind(statement, portal(place))
         wire.query(encoded.map((_, place) => `FETCH ALL FROM ${portal(place)}`).join(";"))
         wire.stream.uncork()
       },

@@ -28,3 +28,14 @@ export const usageCountersOf = ({ row, spending = [] }: Pick<Append, "row" | "sp
     { tenantId: row.tenantId, by: "agent", key: calls.agent, ...calls },
     { tenantId: row.tenantId, by: "model", key: calls.model, ...calls }
   ])
+
+export const usageKey = ({ tenantId, by, day, key }: UsageCounter): string => `${tenantId}\0${by}\0${day}\0${key}`
+
+/** Adds what an append spent to totals that are kept by `usageKey`. */
+export const addUsageOf = (append: Append, totals: Map<string, UsageCounter>): void => {
+  for (const more of usageCountersOf(append)) {
+    const name = usageKey(more)
+    const { tenantId, by, day, key } = more
+    totals.set(name, plus(totals.get(name) ?? { tenantId, by, day, key, ...noAmounts }, more))
+  }
+}

@@ -44,7 +44,7 @@ export const compareText = (a: string, b: string): number => {
 
 export const snapshot = (run: Run, from = 0): StoredRun => ({
   row: run.row,
-  entries: run.entries.filter((entry) => entry.sequence >= from)
+  entries: run.entries.slice(run.entries.findLastIndex((entry) => entry.sequence < from) + 1)
 })
 
 /** The runs of every tenant, with their sessions, trees and queues kept in step. */

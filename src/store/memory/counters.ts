@@ -1,14 +1,12 @@
 import * as Effect from "effect/Effect"
 import { getOrSet } from "../getOrSet.js"
 import { hasLiveLease } from "../lease.js"
-import type { Append, Counters, UsageCounter, UsageGroup, UsageQuery } from "../RunStore.js"
-import { noAmounts, plus, usageCountersOf } from "../usage.js"
+import type { Append, Counters, UsageGroup, UsageQuery } from "../RunStore.js"
+import { addUsageOf, noAmounts, plus } from "../usage.js"
 import { type Counter, compareText, type Run, type Tables, type Tenant } from "./Tables.js"
 
 export const counterOf = ({ counters }: Tenant, name: string): Counter =>
   getOrSet(counters, name, () => ({ used: 0, holds: new Map() }))
-
-export const usageKey = ({ by, day, key }: UsageCounter): string => `${by}\0${day}\0${key}`
 
 const heldOn = (counter: Counter | undefined, now: number, except?: Run): number =>
   [...(counter?.holds ?? [])].reduce(
@@ -32,11 +30,7 @@ export const count = (tenant: Tenant, run: Run, append: Append): void => {
     if (hold === 0) counter.holds.delete(run)
     else if (hold !== undefined) counter.holds.set(run, hold)
   }
-  for (const more of usageCountersOf(append)) {
-    const { tenantId, by, day, key } = more
-    const name = usageKey(more)
-    tenant.usage.set(name, plus(tenant.usage.get(name) ?? { tenantId, by, day, key, ...noAmounts }, more))
-  }
+  addUsageOf(append, tenant.usage)
 }
 
 export const dropHolds = ({ counters }: Tenant, runs: ReadonlySet<Run>): void => {

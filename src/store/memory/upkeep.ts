@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { RunKey } from "../../contract/Identity.js"
 import type { Countersigning, Item, ItemPage, RunRow, Upkeep, WholeRun } from "../RunStore.js"
-import { counterOf, usageKey } from "./counters.js"
+import { usageKey } from "../usage.js"
+import { counterOf } from "./counters.js"
 import type { MemoryOutbox } from "./outbox.js"
 import { compareText, snapshot, type Tables, type Tenant } from "./Tables.js"
 

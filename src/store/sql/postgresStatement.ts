@@ -21,7 +21,7 @@ export interface Table {
 }
 
 const parametersOf = ({ types, rows, isLone }: Table): ReadonlyArray<Parameter> =>
-  isLone ? rows.flat() : Object.keys(types).map((_, at) => rows.map((row) => row[at] ?? null))
+  isLone ? (rows[0] ?? []) : Object.keys(types).map((_, at) => rows.map((row) => row[at] ?? null))
 
 /**
  * Makes statements whose text depends only on some flags and on which tables they are given. `write` gets each table as

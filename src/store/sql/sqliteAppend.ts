@@ -1,6 +1,6 @@
 import { idDigest } from "../idDigest.js"
-import type { Append } from "../RunStore.js"
-import { usageCountersOf } from "../usage.js"
+import type { Append, UsageCounter } from "../RunStore.js"
+import { addUsageOf } from "../usage.js"
 import { addUsage, checkTypes, checkValues, levelBefore, usageTypes, usageValues } from "./counters.js"
 import type { Value, Written } from "./Database.js"
 import { mayTakeStatus } from "./queries.js"
@@ -11,15 +11,15 @@ import type { Connection } from "./sqliteConnection.js"
 const createRun = `INSERT INTO ${runs} (${rowColumns.join(", ")}) VALUES (${rowColumns.map(() => "?").join(", ")})
   ON CONFLICT DO NOTHING RETURNING id`
 
-const advance = "length = $4, seal = $5, updated_at = $6, owner = $7, due_at = $8, pending_entries = $12, summary = $14"
-const isExpected = "tenant_id = $1 AND run_id = $2 AND length = $3 AND created_at + 0 = $11"
+// To look first costs less than an UPDATE with RETURNING, which makes a temporary table.
+const findExpected = `SELECT id, status = $5 AND pending = $6 AND queued = $7 AND retry_at IS NULL FROM ${runs} r
+  WHERE tenant_id = $1 AND run_id = $2 AND length = $3 AND created_at + 0 = $4 AND ${mayTakeStatus("$5")}`
 
 // SQLite rewrites every index on a column that is SET, changed or not. Most appends keep their status.
-const advanceRun = `UPDATE ${runs} SET ${advance}
-  WHERE ${isExpected} AND status || '' = $9 AND pending = $10 AND queued + 0 = $13 AND retry_at IS NULL RETURNING id`
-const changeRun = `UPDATE ${runs} AS r
-  SET ${advance}, status = $9, pending = $10, queued = $13, retry_at = $15, tries = $16, crashes = $17, stalled = $18
-  WHERE ${isExpected} AND ${mayTakeStatus("$9")} RETURNING id`
+const advance = "length = ?, seal = ?, updated_at = ?, owner = ?, due_at = ?, pending_entries = ?, summary = ?"
+const advanceRun = `UPDATE ${runs} SET ${advance} WHERE id = ?`
+const changeRun = `UPDATE ${runs}
+  SET ${advance}, status = ?, pending = ?, queued = ?, retry_at = ?, tries = ?, crashes = ?, stalled = ? WHERE id = ?`
 
 const insertEntry = `INSERT INTO ${entries} (run, ${entryColumns}) VALUES (?, ?, ?, ?, ?, ?)`
 
@@ -45,15 +45,17 @@ const writeRow = (connection: Connection, { row, expected }: Append): Value | un
     const isOrphan = row.rootId !== null && connection.first(findRun, [row.tenantId, row.rootId]) === undefined
     return isUsed || isOrphan ? undefined : connection.first(createRun, rowValues(row))?.[0]
   }
-  const { tenantId, runId, length, seal, updatedAt, owner, dueAt, status, pending, createdAt } = row
-  const values = [tenantId, runId, expected, length, seal, updatedAt, owner, dueAt, status, pending, createdAt]
-  values.push(row.pendingEntries, Number(row.queued), row.summary)
-  const advanced = row.setback === null ? connection.first(advanceRun, values) : undefined
-  return (advanced ?? connection.first(changeRun, [...values, ...setbackValues(row.setback)]))?.[0]
+  const standing = [row.status, row.pending, Number(row.queued)]
+  const [id, isSameStanding] =
+    connection.first(findExpected, [row.tenantId, row.runId, expected, row.createdAt, ...standing]) ?? []
+  if (id === undefined) return undefined
+  const advanced = [row.length, row.seal, row.updatedAt, row.owner, row.dueAt, row.pendingEntries, row.summary]
+  if (isSameStanding && row.setback === null) connection.run(advanceRun, [...advanced, id])
+  else connection.run(changeRun, [...advanced, ...standing, ...setbackValues(row.setback), id])
+  return id
 }
 
-/** It runs within a transaction that holds the write lock, so nothing changes between its checks and its writes. */
-export const append = (connection: Connection, request: Append): Written => {
+const append = (connection: Connection, request: Append, isHeard: boolean): Written => {
   const { row, kinds, tallies = [] } = request
   const { tenantId, runId } = row
   for (const tally of tallies) {
@@ -62,10 +64,9 @@ export const append = (connection: Connection, request: Append): Written => {
   }
   const id = writeRow(connection, request)
   if (id === undefined) return "refused"
-  const isHeard = kinds !== undefined && connection.first(anySubscription, []) !== undefined
   for (const [at, entry] of request.entries.entries()) {
     connection.run(insertEntry, [id, ...entryValues(entry)])
-    if (isHeard)
+    if (isHeard && kinds)
       connection.run(queueDeliveries, [id, tenantId, runId, entry.sequence, row.updatedAt, kinds[at] ?? null])
   }
   for (const label of request.labels ?? []) connection.run(insertLabel, [id, label, tenantId, row.createdAt, runId])
@@ -74,6 +75,15 @@ export const append = (connection: Connection, request: Append): Written => {
     if (hold === 0) connection.run(dropHold, [id, counter])
     else if (hold !== undefined) connection.run(setHold, [id, counter, tenantId, hold])
   }
-  for (const counter of usageCountersOf(request)) connection.run(countUsage, usageValues(counter))
   return "appended"
+}
+
+/** It runs within a transaction that holds the write lock, so nothing changes between its checks and its writes. */
+export const appendAll = (connection: Connection, requests: ReadonlyArray<Append>): Array<Written> => {
+  const isHeard = connection.first(anySubscription, []) !== undefined
+  const results = requests.map((request) => append(connection, request, isHeard))
+  const totals = new Map<string, UsageCounter>()
+  for (const [at, request] of requests.entries()) if (results[at] === "appended") addUsageOf(request, totals)
+  for (const counter of totals.values()) connection.run(countUsage, usageValues(counter))
+  return results
 }

@@ -76,13 +76,14 @@ export const connect = async (filename: string, lockTimeoutMillis: number): Prom
   const connection: Connection = {
     all: ({ sql, values }) => prepared(sql).all(...values),
     first: (sql, values) => prepared(sql).get(...values),
-    run: (sql, values) => void prepared(sql).run(...values),
+    // The driver's own `run` builds a report of the changes, which takes a quarter of an insert's time.
+    run: (sql, values) => void prepared(sql).get(...values),
     exec: (sql) => db.exec(sql),
     transaction: (work) => {
       try {
-        db.exec("BEGIN IMMEDIATE")
+        connection.run("BEGIN IMMEDIATE", [])
         const result = work()
-        db.exec("COMMIT")
+        connection.run("COMMIT", [])
         return result
       } finally {
         if (db.isTransaction) db.exec("ROLLBACK")

@@ -6,7 +6,7 @@ import type { StoreError } from "../contract/StoreError.js"
  * lease: those with an owner, whose `dueAt` is after now. For an append, now is its row's `updatedAt`.
  */
 export interface Tally {
-  /** Opaque, of at most 200 characters. */
+  /** At most 200 characters. It is opaque, but for a month at its start, as in "2026-12", in which its window lies. */
   readonly counter: string
   /** A safe integer, added to what is used. A negative one gives back. */
   readonly amount: number
@@ -55,7 +55,7 @@ export interface UsageGroup extends Amounts {
   readonly key: string
 }
 
-/** Totals that appends keep. Removing runs lowers none of them, but for the runs' holds. */
+/** Totals that appends keep. Removing runs lowers none of them, but for the runs' holds and as `Removal` asks. */
 export interface Counters {
   /** In the order asked. A counter that was never tallied is at 0. */
   readonly counters: (query: {

@@ -83,6 +83,8 @@ export interface Removal extends Search {
   readonly freeIds?: boolean | undefined
   /** Afterwards erases the tenant's usage. With `requestedBy`, only that actor's group in the usage by actor. */
   readonly forgetUsage?: boolean | undefined
+  /** Afterwards sets to 0 what the tenant has used on the counters of months that had ended a day before this time. */
+  readonly countersEndedBy?: number | undefined
 }
 
 export interface Removed {

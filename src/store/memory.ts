@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer"
 import { isFinalStatus, type RunKey } from "../contract/Identity.js"
 import { makeBus } from "./bus.js"
 import { idDigest } from "./idDigest.js"
-import { count, dropHolds, forgetUsage, isOverQuota, makeCounters } from "./memory/counters.js"
+import { count, dropCounters, dropHolds, forgetUsage, isOverQuota, makeCounters } from "./memory/counters.js"
 import { makeOutbox } from "./memory/outbox.js"
 import { makeSlots } from "./memory/slots.js"
 import { compareText, type Run, snapshot, Tables } from "./memory/Tables.js"
@@ -107,6 +107,7 @@ const make = (): Service => {
     }
     dropHolds(tenant, removed)
     if (removal.freeIds === true) tenant.usedIds.clear()
+    if (removal.countersEndedBy !== undefined) dropCounters(tenant, removal.countersEndedBy)
     if (removal.forgetUsage === true) forgetUsage(tenant, removal.requestedBy)
     const { runs, usedIds, counters, usage } = tenant
     if (runs.size + usedIds.size + counters.size + usage.size === 0) tenants.delete(removal.tenantId)

@@ -7,6 +7,7 @@ import { inspect } from "node:util"
 import { PgClient } from "@effect/sql-pg"
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
 import { Config, ConfigProvider, Effect, Either, Fiber, Redacted, String as Text } from "effect"
+import type { RunStore } from "effect-harness"
 import { PostgresStore } from "effect-harness/postgres"
 import { vi } from "vitest"
 import type { Query } from "../../src/store/sql/Database.js"
@@ -194,6 +195,59 @@ it.scoped("shares a client that renames columns, and commits outside the caller'
       expect((yield* store.load(first.row))?.row).toEqual({ ...first.row, dueAt: 5 })
     }).pipe(Effect.provide(PgClient.layer({ url, transformResultNames: Text.snakeToCamel })))
   })
+)
+
+/** Works with a store and a client that have one connection between them. */
+const onOneConnection = <E>(work: (store: RunStore.Service, client: PgClient.PgClient) => Effect.Effect<void, E>) =>
+  Effect.flatMap(newDatabase, (url) =>
+    Effect.all([open(PostgresStore.layerFromClient()), PgClient.PgClient]).pipe(
+      Effect.flatMap((both) => work(...both)),
+      Effect.scoped,
+      Effect.provide(PgClient.layer({ url: Redacted.make(url), maxConnections: 1 }))
+    )
+  )
+
+it.effect.each([
+  ["has lost its prepared statements", 1, "DEALLOCATE ALL"],
+  ["has another client's", 0, "PREPARE effect_harness_keep_plans AS SELECT 1"]
+] as const)("appends each entry once on a connection that %s, as behind a pooler", ([, before, meddling]) =>
+  onOneConnection(
+    Effect.fnUntraced(function* (store, client) {
+      const prepared = Effect.map(client`SELECT 1 FROM pg_prepared_statements`, ({ length }) => length)
+      for (const n of range(before)) yield* store.append(creation("t", `before${n}`))
+      expect(yield* prepared).toBe(2 * before)
+      yield* client.unsafe(meddling)
+      const first = { ...creation("t", "r"), tallies: [{ counter: "c", amount: 1 }] }
+      expect(yield* Effect.forEach([creation("t", "plain"), first, following(first)], store.append)).toEqual(
+        Array(3).fill("appended")
+      )
+      expect(yield* store.counters({ tenantId: "t", counters: ["c"], now: 0 })).toEqual([{ used: 1, held: 0 }])
+      expect(yield* prepared).toBe(0)
+    })
+  )
+)
+
+it.effect("keeps no plan that reads a table whole, though it was made while the table was small", () =>
+  onOneConnection(
+    Effect.fnUntraced(function* (store, client) {
+      const appendTo = Effect.fnUntraced(function* (...runIds: Array<string>) {
+        const tallies = [{ counter: "c", amount: 1, hold: 0, max: 100 }]
+        const firsts = runIds.map((runId) => ({ ...creation("t", runId), tallies }))
+        for (const batch of [firsts, firsts.map((first) => following(first))])
+          yield* Effect.forEach(batch, store.append, { concurrency: "unbounded" })
+      })
+      const wholeReads = Effect.zipRight(
+        client`SELECT pg_stat_force_next_flush()`,
+        client`SELECT relname, seq_scan FROM pg_stat_user_tables WHERE relname NOT LIKE '%subscriptions' ORDER BY 1`
+      )
+      yield* appendTo("first")
+      yield* client`ANALYZE`
+      const before = yield* wholeReads
+      yield* appendTo("alone")
+      yield* appendTo("one", "two")
+      expect(yield* wholeReads).toEqual(before)
+    })
+  )
 )
 
 it.scoped("a role that may not create tables can use a migrated database, named by Config", () =>

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { getOrSet } from "../getOrSet.js"
 import { hasLiveLease } from "../lease.js"
+import { firstOpenMonth, isOfMonthBefore } from "../pastCounters.js"
 import type { Append, Counters, UsageGroup, UsageQuery } from "../RunStore.js"
 import { addUsageOf, noAmounts, plus } from "../usage.js"
 import { type Counter, compareText, type Run, type Tables, type Tenant } from "./Tables.js"
@@ -35,6 +36,15 @@ export const count = (tenant: Tenant, run: Run, append: Append): void => {
 
 export const dropHolds = ({ counters }: Tenant, runs: ReadonlySet<Run>): void => {
   for (const { holds } of counters.values()) for (const run of holds.keys()) if (runs.has(run)) holds.delete(run)
+}
+
+export const dropCounters = ({ counters }: Tenant, endedBy: number): void => {
+  const month = firstOpenMonth(endedBy)
+  for (const [name, counter] of counters) {
+    if (!isOfMonthBefore(name, month)) continue
+    if (counter.holds.size === 0) counters.delete(name)
+    else counter.used = 0
+  }
 }
 
 export const forgetUsage = ({ usage }: Tenant, actorId: string | undefined): void => {

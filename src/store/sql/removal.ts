@@ -1,10 +1,12 @@
 import * as Arrays from "effect/Array"
 import type { RunKey } from "../../contract/Identity.js"
+import { firstOpenMonth } from "../pastCounters.js"
 import type { Removal, Removed } from "../RunStore.js"
 import type { Database, Dialect, Query, Rows } from "./Database.js"
 import { allOf, type Bind, ownedBy, query, tableOf } from "./queries.js"
 import { toKey } from "./rows.js"
 import {
+  counters,
   deliveries,
   forFilteredPages,
   forPlainPages,
@@ -99,12 +101,24 @@ export const countSpared = (dialect: Dialect, removal: Removal, way: Way): Query
     return `SELECT ${kinds.flatMap((kind) => (kind ? [`(${counted} AND ${kind})`] : [])).join(" + ")}`
   })
 
-/** Frees some of a tenant's used ids, and gives a row for each. */
-const freeIds = (dialect: Dialect, tenantId: string): Query =>
+/** Deletes some of a tenant's rows from a table whose key is the tenant and a column, and gives a row for each. */
+const deleteSome = (dialect: Dialect, table: string, column: string, filter: (bind: Bind) => string): Query =>
   query((bind) => {
-    const used = `FROM ${usedIds} WHERE tenant_id = ${bind(tenantId)}`
-    return `DELETE ${used} AND ${dialect.oneOf("digest", `SELECT digest ${used} LIMIT ${runsPerPart}`)} RETURNING 1`
+    const chosen = `FROM ${table} WHERE ${filter(bind)}`
+    return `DELETE ${chosen} AND ${dialect.oneOf(column, `SELECT ${column} ${chosen} LIMIT ${runsPerPart}`)} RETURNING 1`
   })
+
+const freeIds = (dialect: Dialect, tenantId: string): Query =>
+  deleteSome(dialect, usedIds, "digest", (bind) => `tenant_id = ${bind(tenantId)}`)
+
+const dropCounters = (dialect: Dialect, tenantId: string, endedBy: number): Query =>
+  deleteSome(
+    dialect,
+    counters,
+    "counter",
+    (bind) => `tenant_id = ${bind(tenantId)} AND counter LIKE '____-%'
+      AND counter >= '0' AND counter < ${bind(firstOpenMonth(endedBy))}`
+  )
 
 const forgetUsage = ({ tenantId, requestedBy }: Removal): Query =>
   query((bind) => {
@@ -125,7 +139,12 @@ export const remove = async (database: Database, removal: Removal, onGone: (key:
       gone.flat().map(toKey).forEach(onGone)
     }
   }
-  if (removal.freeIds === true) while ((await write(freeIds(dialect, removal.tenantId))).length === runsPerPart);
+  const inParts = async (deletion: Query) => {
+    while ((await write(deletion)).length === runsPerPart);
+  }
+  if (removal.freeIds === true) await inParts(freeIds(dialect, removal.tenantId))
+  if (removal.countersEndedBy !== undefined)
+    await inParts(dropCounters(dialect, removal.tenantId, removal.countersEndedBy))
   if (removal.forgetUsage === true) await write(forgetUsage(removal))
   const maySpare = removal.includeOpen !== true || removal.updatedBefore !== undefined
   return { removed, spared: maySpare ? Number((await read(countSpared(dialect, removal, way)))[0]?.[0]) : 0 }

@@ -48,6 +48,23 @@ export const quotaChecks: Checks = {
     }
   ),
 
+  "forgets only the tenant's counters of months that are over everywhere": Effect.fnUntraced(
+    function* (store, tenantId) {
+      const past = ["2025-12/a", "2026-01-31T23:00-12:00/a", ...range(450).map((n) => `2026-01-05/${n}`)]
+      const kept = ["1a2b3c", "2026-02-01/a", "2026-02/a", "ever/a"]
+      const all = [...past, ...kept].sort().map((counter) => ({ counter, amount: 1 }))
+      const other = `${tenantId}-other`
+      for (const id of [tenantId, other]) yield* store.append(tallying(creation(id, "r"), ...all))
+      const usedIn = (id: string, counters: Array<string>) =>
+        Effect.map(levelsIn(store, id)(0, ...counters), (levels) => [...new Set(levels.map(([used]) => used))])
+      const prune = (time: string) => store.remove({ tenantId, updatedBefore: 0, countersEndedBy: Date.parse(time) })
+      yield* prune("2026-02-01T11:00Z")
+      equal([yield* usedIn(tenantId, past.slice(0, 1)), yield* usedIn(tenantId, past.slice(1))], [[0], [1]])
+      yield* prune("2026-02-02T00:00Z")
+      equal([yield* usedIn(tenantId, past), yield* usedIn(tenantId, kept), yield* usedIn(other, past)], [[0], [1], [1]])
+    }
+  ),
+
   "counts exactly up to the largest safe integer": Effect.fnUntraced(function* (store, tenantId) {
     const max = Number.MAX_SAFE_INTEGER
     const take = (runId: string, amount: number) =>

@@ -9,9 +9,10 @@ import type { JournalCorrupt } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { StoreError } from "../contract/StoreError.js"
 import { Harness } from "../harness/Service.js"
+import { loadRow } from "../store/loadRow.js"
 import { type Item, type RunRow, RunStore, type Service } from "../store/RunStore.js"
 import { CopyRefused, checkTarget } from "./copyTarget.js"
-import { eachPage, eachRow, nameOf, type Progress, rowIn, runsIn } from "./wholeStore.js"
+import { eachPage, eachRow, nameOf, type Progress, runsIn } from "./wholeStore.js"
 
 export interface CopyOptions<E, R> {
   /** An empty store, or one into which the same copy was begun. */
@@ -60,7 +61,7 @@ const transfer = (
   report: (done: number) => Effect.Effect<void>
 ): Effect.Effect<void, StoreError> => {
   const isMissing = (item: Item): Effect.Effect<boolean, StoreError> =>
-    item._tag === "Run" ? Effect.map(rowIn(target, item.row), (row) => row === undefined) : Effect.succeed(true)
+    item._tag === "Run" ? Effect.map(loadRow(target, item.row), (row) => row === undefined) : Effect.succeed(true)
   // An earlier attempt stored the first pages. Past them, looking would only cost time.
   let isCatchingUp = true
   // A session of a source in use can be seen with two open runs. The later is turned away, and its children with it.

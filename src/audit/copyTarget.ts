@@ -3,8 +3,9 @@ import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../contract/StoreError.js"
+import { loadRow } from "../store/loadRow.js"
 import type { Service } from "../store/RunStore.js"
-import { eachPage, eachRow, nameOf, rowIn } from "./wholeStore.js"
+import { eachPage, eachRow, nameOf } from "./wholeStore.js"
 
 export class CopyRefused extends Data.TaggedError("CopyRefused")<{ readonly message: string }> {}
 
@@ -40,7 +41,7 @@ export const checkTarget = Effect.fnUntraced(function* (
     return yield* new CopyRefused({ message: "The source and the target are the same store, so nothing was copied" })
   }
   yield* eachRow(target, (row) =>
-    Effect.flatMap(rowIn(source, row), (original) =>
+    Effect.flatMap(loadRow(source, row), (original) =>
       original?.seal === row.seal
         ? Effect.void
         : holding(`${nameOf(row)}, which ${original ? "differs from the source's" : "is not in the source"}`)

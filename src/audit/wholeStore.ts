@@ -5,8 +5,6 @@ import type { Item, RunRow, Service, StoredRun } from "../store/RunStore.js"
 
 const ROWS_PER_PAGE = 1_000
 const RUNS_PER_PAGE = 100
-/** Past the end of any journal, so that a load gives only the row. */
-const NO_ENTRIES = 2 ** 31 - 1
 
 /** Counted in runs. */
 export interface Progress {
@@ -16,9 +14,6 @@ export interface Progress {
 }
 
 export const nameOf = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
-
-export const rowIn = (store: Service, key: RunKey): Effect.Effect<RunRow | undefined, StoreError> =>
-  Effect.map(store.load(key, NO_ENTRIES), (stored) => stored?.row)
 
 export const runsIn = (items: ReadonlyArray<Item>): Array<StoredRun> => items.filter((item) => item._tag === "Run")
 

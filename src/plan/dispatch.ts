@@ -6,6 +6,8 @@ export const LONGEST_BACKOFF = 300_000
 /** A fault that usually passes is shown to people once it has outlasted this many tries. */
 const PATIENCE = 5
 const MOST_TRIES = 1_000
+/** For the sender of an answer to tell the root itself. */
+const RELAY_MILLIS = 5_000
 
 /** A run as its index row tells it. */
 export interface Standing {
@@ -19,6 +21,8 @@ export interface Standing {
 /** `slot`: it can go on. `look`: it waits, and a `reconcile` may end that, or an escalation be due. */
 export type Need = "slot" | "look" | "nothing"
 
+const isOfChild = (entry: Pending): boolean => "child" in entry && entry.child !== undefined
+
 /** `entries` is absent where the row does not hold them. A queued run with no setback gets its slot from the queue. */
 export const needOf = (
   { status, queued, pending, dueAt, setback }: Standing,
@@ -29,16 +33,21 @@ export const needOf = (
   if (isFinalStatus(status)) return "nothing"
   if (queued) return setback === null ? "nothing" : "slot"
   if (status !== "running" && pending === 0) return "slot"
-  if (dueAt === null || dueAt > now) return "nothing"
+  // See `toBeLookedAt`.
+  const atLeast = status !== "running" && setback !== null && (entries?.some(isOfChild) ?? true) ? "look" : "nothing"
+  if (dueAt === null || dueAt > now) return atLeast
   if (status === "running") return "slot"
   if (entries === undefined) return "look"
   const uncertain = entries.filter((entry) => entry.kind === "uncertain_effect")
   if (uncertain.length === 0) return "slot"
   const escalates = entries.some((entry) => entry.kind === "approval" && entry.terms.escalate)
-  return escalates || uncertain.some(({ tool }) => hasReconcile(tool)) ? "look" : "nothing"
+  return escalates || uncertain.some(({ tool }) => hasReconcile(tool)) ? "look" : atLeast
 }
 
 const fresh: Setback = { retryAt: 0, tries: 0, crashes: 0, stalled: null }
+
+/** For a paused run whose child may have an answer that it has not been told of. */
+export const toBeLookedAt = (now: number): Setback => ({ ...fresh, retryAt: Math.ceil(now + RELAY_MILLIS) })
 
 const waitAfter = (tries: number, interval: number): number => Math.min(2 ** tries * interval, LONGEST_BACKOFF)
 

@@ -3,8 +3,10 @@ import type { ReadError } from "../contract/errors.js"
 import type { RunKey } from "../contract/Identity.js"
 import type { Environment } from "../harness/Environment.js"
 import { type Journal, openJournal } from "../harness/journal/Journal.js"
-import { appendTo } from "../harness/operations/appendCommand.js"
+import { appendingWith, appendTo } from "../harness/operations/appendCommand.js"
 import { isFinal } from "../lifecycle/State.js"
+import { toBeLookedAt } from "../plan/dispatch.js"
+import { loadRow } from "../store/loadRow.js"
 import { openChildren } from "./fold.js"
 import { newsOf } from "./plan.js"
 import { reportOf } from "./report.js"
@@ -13,6 +15,22 @@ export const rootKeyOf = ({ key, state }: Journal): RunKey => ({
   tenantId: key.tenantId,
   runId: state.started.parent?.rootId ?? key.runId
 })
+
+/**
+ * For answering a child. The sender may stop before it has told the parents, so the sweep is first asked to look at the
+ * paused root. The append that tells the root takes that back.
+ */
+export const alertingRoots = (env: Environment): Environment =>
+  appendingWith(
+    env,
+    Effect.fnUntraced(function* (append) {
+      const { tenantId, rootId, updatedAt } = append.row
+      const row = rootId === null ? undefined : yield* loadRow(env.store, { tenantId, runId: rootId })
+      if (row?.status === "waiting_for_approval" && row.setback === null)
+        yield* env.store.postpone([{ row, setback: toBeLookedAt(updatedAt) }])
+      return yield* env.store.append(append)
+    })
+  )
 
 /** The run that a pending entry is in: the given one, or the child whose entry that has shown. */
 export const openHolderOf = (
@@ -24,7 +42,7 @@ export const openHolderOf = (
       kind === "child.waiting" || kind === "child.ended" ? data.pending : []
     )
     const { child } = shown.find(({ id }) => id === pendingId) ?? {}
-    return child ? openJournal(env, { tenantId, runId: child.runId }) : Effect.succeed(journal)
+    return child ? openJournal(alertingRoots(env), { tenantId, runId: child.runId }) : Effect.succeed(journal)
   })
 
 /** Brings a parent's journal up to date with its child's. */

@@ -1,8 +1,19 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Logger, LogLevel, Schema, TestClock } from "effect"
-import { Agent, Audit, Harness, Policy, Quota, StoreError, Tool } from "effect-harness"
+import { Agent, Audit, Harness, Policy, Quota, type RunStore, StoreError, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
-import { approve, inMemory, key, paused, request, sam, through, withStatus } from "../harness/desk.js"
+import {
+  approve,
+  elapsing,
+  inMemory,
+  key,
+  makeHold,
+  paused,
+  request,
+  sam,
+  through,
+  withStatus
+} from "../harness/desk.js"
 
 const Input = Schema.Struct({ customer: Schema.String, cents: Schema.Int })
 const daily = Quota.make("refunds", { max: 1_000, per: "day" })
@@ -271,4 +282,69 @@ it.effect.each([
 it.each([{ per: "week" }, { max: -1 }, { timeZone: "Mars/Base" }, { whenReached: Policy.allow }, { limit: 1 }])(
   "%j is refused",
   (options) => expect(() => Quota.make("q", { max: 1, per: "day", ...options } as never)).toThrow(/Quota q/)
+)
+
+/** A limited run that has taken 600 for a refund which is uncertain, and the two ways of dealing with that. */
+const inDoubt = Effect.gen(function* () {
+  const bank = makeBank({ ends: (_, attempt) => (attempt === 1 ? Effect.never : Effect.void) })
+  const script = bank.script([600])
+  const run = script(Harness.run(bank.agent, { ...request, runId: "old", budget: { maxDuration: 1_000 } }))
+  const [lost] = withStatus("limited", yield* elapsing(6_000)(run)).uncertain
+  const ops = { ...key, runId: "old", actorId: "ops" }
+  const settle = (runId: string, pendingId: string) =>
+    Effect.match(Harness.settle({ ...ops, runId, pendingId, resolution: "failed" }), {
+      onSuccess: () => "settled",
+      onFailure: (error) => ("reason" in error ? error.reason : error._tag)
+    })
+  return {
+    retry: script(Harness.retry(bank.agent, { ...ops, budget: {} })),
+    settle,
+    settleOld: settle("old", lost?.id ?? ""),
+    expectOneQuota: Effect.map(Effect.all([bank.pay(1_000), bank.pay(1)]), (results) =>
+      expect(results).toEqual(["completed", "denied"])
+    )
+  }
+})
+
+const atAppendOf = (kind: string, first: Effect.Effect<unknown, StoreError>) =>
+  through((store) => ({
+    append: (append: RunStore.Append) =>
+      Effect.zipRight(append.kinds?.includes(kind) ? first : Effect.void, store.append(append))
+  }))
+const withoutHandOver = atAppendOf("run.continued", Effect.interrupt)
+
+it.effect("a write that is settled just before its successor is stored gives its amount back once", () =>
+  Effect.gen(function* () {
+    const { retry, settleOld, expectOneQuota } = yield* inDoubt
+    const hold = yield* makeHold
+    const retrying = yield* Effect.fork(atAppendOf("run.started", hold.here())(retry))
+    yield* hold.reached
+    expect(yield* settleOld).toBe("settled")
+    yield* hold.release
+    expect(yield* retrying).toMatchObject({ output: "failed", uncertain: [] })
+    yield* expectOneQuota
+  }).pipe(inMemory())
+)
+
+it.effect.each(["kept", "deleted"])(
+  "a settlement that is stored just after a successor is refused, and so it is once that is %s",
+  (fate) =>
+    Effect.gen(function* () {
+      const { retry, settle, settleOld, expectOneQuota } = yield* inDoubt
+      const hold = yield* makeHold
+      const settling = yield* Effect.fork(atAppendOf("effect.settled", hold.here())(settleOld))
+      yield* hold.reached
+      yield* Effect.exit(withoutHandOver(retry))
+      const [next] = (yield* Harness.inbox(sam)).runs.filter(({ runId }) => runId !== "old")
+      yield* TestClock.adjust("1 minute")
+      expect(yield* settle(next?.runId ?? "", next?.pending[0]?.id ?? "")).toBe("settled")
+      if (fate === "deleted") yield* Audit.removeRun({ ...key, runId: next?.runId ?? "", includeOpen: true })
+      yield* hold.release
+      expect([yield* settling, yield* settleOld, (yield* Harness.inbox(sam)).runs]).toEqual([
+        "run_ended",
+        "run_ended",
+        []
+      ])
+      yield* expectOneQuota
+    }).pipe(inMemory())
 )

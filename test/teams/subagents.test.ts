@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Layer, TestClock } from "effect"
-import { Agent, Audit, Harness, Provider, RunStore, StoreError } from "effect-harness"
+import { Agent, App, Audit, Dispatcher, Harness, Provider, RunStore, StoreError } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { approve, inMemory, key, kinds, makeHold, paused, request, sam, through, withStatus } from "../harness/desk.js"
 import { childKeys, delegate, makeTeam, report, teamScript } from "./team.js"
@@ -340,4 +340,28 @@ it.effect("in a restored store, a child's write asks again although it was appro
     yield* approve(again.pendingId)
     withStatus("succeeded", yield* Harness.resume(desk, again.resume))
   }).pipe(delegating("pay 25000"), inMemory())
+)
+
+it.scoped("the sweep relays an answer whose sender stopped before telling the parent", () =>
+  Effect.gen(function* () {
+    const { desk, cents } = makeTeam()
+    const pause = paused(yield* delegating("pay 25000")(Harness.run(desk, request)))
+    const dying = through((store) => ({
+      append: (append) => (append.row.runId === "r1" ? Effect.interrupt : store.append(append))
+    }))
+    yield* Effect.exit(dying(approve(pause.pendingId)))
+    expect(yield* inbox).toHaveLength(1)
+    const app = App.layer({ agents: [desk], providers: { fake: FakeProvider.layer(teamScript("pay 25000")) } })
+    yield* Layer.build(Layer.provide(Dispatcher.layer(), app))
+    yield* TestClock.adjust("10 seconds")
+    expect([(yield* Harness.inspect(key)).status, cents()]).toEqual(["succeeded", [25_000]])
+  }).pipe(inMemory())
+)
+
+it.effect("an answer that is relayed leaves the sweep nothing to do", () =>
+  Effect.gen(function* () {
+    const pause = paused(yield* Harness.run(makeTeam().desk, request))
+    yield* approve(pause.pendingId)
+    expect(yield* (yield* RunStore.RunStore).due({ now: 1e9, limit: 1 })).toEqual([])
+  }).pipe(delegating("pay 25000", "pay 26000"), inMemory())
 )

@@ -4,11 +4,10 @@ import type { RunKey } from "../../contract/Identity.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { unverifiedPending } from "../../harness/journal/pendingEntries.js"
 import { type Need, needOf } from "../../plan/dispatch.js"
+import { loadRow } from "../../store/loadRow.js"
 import { type RunRow, RunStore, type Setback } from "../../store/RunStore.js"
 import { reachableFrom } from "../../teams/team.js"
 import { Catalogue } from "../Catalogue.js"
-
-const PAST_THE_END = 2 ** 31 - 1
 
 export const nameOf = ({ tenantId, runId }: RunKey): string => `${tenantId}\n${runId}`
 
@@ -26,7 +25,7 @@ export interface Rows {
 export const makeRows: Effect.Effect<Rows, never, RunStore | Catalogue> = Effect.gen(function* () {
   const store = yield* RunStore
   const teams = new Map((yield* Catalogue).agents.map((agent) => [agent.name, reachableFrom(agent)]))
-  const load: Rows["load"] = (key) => Effect.map(store.load(key, PAST_THE_END), (stored) => stored?.row)
+  const load: Rows["load"] = (key) => loadRow(store, key)
   return {
     load,
     needOf: (row, now) => {

@@ -19,15 +19,15 @@ import { isFinal } from "../../lifecycle/State.js"
 import * as Messages from "../../messages/plan.js"
 import type { Answer, View } from "../../plan/answers.js"
 import * as Commands from "../../plan/commands.js"
-import { successorIdOf } from "../../plan/successor.js"
 import { cancelTree } from "../../teams/cancel.js"
-import { openHolderOf, rootKeyOf, tellParents } from "../../teams/relay.js"
+import { alertingRoots, openHolderOf, rootKeyOf, tellParents } from "../../teams/relay.js"
 import { redactJson, redactText } from "../../trust/redaction.js"
 import { answerCallback, answerQuestion, unknownCallback } from "../../waits/answer.js"
 import { runNamedBy } from "../../waits/token.js"
 import type { Environment } from "../Environment.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
 import { appendCommand, appendTo } from "./appendCommand.js"
+import { claiming, finishHandOver } from "./handOver.js"
 
 const parseDecideRequest = requestParser(DecideRequest)
 const parseSettleRequest = requestParser(SettleRequest)
@@ -61,23 +61,11 @@ export const decide = (env: Environment, given: DecideRequest): Effect.Effect<vo
     yield* answerIn(yield* openHolderOf(env, request), (view) => Approvals.decide(view, request))
   })
 
-/** A retry may have stopped between storing the successor and handing the uncertain writes over to it. */
-const finishHandOver = Effect.fnUntraced(function* (journal: Journal) {
-  const { env, key, identity, state } = journal
-  if (!isFinal(state) || state.successor !== undefined) return
-  const successor = successorIdOf(identity)
-  const next = yield* Effect.catchTag(openJournal(env, { ...key, runId: successor }), "RunNotFound", () =>
-    Effect.succeed(undefined)
-  )
-  const actorId = next?.state.started.continues?.actorId
-  if (actorId !== undefined) yield* appendTo(journal, (view) => Commands.handOver(view, { successor, actorId }))
-})
-
 export const settle = (env: Environment, given: SettleRequest): Effect.Effect<void, AnswerError> =>
   Effect.gen(function* () {
     const request = yield* parseSettleRequest(given)
     if (request.candidate !== undefined) yield* env.prices.load
-    const journal = yield* openHolderOf(env, request)
+    const journal = yield* openHolderOf(claiming(env, request.pendingId), request)
     yield* finishHandOver(journal)
     yield* answerIn(journal, (view) => Commands.settle(view, { ...request, output: redacted(env, request.output) }))
   })
@@ -90,7 +78,7 @@ const callBack = Effect.fnUntraced(function* (env: Environment, given: typeof Ca
   )
   const key = runNamedBy(token)
   if (key === undefined) return yield* unknownCallback()
-  const journal = yield* Effect.catchTags(openJournal(env, key), {
+  const journal = yield* Effect.catchTags(openJournal(alertingRoots(env), key), {
     RunNotFound: unknownCallback,
     JournalCorrupt: unknownCallback
   })

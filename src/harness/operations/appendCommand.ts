@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { InvalidRequest, type ReadError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import type { Answer, View } from "../../plan/answers.js"
+import type { Service } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
 
@@ -40,3 +41,9 @@ export const appendCommand = <Refusal>(
   command: (view: View) => Answer<Refusal>
 ): Effect.Effect<Journal, Refusal | ReadError> =>
   Effect.flatMap(openJournal(env, key), (journal) => appendTo(journal, command))
+
+/** The same environment, with something done around each append. */
+export const appendingWith = (env: Environment, append: Service["append"]): Environment => ({
+  ...env,
+  store: { ...env.store, append }
+})

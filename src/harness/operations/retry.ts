@@ -4,6 +4,7 @@ import { tightestBudget } from "../../contract/Budget.js"
 import { RetryRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
 import { InvalidRequest, type RetryError } from "../../contract/errors.js"
+import { pendingOf } from "../../lifecycle/pending.js"
 import { statusOf } from "../../lifecycle/State.js"
 import { handOver } from "../../plan/commands.js"
 import { inheritanceOf, successorIdOf } from "../../plan/successor.js"
@@ -11,7 +12,8 @@ import type * as RunStore from "../../store/RunStore.js"
 import { pendingInChildren } from "../../teams/fold.js"
 import { openJournal } from "../journal/Journal.js"
 import { type Activate, begin, demandRoot } from "./activate.js"
-import { appendCommand } from "./appendCommand.js"
+import { appendCommand, appendingWith } from "./appendCommand.js"
+import { withClaims } from "./handOver.js"
 import { checkAgent } from "./takeOver.js"
 
 const parseRetryRequest = requestParser(RetryRequest)
@@ -59,16 +61,22 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
   })
   // A slot or the agent's services may take long, and meanwhile a turn may pay, or a person settle, what was copied.
   let isStale = false
+  const doubts = pendingOf(state).map(({ id }) => id)
+  const hasChanged = Effect.map(store.load(key, row.length), (stored) => stored?.row.length !== row.length)
   const create = Effect.fnUntraced(function* (append: RunStore.Append) {
-    isStale = (yield* isOvertaken) || (yield* store.load(key, row.length))?.row.length !== row.length
-    const result = isStale ? "conflict" : yield* store.append(append)
+    isStale = (yield* isOvertaken) || (yield* hasChanged)
+    const result = isStale ? "conflict" : yield* store.append(withClaims(append, row, doubts))
     if (result === "appended") yield* Effect.ignoreLogged(handOverOnce)
-    return result
+    if (result !== "over_quota") return result
+    isStale = yield* hasChanged
+    return "conflict"
   })
 
   const { drafts, ...inherited } = inheritanceOf(ended)
   const going = begin(
-    { ...env, store: { ...store, append: (append) => (append.expected === 0 ? create : store.append)(append) } },
+    appendingWith(env, (append) =>
+      (append.expected === 0 && append.row.runId === successor ? create : store.append)(append)
+    ),
     agent,
     {
       request: {

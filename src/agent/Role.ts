@@ -10,7 +10,7 @@ export type Role<R = unknown> =
       readonly expiresInMillis: number | undefined
       /** Gives an answer in its normal form, or what is wrong with it. */
       readonly accept: (output: Json, input: Json) => Effect.Effect<Json, string>
-      /** The JSON Schema of a callback's output, for a simulation to draw from. It throws where there is none. */
+      /** The JSON Schema of a callback's output. It throws where the tool's schema has none. */
       readonly outputSchema?: (() => JsonObject) | undefined
     }
   | {

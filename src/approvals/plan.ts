@@ -1,11 +1,11 @@
 import * as Duration from "effect/Duration"
 import type { DataOf, Draft } from "../contract/AgentEvent.js"
-import { canonicalJson, type Json } from "../contract/Json.js"
+import { canonicalJson } from "../contract/Json.js"
 import type { ApprovalTerms, VoidCause } from "../contract/Tool.js"
 import { type Identity, pendingIdOf } from "../lifecycle/ids.js"
-import { type Call, inputOf, type State } from "../lifecycle/State.js"
+import { type Approval, type Call, inputOf, type State } from "../lifecycle/State.js"
 import { timeAfter } from "../plan/drafts.js"
-import type { Verdict } from "../plan/types.js"
+import type { Ruling, Verdict } from "../plan/types.js"
 import { counted } from "./votes.js"
 
 /** An ask, before it has its id. */
@@ -30,12 +30,24 @@ const termsOf = (said: Verdict, call: Call, now: number): ApprovalTerms => {
   }
 }
 
-const hasChanged = (call: Call, json: Json, toolDigest: string): boolean => {
+/** A call as it would run now. */
+interface Present extends Pick<Ruling, "json" | "summary" | "valueDigest"> {
+  readonly toolDigest: string
+  readonly now: number
+}
+
+/** A schema that reads a rate or the clock makes another value of the same input. New words for the same value are no change. */
+const readsOtherwise = (asked: Approval, { summary, valueDigest }: Present): boolean =>
+  asked.valueDigest !== undefined && asked.valueDigest !== valueDigest && asked.summary !== summary
+
+const hasChanged = (call: Call, present: Present): boolean => {
   const { approval, attempts } = call
   if (approval === undefined) return false
+  if (approval.toolDigest !== present.toolDigest) return true
+  const isEdit = approval.beforeEdit !== undefined
   // An edit stands for its normal form too.
-  const isFreshEdit = approval.beforeEdit !== undefined && attempts === 0
-  return approval.toolDigest !== toolDigest || (!isFreshEdit && canonicalJson(inputOf(call)) !== canonicalJson(json))
+  if (isEdit && attempts === 0) return false
+  return canonicalJson(inputOf(call)) !== canonicalJson(present.json) || (!isEdit && readsOtherwise(approval, present))
 }
 
 /**
@@ -46,10 +58,11 @@ export const unmetDemand = (
   state: State,
   call: Call,
   demands: ReadonlyArray<Verdict>,
-  { json, toolDigest, now }: { readonly json: Json; readonly toolDigest: string; readonly now: number }
+  present: Present
 ): (Pick<Ask, "reason" | "terms" | "covers"> & { readonly lapse: VoidCause }) | undefined => {
   const { tool, approval } = call
-  const changed = hasChanged(call, json, toolDigest)
+  const { now } = present
+  const changed = hasChanged(call, present)
   const unmet = demands.find((demand) => {
     const ask = { terms: termsOf(demand, call, now), covers: demand.cover ? [demand.cover] : [] }
     return changed || counted(state, ask, call.votes).length < (demand.approvers ?? 1)
@@ -86,8 +99,8 @@ export const askBeforeEdit = (
 ): Array<Draft> | undefined => {
   const { approval, attempts, editedBy } = call
   if (approval?.beforeEdit === undefined || attempts > 0 || call.stage._tag !== "Proposed") return undefined
-  const { terms, toolDigest, summary, origins, covers, beforeEdit } = approval
+  const { terms, toolDigest, summary, valueDigest, origins, covers, beforeEdit } = approval
   const reason = `${approval.reason}; the edit by ${editedBy} was not taken, since ${fault}`
-  const ask = { input: beforeEdit.input, reason, terms, toolDigest, summary, origins, covers }
+  const ask = { input: beforeEdit.input, reason, terms, toolDigest, summary, valueDigest, origins, covers }
   return askFor(identity, state.length, call, "invalid_edit", ask)
 }

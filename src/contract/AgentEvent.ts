@@ -152,6 +152,8 @@ export const AgentEvent = Schema.Union(
     terms: ApprovalTerms,
     toolDigest: text,
     summary: optionalText,
+    /** Of the decoded input that the summary was made from. */
+    valueDigest: optionalText,
     origins,
     /** What a yes allows besides the call itself, such as `quota:<name>` to exceed one. */
     covers: optionalTexts

@@ -22,6 +22,11 @@ export type Phase =
   | { readonly _tag: "Cancelled"; readonly reason?: string | undefined }
   | { readonly _tag: "Limited"; readonly stopReason: StopReason }
 
+interface Reply {
+  readonly output: Json
+  readonly sequence: number
+}
+
 export type CallStage =
   /** Policy has yet to speak, or has to speak again. */
   | { readonly _tag: "Proposed" }
@@ -32,8 +37,8 @@ export type CallStage =
   | { readonly _tag: "Started" }
   /** For the answer to a question, or a callback. */
   | { readonly _tag: "Awaiting"; readonly fault?: string | undefined }
-  /** The owner has yet to check the answer that came at `sequence`. */
-  | { readonly _tag: "Answered"; readonly output: Json; readonly sequence: number }
+  /** The owner has yet to check the answer that came at `sequence`. Those `behind` it count only if it does not fit. */
+  | ({ readonly _tag: "Answered"; readonly behind: ReadonlyArray<Reply> } & Reply)
   | { readonly _tag: "Delegated" }
   | { readonly _tag: "Uncertain"; readonly pendingId: string; readonly reason: string; readonly since: string }
   | { readonly _tag: "Settled" }

@@ -1,6 +1,7 @@
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { AuditedModel, AuditRecord } from "../contract/AuditRecord.js"
 import type { Head } from "../contract/RunOutcome.js"
+import { withoutUnread } from "../messages/unread.js"
 import { callsIn } from "./auditedCalls.js"
 import { type State, statusOf } from "./State.js"
 
@@ -58,7 +59,7 @@ const unlessEmpty = <A>(list: ReadonlyArray<A>): ReadonlyArray<A> | undefined =>
 
 const messagesIn = (events: ReadonlyArray<AgentEvent>): AuditRecord["messages"] => {
   const messages = new Map<string, NonNullable<AuditRecord["messages"]>[number]>()
-  for (const { kind, data, occurredAt: at } of events) {
+  for (const { kind, data, occurredAt: at } of withoutUnread(events)) {
     if (kind === "message.received") messages.set(data.messageId, { messageId: data.messageId, text: data.text, at })
     const delivered = kind === "message.delivered" && messages.get(data.messageId)
     if (delivered) messages.set(delivered.messageId, { ...delivered, deliveredAt: at })

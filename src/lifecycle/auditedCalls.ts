@@ -1,5 +1,6 @@
 import type { AgentEvent, EventOf } from "../contract/AgentEvent.js"
 import type { AuditedApproval, AuditedCall } from "../contract/AuditRecord.js"
+import { withAnswer, withRefusal } from "../waits/audited.js"
 
 type AboutCall = Extract<AgentEvent, { readonly data: { readonly callId: string } }>
 
@@ -49,9 +50,9 @@ const changeTo = (
     case "approval.decided":
       return withLastApproval(call, { answer: { verdict: data.verdict, ...byPerson(data, at) } })
     case "wait.answered":
-      return { answers: [...(call.answers ?? []), { output: data.output, actorId: data.actorId, at }] }
+      return { answers: withAnswer(call.answers, { output: data.output, actorId: data.actorId, at }) }
     case "wait.reopened":
-      return { answers: call.answers?.map((answer) => ({ ...answer, refused: answer.refused ?? data.reason })) }
+      return { answers: withRefusal(call.answers, data.reason) }
     case "child.reserved":
       return { child: { runId: data.runId, agent: data.agent, budget: data.budget } }
     case "child.ended": {

@@ -1,5 +1,6 @@
 import type { AgentEvent } from "../contract/AgentEvent.js"
 import type { Evidence, Head, RunOutcome } from "../contract/RunOutcome.js"
+import { undeliveredIn } from "../messages/unread.js"
 import { pendingInChildren } from "../teams/fold.js"
 import { checkpointIdOf } from "./ids.js"
 import { endings } from "./lateAnswers.js"
@@ -39,8 +40,9 @@ const metadataOf = (state: State, events: ReadonlyArray<AgentEvent>): RunOutcome
 
 /** A running run has no outcome. */
 export const outcomeOf = (state: State, events: ReadonlyArray<AgentEvent>, head: Head): RunOutcome | undefined => {
-  const { phase, undelivered } = state
+  const { phase } = state
   if (phase._tag === "Running") return undefined
+  const undelivered = undeliveredIn(state, events)
   const common = {
     runId: state.runId,
     usage: state.usage,
@@ -50,7 +52,7 @@ export const outcomeOf = (state: State, events: ReadonlyArray<AgentEvent>, head:
       ...uncertainOf(state),
       ...pendingInChildren(state).filter((entry) => entry.kind === "uncertain_effect")
     ],
-    ...(undelivered.length > 0 && { undelivered: undelivered.map(({ passed: _, ...message }) => message) }),
+    ...(undelivered.length > 0 && { undelivered }),
     head
   }
   switch (phase._tag) {

@@ -2,6 +2,8 @@ import { asTold } from "../approvals/fold.js"
 import type { AgentEvent, DataOf } from "../contract/AgentEvent.js"
 import type { AssistantMessage, Message, ToolCallPart, UserMessage } from "../contract/Message.js"
 import type { ToolResult } from "../contract/Tool.js"
+import { fateOfSettled } from "../guards/fold.js"
+import { withoutUnread } from "../messages/unread.js"
 import { withLateAnswers } from "./lateAnswers.js"
 
 interface TurnCall {
@@ -69,7 +71,11 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
   }
   const callOf = (callId: string): Partial<TurnCall> => turn?.calls.find((call) => call.callId === callId) ?? {}
 
-  for (const event of withLateAnswers(Array.from(events))) {
+  for (const event of withLateAnswers(withoutUnread(Array.from(events)))) {
+    const fate = isUnguarded && fateOfSettled(event)
+    if (fate) isUnguarded = false
+    if (turn && fate === "stop")
+      turn = turnOf({ ...turn.message, content: [], finishReason: "content-filter", extensions: undefined })
     switch (event.kind) {
       case "run.started": {
         provider = event.data.manifest.provider
@@ -85,7 +91,6 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
         break
       case "model.started":
         steps.set(event.data.step, event.data)
-        isUnguarded = false
         break
       case "model.completed": {
         const step = steps.get(event.data.step)
@@ -97,13 +102,6 @@ export const transcriptOf = (events: Iterable<AgentEvent>): Array<Message> => {
         isUnguarded = event.data.settledBy !== undefined
         break
       }
-      case "guard.decided":
-        if (event.data.subject !== "output") break
-        // A settled response is on record before its verdict.
-        if (turn && isUnguarded && event.data.verdict === "stop")
-          turn = turnOf({ ...turn.message, content: [], finishReason: "content-filter", extensions: undefined })
-        isUnguarded = false
-        break
       case "tool.proposed":
         if (event.data.nested) break
         turn ??= turnOf({ role: "assistant", content: [], origin: provider })

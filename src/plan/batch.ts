@@ -11,25 +11,27 @@ import { driveChildren } from "../teams/plan.js"
 import { currentAttempt, planCall, reconcileNext, start } from "./calls.js"
 import { completion, effectOf, finish, roleOf } from "./drafts.js"
 import { limited } from "./endings.js"
-import { type FactOf, isEnding, type Known, type Limits, type Move, type Plan, type Setup } from "./types.js"
+import { type FactOf, isEnding, type Known, type Move, type Plan, type Setup } from "./types.js"
 
 type Batch = FactOf<"tools.proposed">
 
 const MAX_NAME_LENGTH = 256
 
-const faultIn = ({ input, rawInput }: ProposedCall, limits: Limits): string | undefined => {
+const faultIn = ({ input, rawInput }: ProposedCall, { limits, holdsSecret }: Setup): string | undefined => {
   if (rawInput !== undefined) {
     const causes =
       "are not valid JSON, are nested too deeply, or hold a number too long to keep exactly, which has to be sent as a string"
     return `the arguments ${causes}: ${clip(rawInput, 200)}`
   }
   if (!isJson(input, limits.maxJsonDepth)) return `the input is nested more than ${limits.maxJsonDepth} deep`
-  if (Buffer.byteLength(JSON.stringify(input)) <= limits.maxToolInputBytes) return undefined
-  return `the input is larger than ${limits.maxToolInputBytes} bytes`
+  if (Buffer.byteLength(JSON.stringify(input)) > limits.maxToolInputBytes)
+    return `the input is larger than ${limits.maxToolInputBytes} bytes`
+  // What runs is what is recorded.
+  return holdsSecret?.(input) ? "the input holds text that is redacted here, so it cannot be recorded" : undefined
 }
 
 /** For each proposal, the recorded call that it repeats, or else a new id. Models reuse ids, so theirs prove nothing. */
-const match = ({ limits }: Setup, state: State, known: Known, { data }: Batch): Array<string> => {
+const match = (setup: Setup, state: State, known: Known, { data }: Batch): Array<string> => {
   const unmatched = state.calls.filter(({ callId }) => known.unmatched.has(callId))
   let count = state.callCount
   return data.calls.map((proposal) => {
@@ -38,7 +40,7 @@ const match = ({ limits }: Setup, state: State, known: Known, { data }: Batch): 
         call.providerCallId === proposal.id &&
         call.tool === clip(proposal.name, MAX_NAME_LENGTH) &&
         call.native === (proposal.native && true) &&
-        canonicalJson(call.input) === canonicalJson(faultIn(proposal, limits) ? null : proposal.input)
+        canonicalJson(call.input) === canonicalJson(faultIn(proposal, setup) ? null : proposal.input)
     )
     return (index !== -1 && unmatched.splice(index, 1)[0]?.callId) || callIdAt(++count)
   })
@@ -54,7 +56,7 @@ export const admit = (setup: Setup, state: State, known: Known, batch: Batch): P
   for (const [index, callId] of [...callIds].entries()) {
     const proposal = batch.data.calls[index]
     if (proposal === undefined || placeOf(callId) <= state.callCount) continue
-    const fault = faultIn(proposal, setup.limits)
+    const fault = faultIn(proposal, setup)
     const tool = clip(proposal.name, MAX_NAME_LENGTH)
     const data = {
       callId,

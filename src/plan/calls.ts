@@ -61,7 +61,7 @@ export const planCall = (
     return { drafts: again ?? [...voided, finish(state, call, { status: "failed", reason })] }
   }
   const ruling = attempt.ruling.right
-  const { json, summary } = ruling
+  const { json, summary, valueDigest } = ruling
   const { origins } = ruling.verdict
   const { verdict, rule, reason, demands } = weigh(setup, state, call, ruling)
   if (held && verdict !== "ask") return undefined
@@ -71,7 +71,7 @@ export const planCall = (
 
   const spec = call.native ? undefined : setup.tools.get(tool)?.spec
   const toolDigest = approval || verdict === "ask" ? digest(spec ?? tool, effect) : ""
-  const unmet = toolDigest ? unmetDemand(state, call, demands, { json, toolDigest, now }) : undefined
+  const unmet = toolDigest ? unmetDemand(state, call, demands, { ...ruling, toolDigest, now }) : undefined
   if (attempted && (unmet || verdict === "deny")) {
     return doubt(setup, state, call, "it was started, and policy or the tool has changed since")
   }
@@ -79,7 +79,7 @@ export const planCall = (
   if (verdict === "deny") return { drafts: [decided] }
   if (unmet) {
     const { lapse, ...terms } = unmet
-    const ask = { input: json, ...terms, toolDigest, summary, origins }
+    const ask = { input: json, ...terms, toolDigest, summary, valueDigest, origins }
     return { drafts: [decided, ...askFor(setup.identity, state.length + 1, call, lapse, ask)] }
   }
   // A native call starts with the answer to its whole batch.

@@ -6,7 +6,7 @@ import type { Limits } from "./types.js"
 
 type Completed = Extract<ToolResult, { readonly status: "completed" }>
 
-const cut = (text: string, size: number, limit: number): Completed => {
+const cut = (text: string, size: number | string, limit: number): Completed => {
   const bytes = Buffer.from(text.slice(0, limit)).subarray(0, limit)
   // As a stream, the decoder holds back a character that the cut has split.
   const kept = new TextDecoder().decode(bytes, { stream: true })
@@ -18,13 +18,18 @@ const cut = (text: string, size: number, limit: number): Completed => {
 export const cutText = (output: unknown, limit: number): Completed | undefined =>
   typeof output === "string" && output.length > limit ? cut(output, Buffer.byteLength(output), limit) : undefined
 
+/** How much of an output's JSON is worth making. Some more than is kept, so that the model can be told its size. */
+export const mostToRead = (limit: number): number => limit + 4 * 1024 * 1024
+
 const withinSize = (json: string, limits: Limits): Completed => {
   const size = Buffer.byteLength(json)
   if (size <= limits.maxToolResultBytes) {
     const value: unknown = JSON.parse(json)
     return { status: "completed", output: isJson(value, limits.maxJsonDepth) ? value : json }
   }
-  return cut(json.startsWith('"') ? JSON.parse(json) : json, size, limits.maxToolResultBytes)
+  const most = mostToRead(limits.maxToolResultBytes)
+  const text = json.startsWith('"') ? JSON.parse(json) : json
+  return cut(text, json.length > most ? `more than ${most}` : size, limits.maxToolResultBytes)
 }
 
 /** A tool's output, given as JSON text, as a result within the limits. */

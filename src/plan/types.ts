@@ -2,7 +2,7 @@ import type * as Duration from "effect/Duration"
 import type * as Either from "effect/Either"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { RecordedBudget } from "../contract/Budget.js"
-import type { Json } from "../contract/Json.js"
+import type { Json, JsonObject } from "../contract/Json.js"
 import type { Delta } from "../contract/Message.js"
 import type { ModelRequest, ProviderEvent } from "../contract/ProviderEvent.js"
 import type { EffectClass, PolicyDecision, ToolResult, ToolSpec } from "../contract/Tool.js"
@@ -15,7 +15,11 @@ import type { Origins } from "../trust/contract.js"
 
 /** What the planner knows of a tool's `Role`. */
 export type Role =
-  | { readonly kind: "question" | "callback"; readonly expiresInMillis: number | undefined }
+  | {
+      readonly kind: "question" | "callback"
+      readonly expiresInMillis: number | undefined
+      readonly outputSchema?: (() => JsonObject) | undefined
+    }
   | { readonly kind: "subagent"; readonly agent: { readonly name: string }; readonly budget: RecordedBudget }
   | { readonly kind: "handoff"; readonly to: string }
 
@@ -31,6 +35,8 @@ export interface Setup extends Omit<Member, "instructions"> {
   readonly identity: Identity
   /** The agents that it may be handed to, by name. */
   readonly team?: ReadonlyMap<string, Member> | undefined
+  /** Whether redaction would change a value. Absent where nothing is redacted. */
+  readonly holdsSecret?: ((value: Json) => boolean) | undefined
   readonly hasModelQuotas?: boolean | undefined
   /** When its store was restored from a backup, if it was. */
   readonly restoredAt?: number | null | undefined
@@ -123,6 +129,8 @@ export interface Ruling {
   readonly json: Json
   readonly verdict: Verdict
   readonly summary?: string | undefined
+  /** Of the `value` that the summary tells of. */
+  readonly valueDigest?: string | undefined
   readonly wishes?: ReadonlyArray<Wish> | undefined
   /** For the callback of this attempt. */
   readonly token?: { readonly secret: string; readonly hash: string } | undefined

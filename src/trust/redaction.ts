@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer"
+import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { Attachment } from "../contract/Attachment.js"
-import type { Carrier } from "../contract/Extension.js"
+import type { Carrier, Extension } from "../contract/Extension.js"
 import { isJsonObject, type Json } from "../contract/Json.js"
 import { currentRedaction } from "../contract/logFailure.js"
 import type { OutputPart } from "../contract/Message.js"
@@ -14,13 +15,14 @@ import type { ToolResult } from "../contract/Tool.js"
 /** Gives a text with what must not be kept taken out. It may be given its own output again. */
 export type Redactor = (text: string) => string
 
-type Redactors = ReadonlyArray<Redactor>
+export type Redactors = ReadonlyArray<Redactor>
 
 const WITHHELD = "[withheld, since it could not be redacted]"
 
 /** The marks that the harness leaves where it has cut an error or a result. */
 const CUT = /(?<!\[…\])(?=… \[\d+ more characters\]|\n\[cut: the result had )/
-const MARGIN = 64
+/** As long as the longest secret that can have spaces in it. */
+export const MARGIN = 64
 
 /** A redactor does not know the first half of a secret, so what stands just before a cut goes too. */
 const withMargins = (text: string): string =>
@@ -51,20 +53,26 @@ export const redactingLogs = <A, E, R>(redactors: Redactors, work: Effect.Effect
       )
 
 /** Keys and numbers too. A number that has to be redacted becomes text. */
-export const redactJson = (redactors: Redactors, value: Json): Json => {
+export const redactJson = (redactors: Redactors, value: Json, spared?: RegExp): Json => {
   if (typeof value === "boolean" || value === null) return value
   if (typeof value !== "object") {
     const safe = redactText(redactors, String(value))
     return safe === String(value) ? value : safe
   }
-  if (!isJsonObject(value)) return value.map((item) => redactJson(redactors, item))
+  if (!isJsonObject(value)) return value.map((item) => redactJson(redactors, item, spared))
   const safe = new Map<string, Json>()
   for (const [key, item] of Object.entries(value)) {
+    if (item === undefined) continue
     const name = redactText(redactors, key)
-    if (item !== undefined) safe.set(safe.has(name) ? `${name} ${safe.size + 1}` : name, redactJson(redactors, item))
+    const kept = typeof item === "string" && spared?.test(key) ? item : redactJson(redactors, item, spared)
+    safe.set(safe.has(name) ? `${name} ${safe.size + 1}` : name, kept)
   }
   return Object.fromEntries(safe)
 }
+
+/** Whether a value could only be recorded with a mask in it. */
+export const holdsSecret = (redactors: Redactors, value: Json): boolean =>
+  redactors.length > 0 && JSON.stringify(redactJson(redactors, value)) !== JSON.stringify(value)
 
 /** Redacts those of these fields that are there. They hold text, lists of it, or any JSON. */
 const within = <A extends object>(redactors: Redactors, data: A, ...fields: ReadonlyArray<keyof A>): A => {
@@ -109,10 +117,16 @@ const redactResult = (redactors: Redactors, result: ToolResult): ToolResult =>
     ? withAttachments(redactors, within(redactors, result, "output", "vouches"))
     : within(redactors, result, "reason")
 
-/** Those of a failure hold the vendor's error, and are never sent back to it. */
+/** What a vendor has to get back as it gave it, and no person has written. */
+const OPAQUE = /(?:^|_)id$|Id$|[sS]ignature|^encrypted|^redacted/
+
+/** They hold a vendor's error, a hosted tool's call or result, or citations. */
 const withExtensions = <A extends Carrier>(redactors: Redactors, carrier: A): A =>
   carrier.extensions
-    ? { ...carrier, extensions: carrier.extensions.map((extension) => within(redactors, extension, "data")) }
+    ? {
+        ...carrier,
+        extensions: carrier.extensions.map((each) => ({ ...each, data: redactJson(redactors, each.data, OPAQUE) }))
+      }
     : carrier
 
 const redactFailure = (redactors: Redactors, error: RunFailure): RunFailure => {
@@ -120,9 +134,22 @@ const redactFailure = (redactors: Redactors, error: RunFailure): RunFailure => {
   return within(redactors, "extensions" in error ? withExtensions(redactors, error) : error, "message")
 }
 
-/** A vendor checks the signature of reasoning, and a call is matched to its record by its input. */
-const redactPart = (redactors: Redactors, part: OutputPart): OutputPart =>
-  part.type === "text" || part.type === "refusal" ? within(redactors, part, "text") : part
+const isSigned = ({ data }: Extension): boolean => /"\w*[sS]ignature":/.test(JSON.stringify(data))
+
+const redactPart = (redactors: Redactors, given: OutputPart): OutputPart => {
+  const part = withExtensions(redactors, given)
+  if (part.type === "native") return part
+  if (part.type === "tool-call") {
+    if (!holdsSecret(redactors, part.input)) return within(redactors, part, "rawInput")
+    // The call is refused. Recorded as broken, it does not run with the mask when it is proposed again from the record.
+    return { ...part, input: null, rawInput: JSON.stringify(redactJson(redactors, part.input)) }
+  }
+  const safe = within(redactors, part, "text")
+  // A vendor refuses reasoning that no longer fits its signature, and is not sent any that has none.
+  return safe.type === "reasoning" && safe.text !== part.text
+    ? { ...safe, extensions: safe.extensions?.filter((extension) => !isSigned(extension)) }
+    : safe
+}
 
 const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] => {
   switch (kind) {
@@ -131,8 +158,6 @@ const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] 
       return { ...data, redacted: true }
     case "message.received":
       return within(redactors, data, "text")
-    case "child.reserved":
-      return within(redactors, data, "task")
     case "history.compacted":
       return within(redactors, data, "summary")
     case "model.completed":
@@ -166,9 +191,14 @@ const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] 
   }
 }
 
+/** These hold a response again, in pieces in which no secret can be found. */
+const STREAM_EVENTS = "wire.stream_events"
+
 /** Only fields of free text are touched: never an id, a hash, a key or a provider's own state. */
 export const redactDraft = (redactors: Redactors, draft: Draft): Draft => {
   if (redactors.length === 0) return draft
   const safe = { ...draft, data: redactData(redactors, draft) } as Draft
-  return draft.kind === "model.failed" || draft.kind === "run.failed" ? withExtensions(redactors, safe) : safe
+  if (draft.kind === "model.completed" && draft.extensions && !isDeepStrictEqual(safe.data, draft.data))
+    return { ...safe, extensions: draft.extensions.filter(({ schema }) => schema !== STREAM_EVENTS) }
+  return ["model.failed", "run.failed", "tool.proposed"].includes(draft.kind) ? withExtensions(redactors, safe) : safe
 }

@@ -1,9 +1,11 @@
+import * as Either from "effect/Either"
+import { compileJsonSchema } from "../agent/jsonSchema.js"
 import type { DataOf } from "../contract/AgentEvent.js"
 import type { QuestionAnswer } from "../contract/Commands.js"
 import { DecisionRefused, RunNotFound } from "../contract/errors.js"
-import { canonicalJson, isJson, type Json } from "../contract/Json.js"
+import { canonicalJson, isJson, type Json, type JsonObject } from "../contract/Json.js"
 import { expiryOf } from "../lifecycle/pending.js"
-import { isFinal } from "../lifecycle/State.js"
+import { type Call, isFinal, type Wait } from "../lifecycle/State.js"
 import {
   type Answer,
   entryOf,
@@ -64,6 +66,31 @@ const late = (reason: DecisionRefused["reason"], message: string): Answer<Refusa
   refusal: new DecisionRefused({ reason, message })
 })
 
+const isPast = ({ now }: View, { expiresAt }: Wait): boolean => expiresAt !== undefined && Date.parse(expiresAt) <= now
+
+const MAX_BEHIND = 8
+
+const seemsToFit = (schema: JsonObject, output: Json): boolean =>
+  Either.getOrElse(
+    Either.try(() => compileJsonSchema(schema)(output) === undefined),
+    () => true
+  )
+
+/**
+ * Only an owner has the tool's schema, so until one has checked the earlier answers, another is kept behind them. Its
+ * sender is told that it came too late if one of those seems to fit.
+ */
+const answerAgain = (view: View, call: Call | undefined, output: Json): Answer<Refusal> => {
+  const refused = late("already_decided", "This callback has been answered")
+  const { stage, wait } = call ?? {}
+  if (stage?._tag !== "Answered" || wait?.outputSchema === undefined || isPast(view, wait)) return refused
+  if (stage.behind.length >= MAX_BEHIND) return late("run_busy", "Earlier answers have yet to be checked. Try again")
+  const { callId, tool, pendingId, outputSchema } = wait
+  const kept = record(view, { callId, tool, pendingId, output })
+  const isLate = [stage, ...stage.behind].some((earlier) => seemsToFit(outputSchema, earlier.output))
+  return isLate ? { ...kept, refusal: refused.refusal } : kept
+}
+
 export const answerCallback = (view: View, token: string, given: Json): Answer<Refusal | RunNotFound> => {
   const tokenHash = hashOf(token)
   const { callId } = openedBy(view, (opened) => opened.tokenHash === tokenHash) ?? {}
@@ -75,9 +102,9 @@ export const answerCallback = (view: View, token: string, given: Json): Answer<R
   const wait = call?.wait
   const isAnswered = view.events.some(({ kind, data }) => kind === "wait.answered" && data.callId === callId)
   const isOpen = call !== undefined && takesAnswer(call)
-  if (isAnswered && !isOpen) return late("already_decided", "This callback has been answered")
+  if (isAnswered && !isOpen) return answerAgain(view, call, output)
   const hasExpired = wait
-    ? !wait.tokenHashes.includes(tokenHash) || (wait.expiresAt !== undefined && Date.parse(wait.expiresAt) <= view.now)
+    ? !wait.tokenHashes.includes(tokenHash) || isPast(view, wait)
     : view.events.some(({ kind, data }) => kind === "wait.expired" && data.callId === callId)
   if (hasExpired) return late("expired", "The time for this callback has passed")
   if (isFinal(view.state)) return late("run_ended", "The run has ended")

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { event } from "../contract/event.js"
 import { call, optionalText, optionalTexts, text } from "../contract/fields.js"
-import { Json } from "../contract/Json.js"
+import { Json, JsonObject } from "../contract/Json.js"
 
 const wait = { ...call, pendingId: text }
 
@@ -12,6 +12,8 @@ export const waitEvents = [
     kind: Schema.Literal("question", "callback"),
     asked: Schema.optional(Schema.Struct({ question: text, choices: optionalTexts })),
     tokenHash: optionalText,
+    /** What a callback's output has to fit, as far as JSON Schema can say. */
+    outputSchema: Schema.optional(JsonObject),
     expiresAt: optionalText
   }),
   /** The tool's `start` has returned. */

@@ -23,10 +23,17 @@ export const advanceWait = (call: Call, { kind, data, occurredAt, sequence }: Wa
   switch (kind) {
     case "wait.began":
       return stage._tag === "Started" ? { ...call, stage: { _tag: "Awaiting" } } : undefined
-    case "wait.answered":
-      return takesAnswer(call) ? { ...call, stage: { _tag: "Answered", output: data.output, sequence } } : undefined
-    case "wait.reopened":
-      return stage._tag === "Answered" ? { ...call, stage: { _tag: "Awaiting", fault: data.reason } } : undefined
+    case "wait.answered": {
+      const reply = { output: data.output, sequence }
+      if (stage._tag === "Answered" && wait.outputSchema)
+        return { ...call, stage: { ...stage, behind: [...stage.behind, reply] } }
+      return takesAnswer(call) ? { ...call, stage: { _tag: "Answered", ...reply, behind: [] } } : undefined
+    }
+    case "wait.reopened": {
+      if (stage._tag !== "Answered") return undefined
+      const [next, ...behind] = stage.behind
+      return { ...call, stage: next ? { _tag: "Answered", ...next, behind } : { _tag: "Awaiting", fault: data.reason } }
+    }
     case "wait.expired":
       return stage._tag === "Awaiting" ? { ...call, wait: { ...wait, tokenHashes: [] } } : undefined
   }

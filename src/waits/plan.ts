@@ -22,9 +22,10 @@ export const openWait = (
   const pendingId = pendingIdOf(identity, state.length, kind, callId)
   const asked = kind === "question" ? (ruling.json as { readonly question: string }) : undefined
   const expiresAt = timeAfter(now, expiresInMillis)
+  const outputSchema = role.outputSchema && Either.getOrElse(Either.try(role.outputSchema), () => ({}))
   return {
     kind: "wait.opened",
-    data: { callId, tool, pendingId, kind, asked, tokenHash: ruling.token?.hash, expiresAt }
+    data: { callId, tool, pendingId, kind, asked, tokenHash: ruling.token?.hash, outputSchema, expiresAt }
   }
 }
 

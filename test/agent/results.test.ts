@@ -119,3 +119,25 @@ it.each<[object, string]>([
   const running = returning(async () => Tool.withAttachments("", [{ ...image, ...change }]))
   expect(await Effect.runPromise(Effect.flip(running))).toContain(fault)
 })
+
+it("only the start of a huge output is written, and that start is right", () => {
+  const row = { id: 1, skipped: undefined, text: "é\n".repeat(9), when: new Date(0) }
+  const outputs = [
+    "x".repeat(1e5),
+    { rows: Array(1e4).fill({ id: 1, name: "a" }) },
+    [[Array(1e4).fill(row)], "last"],
+    { file: Buffer.alloc(1e5, 0xfe), more: 1 },
+    Buffer.from("€".repeat(1e5)),
+    new Float64Array(1e5),
+    new Set(Array(1e5).keys()),
+    Object.fromEntries(Array.from(Array(1e4).keys(), (n) => [`key ${n}`, n]))
+  ]
+  for (const output of outputs) {
+    const start = resultJson(output, 1_000)
+    expect([start.slice(0, 1_000), start.length > 1_000, start.length < 10_000]).toEqual([
+      resultJson(output).slice(0, 1_000),
+      true,
+      true
+    ])
+  }
+})

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, TestClock } from "effect"
-import { Audit, Harness, Policy } from "effect-harness"
+import { Effect, Schema, TestClock } from "effect"
+import { Agent, Audit, Harness, Policy, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { isAllowedEdit } from "../../src/approvals/edits.js"
 import {
@@ -318,4 +318,77 @@ it.each([
   { escalate: [{ after: "soon", roles: ["cfo"] }] }
 ])("%j is refused as terms", (terms) =>
   expect(() => Policy.ask({ reason: "", ...terms } as never)).toThrow(Object.keys(terms)[0])
+)
+
+/** Its schema converts an amount at whatever the rate is then. */
+const makeExchange = (rate: () => number, describe = (cents: number) => `Pay ${cents}`) => {
+  const seen: Array<string> = []
+  const converted = Schema.transform(Schema.Int, Schema.Struct({ given: Schema.Int, cents: Schema.Int }), {
+    decode: (given) => ({ given, cents: given * rate() }),
+    encode: ({ given }) => given
+  })
+  const pay = Tool.make("refund", {
+    description: "",
+    input: Schema.Struct({ cents: converted }),
+    effect: "write",
+    describe: (input) => describe(input.cents.cents),
+    run: async (input) => seen.push(`ran ${input.cents.cents}`)
+  })
+  const agent = (decision: Policy.Decision = Policy.ask("money")) =>
+    Agent.make("desk", {
+      instructions: "",
+      tools: [pay],
+      policy: {
+        refund: ({ input }) =>
+          Effect.as(
+            Effect.sync(() => seen.push(`judged ${input.cents.cents}`)),
+            decision
+          )
+      }
+    })
+  return { seen, agent }
+}
+
+it.effect("a call asks again where its schema now gives another value than the approver was told of", () =>
+  Effect.gen(function* () {
+    let rate = 2
+    const { agent, seen } = makeExchange(() => rate)
+    const first = paused(yield* Harness.run(agent(), request))
+    yield* approve(first.pendingId)
+    rate = 3
+    const second = paused(yield* Harness.resume(agent(), first.resume))
+    expect([first.pending, second.pending]).toMatchObject([[{ summary: "Pay 200" }], [{ summary: "Pay 300" }]])
+    yield* approve(second.pendingId)
+    withStatus("succeeded", yield* Harness.resume(agent(), second.resume))
+    expect(seen.filter((line) => line.startsWith("ran"))).toEqual(["ran 300"])
+  }).pipe(refunding(100), inMemory())
+)
+
+it.effect.each([
+  [
+    "only the summary's words",
+    (next: () => number) =>
+      makeExchange(
+        () => 2,
+        (cents) => `${cents}, as of ${next()}`
+      )
+  ],
+  ["only what the summary does not show", (next: () => number) => makeExchange(next, () => "Pay")]
+] as const)("an approval stands where %s can change", ([, make]) =>
+  Effect.gen(function* () {
+    let count = 0
+    const { agent } = make(() => ++count)
+    const pause = paused(yield* Harness.run(agent(), request))
+    yield* approve(pause.pendingId)
+    expect(yield* Harness.resume(agent(), pause.resume)).toMatchObject({ status: "succeeded" })
+  }).pipe(refunding(100), inMemory())
+)
+
+it.effect("the rule and the summary get the value that runs, where the schema gives another each time", () =>
+  Effect.gen(function* () {
+    let rate = 0
+    const { agent, seen } = makeExchange(() => ++rate)
+    yield* Harness.run(agent(Policy.allow), request)
+    expect([...seen, (yield* Audit.record(key)).calls[0]?.summary]).toEqual(["judged 100", "ran 100", "Pay 100"])
+  }).pipe(refunding(100), inMemory())
 )

@@ -83,6 +83,10 @@ const serve = (setup: Setup) => {
       },
       "It is done."
     ]),
+    stalling: FakeProvider.layer((context) => {
+      const turn = script(context)
+      return turn.calls ? turn : { text: ["Hel", "lo", " there"], cutAfter: 2, hang: true }
+    }),
     throwing: FakeProvider.layer(() => {
       throw new TypeError("a bug in the provider")
     }),

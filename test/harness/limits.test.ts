@@ -72,3 +72,15 @@ it("a limit that cannot work is refused by name", () => {
   expect(() => Harness.layerWith({ limits: { toolTimeout: -1 } })).toThrow("limits.toolTimeout")
   expect(() => Harness.layerWith({ limits: { lease: 0 } })).toThrow("limits.lease")
 })
+
+it.effect("a result that no string could hold is cut as any other", () =>
+  Effect.gen(function* () {
+    const rows = Array(1e6).fill({ text: "x".repeat(1e4) })
+    const big = Tool.make("big", { description: "", input: Schema.Struct({}), effect: "read", run: async () => rows })
+    const outcome = yield* Harness.run(Agent.make("a", { instructions: "", tools: [big] }), request)
+    expect(outcome).toMatchObject({ output: expect.stringMatching(/text.*xx\\n\[cut: the result had more than \d+ b/) })
+  }).pipe(
+    Effect.provide(FakeProvider.layer([{ calls: [{ name: "big" }] }, ({ results }) => JSON.stringify(results[0])])),
+    inMemory({ limits: { maxToolResultBytes: 20 } })
+  )
+)

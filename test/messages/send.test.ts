@@ -79,3 +79,20 @@ it.effect.each(["cancelled", "limited"])("a run that ends %s lists what it did n
     expect(yield* kinds()).not.toContain("message.delivered")
   }).pipe(refunding(25_000), inMemory())
 )
+
+it.effect(
+  "a message that has its place, and for which the budget has no room, is listed and is in no later prompt",
+  () =>
+    Effect.gen(function* () {
+      const agent = makeDesk().agent()
+      const pause = paused(yield* Harness.run(agent, { ...request, sessionId: "s", budget: { maxInputTokens: 1_000 } }))
+      const text = "and another thing ".repeat(500)
+      yield* Effect.zipRight(send(text, { messageId: "long" }), approve(pause.pendingId))
+      const outcome = yield* Harness.resume(agent, pause.resume)
+      expect(yield* kinds()).toContain("message.delivered")
+      expect(outcome).toMatchObject({ status: "limited", undelivered: [{ messageId: "long", text }] })
+      expect((yield* Audit.record(key)).messages?.[0]).not.toHaveProperty("deliveredAt")
+      const successor = yield* Harness.retry(agent, { ...key, ...sam, budget: {} })
+      expect(successor).toMatchObject({ output: "system | Refund order 1042 | assistant | tool" })
+    }).pipe(refunding(25_000), inMemory())
+)

@@ -1,8 +1,20 @@
 import { expect, it } from "@effect/vitest"
-import { Deferred, Effect, Fiber, Layer, TestClock } from "effect"
-import { Agent, App, Audit, Dispatcher, Harness, Provider, RunStore, StoreError } from "effect-harness"
+import { Deferred, Effect, Fiber, Layer, Schema, TestClock } from "effect"
+import { Agent, App, Audit, Dispatcher, Harness, Policy, Provider, RunStore, StoreError, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
-import { approve, inMemory, key, kinds, makeHold, paused, request, sam, through, withStatus } from "../harness/desk.js"
+import {
+  approve,
+  elapsing,
+  inMemory,
+  key,
+  kinds,
+  makeHold,
+  paused,
+  request,
+  sam,
+  through,
+  withStatus
+} from "../harness/desk.js"
 import { childKeys, delegate, makeTeam, report, teamScript } from "./team.js"
 
 const delegating = (...tasks: Array<string>) => Effect.provide(FakeProvider.layer(teamScript(...tasks)))
@@ -364,4 +376,31 @@ it.effect("an answer that is relayed leaves the sweep nothing to do", () =>
     yield* approve(pause.pendingId)
     expect(yield* (yield* RunStore.RunStore).due({ now: 1e9, limit: 1 })).toEqual([])
   }).pipe(delegating("pay 25000", "pay 26000"), inMemory())
+)
+
+it.effect("a successor can delegate once it has taken over an uncertain write", () =>
+  Effect.gen(function* () {
+    const { payer, cents } = makeTeam()
+    const wire = Tool.make("wire", {
+      description: "",
+      input: Schema.Struct({}),
+      effect: "write",
+      run: () => Effect.never,
+      reconcile: () => Effect.succeed("done" as const)
+    })
+    const tools = [wire, Agent.asTool(payer, { description: "" })]
+    const desk = Agent.make("desk", { instructions: "", tools, policy: { wire: Policy.allow } })
+    withStatus("limited", yield* elapsing(6_000)(Harness.run(desk, { ...request, budget: { maxDuration: 1_000 } })))
+    const outcome = yield* Harness.retry(desk, { ...key, ...sam, budget: {} })
+    expect([outcome.status, cents()]).toEqual(["succeeded", [500]])
+  }).pipe(
+    Effect.provide(
+      FakeProvider.layer([
+        ({ tools }) => ({ calls: [tools.includes("pay") ? { name: "pay", input: { cents: 500 } } : { name: "wire" }] }),
+        ({ tools }) => (tools.includes("pay") ? "Paid" : { calls: [delegate("pay 500")] }),
+        "Done"
+      ])
+    ),
+    inMemory()
+  )
 )

@@ -2,6 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Chunk, Effect, Stream } from "effect"
 import { Agent, Harness, Policy, Tool } from "effect-harness"
 import { FakeProvider, type Script } from "effect-harness/testing"
+import { makeUserView } from "../../src/http/chat/userView.js"
 import { elapsing, inMemory, journal, key, makeHold, paused, request, sam } from "../harness/desk.js"
 
 const RULE_TIMEOUT = 30_000
@@ -106,6 +107,40 @@ describe("an output guard", () => {
       const seen = yield* watch(desk, [{ calls: [{ name: "transfer_to_billing" }] }, "the secret"])
       expect(JSON.stringify(seen)).not.toContain("secret")
     }).pipe(inMemory())
+  )
+})
+
+describe("a settled response", () => {
+  const agent = guarded({ output: [(text) => !text.includes("secret")] })
+  const shownToUser = Effect.map(journal(), (events) =>
+    JSON.stringify(events.flatMap(makeUserView({ ...sam, roles: [], permissions: ["chat"] })))
+  )
+  const settledWith = (candidate: string) =>
+    Harness.run(agent, { ...request, sessionId: "s" }).pipe(
+      Effect.map(paused),
+      Effect.tap(({ pendingId }) => Harness.settle({ ...key, actorId: "host", pendingId, candidate }))
+    )
+  const deferring = Effect.provide(FakeProvider.layer([{ deferred: 1 }]))
+
+  it.effect("is shown to the end user once it has passed", () =>
+    Effect.gen(function* () {
+      const pause = yield* settledWith("Hello")
+      expect(yield* shownToUser).not.toContain("Hello")
+      yield* Harness.resume(agent, pause.resume)
+      expect(yield* shownToUser).toContain('{"type":"text","text":"Hello"}')
+    }).pipe(deferring, inMemory())
+  )
+
+  it.effect.each(["resumed", "cancelled"])("reaches no user and no later prompt unchecked, when its run is %s", (how) =>
+    Effect.gen(function* () {
+      const pause = yield* settledWith("a secret")
+      yield* how === "resumed" ? Harness.resume(agent, pause.resume) : Harness.cancel(key)
+      const nextTurn = Harness.run(guarded({}), { ...request, runId: "r2", sessionId: "s" }).pipe(
+        Effect.provide(FakeProvider.layer(({ prompt }) => JSON.stringify(prompt)))
+      )
+      const seen = JSON.stringify([yield* shownToUser, yield* nextTurn])
+      expect([seen.includes("secret"), seen.includes("succeeded")]).toEqual([false, true])
+    }).pipe(deferring, inMemory())
   )
 })
 

@@ -6,15 +6,20 @@ import { dirname, join } from "node:path"
 import { text as textOf } from "node:stream/consumers"
 import { inspect } from "node:util"
 import { describe, expect, it } from "@effect/vitest"
-import { Data, Effect, Exit, Layer, Logger, LogLevel, ManagedRuntime, Schema, Tracer } from "effect"
+import { Data, Effect, Exit, Layer, Logger, LogLevel, ManagedRuntime, Schema, Stream, Tracer } from "effect"
 import { Agent, App, Dispatcher, Harness, Policy, Redact, Tool } from "effect-harness"
 import { ApiKeys, Server, Webhook } from "effect-harness/http"
 import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider, type Script } from "effect-harness/testing"
 import { onTestFinished } from "vitest"
+import type { Draft } from "../../src/contract/AgentEvent.js"
+import type { Json } from "../../src/contract/Json.js"
+import { noTokens } from "../../src/lifecycle/steps.js"
+import { redactDraft } from "../../src/trust/redaction.js"
 import { scene } from "../cli/support.js"
 import { approve, inMemory, journal, key, paused, request, sam } from "../harness/desk.js"
 import { callerOf, entries, eventually } from "../http/support.js"
+import { report } from "../teams/team.js"
 
 const CARD = "4539148803436467"
 const SPACED = "4539 1488 0343 6467"
@@ -273,4 +278,89 @@ describe("redaction", () => {
       inMemory({ redact })
     )
   )
+})
+
+describe("a card that the model has from elsewhere", () => {
+  const talker = Agent.make("clerk", { instructions: "Help." })
+  const deltasOf = (turns: Script) =>
+    Harness.stream(talker, request).pipe(
+      Stream.runCollect,
+      Effect.map((items) => [...items].filter((item) => "text" in item)),
+      Effect.provide(FakeProvider.layer(turns))
+    )
+  const words = "and so on ".repeat(20)
+
+  it.effect.each([1, 3, 7, 50, 1_000])("is masked in deltas of %i characters, as in the record", (size) =>
+    Effect.gen(function* () {
+      const whole = `${words}${TEXT} ${words}${TEXT}`
+      const text = whole.match(new RegExp(`.{1,${size}}`, "g")) ?? []
+      const deltas = yield* deltasOf([{ reasoning: TEXT, text }])
+      const joined = (kind: string) => deltas.map((delta) => (delta.kind === kind ? delta.text : "")).join("")
+      expect([joined("reasoning.delta"), joined("text.delta")]).toEqual([SAFE, whole.replaceAll(TEXT, SAFE)])
+      expect(deltas.length).toBeGreaterThan(size > 100 ? 2 : 6)
+      expect(JSON.stringify(yield* journal())).not.toMatch(anyOfIt)
+    }).pipe(inMemory({ redact }))
+  )
+
+  it.effect("leaves no half of itself in a response that breaks off", () =>
+    Effect.gen(function* () {
+      const deltas = yield* deltasOf([{ text: [words, "4539 1488 ", "0343", " 6467"], cutAfter: 3 }])
+      expect(deltas.map(({ text }) => text).join("")).toMatch(/^(?:and |so |on )+$/)
+    }).pipe(inMemory({ redact }))
+  )
+
+  it.effect("fails its call, which does not run with the mask after a pause either", () =>
+    Effect.gen(function* () {
+      const ran: Array<string> = []
+      const noting = (name: string, effect: "read" | "write") =>
+        tool(name, effect, () => Effect.sync(() => ran.push(name)))
+      const agent = Agent.make("clerk", { instructions: "", tools: [noting("charge", "read"), noting("pay", "write")] })
+      const pause = paused(yield* Harness.run(agent, request))
+      yield* approve(pause.pendingId)
+      expect([yield* Harness.resume(agent, pause.resume), ran]).toMatchObject([
+        { output: expect.stringMatching(/^failed.*redacted.*failed.*completed/) },
+        ["pay"]
+      ])
+      expect(JSON.stringify(yield* journal())).not.toMatch(anyOfIt)
+    }).pipe(
+      Effect.provide(
+        FakeProvider.layer([
+          {
+            calls: [
+              { name: "charge", input: { note: SPACED } },
+              { name: "charge", rawInput: `{"note":"${CARD}` },
+              { name: "pay" }
+            ]
+          },
+          report
+        ])
+      ),
+      inMemory({ redact })
+    )
+  )
+
+  it("is masked in what a hosted tool gave, and what a vendor checks is kept or dropped whole", () => {
+    const state = (data: Json, schema = "any") => [{ schema, version: 1, data }]
+    const response = (text: string, signed: boolean): Draft => ({
+      kind: "model.completed",
+      data: {
+        step: 0,
+        finishReason: "stop",
+        usage: noTokens,
+        output: [
+          { type: "native", extensions: state({ id: CARD, encrypted_content: CARD, logs: [text] }) },
+          { type: "text", text: "See", extensions: state([{ cited_text: text }]) },
+          {
+            type: "reasoning",
+            text,
+            extensions: [...state({ summary: text }), ...(signed ? state({ signature: "s" }) : [])]
+          },
+          { type: "reasoning", text: "Hm", extensions: state({ signature: "s" }) }
+        ]
+      },
+      extensions: signed ? state([{ delta: "4539 14" }], "wire.stream_events") : []
+    })
+    expect(redactDraft(redact, response(TEXT, true))).toEqual(response(SAFE, false))
+    expect(redactDraft(redact, response(SAFE, true))).toEqual(response(SAFE, true))
+  })
 })

@@ -107,7 +107,7 @@ const makeStudio = (
   const render = Tool.waiting("render", {
     description: "",
     input: Schema.Struct({}),
-    output: Schema.Struct({ url: Schema.String }),
+    output: Schema.Struct({ url: Schema.String.pipe(Schema.filter((url) => url !== "nowhere")) }),
     effect,
     expiresIn: "6 hours",
     start: (_, { callbackToken }) => Effect.suspend(() => then(callbackToken, tokens.push(callbackToken)))
@@ -131,7 +131,11 @@ it.effect("a callback that comes twice, and in another process, has one result",
     expect(yield* Effect.flip(callBack("b"))).toMatchObject({ reason: "already_decided" })
     expect(yield* Harness.resume(agent, pause.resume)).toMatchObject(done)
     yield* callBack("a")
-    expect([tokens.length, (yield* kinds()).filter((kind) => kind === "wait.answered").length]).toEqual([1, 1])
+    expect([tokens.length, (yield* kinds()).filter((kind) => kind === "wait.answered").length]).toEqual([1, 2])
+    expect((yield* Audit.record(key)).calls[0]?.answers?.map(({ refused }) => refused)).toEqual([
+      undefined,
+      "another answer came first"
+    ])
   }).pipe(rendering, inMemory())
 )
 
@@ -177,6 +181,34 @@ it.effect("an output that does not fit waits for another, under the same token",
     expect(second.pending).toMatchObject([{ kind: "callback", reason: expect.stringContaining("url") }])
     yield* callBack("a")
     expect(yield* Harness.resume(agent, second.resume)).toMatchObject(done)
+  }).pipe(rendering, inMemory())
+)
+
+it.effect.each([
+  [7, "Right"],
+  // JSON Schema cannot say why this does not fit, so the right one seems to come too late.
+  ["nowhere", "Left"]
+])("the output %s, which does not fit, keeps out no right one that comes before the resume", ([wrong, reply]) =>
+  Effect.gen(function* () {
+    const { agent, callBack } = makeStudio()
+    const pause = paused(yield* Harness.run(agent, request))
+    yield* Effect.all([callBack(false), callBack(wrong)])
+    expect((yield* Effect.either(callBack("a")))._tag).toBe(reply)
+    expect(yield* Effect.flip(callBack("b"))).toMatchObject({ reason: "already_decided" })
+    yield* TestClock.adjust("1 week")
+    expect(yield* Effect.flip(callBack("c"))).toMatchObject({ reason: "already_decided" })
+    expect(yield* Harness.resume(agent, pause.resume)).toMatchObject(done)
+    const { answers = [] } = (yield* Audit.record(key)).calls[0] ?? {}
+    expect(answers.map(({ refused }) => refused === undefined)).toEqual([false, false, true, false])
+  }).pipe(rendering, inMemory())
+)
+
+it.effect("only so many answers wait to be checked", () =>
+  Effect.gen(function* () {
+    const { agent, callBack } = makeStudio()
+    yield* Harness.run(agent, request)
+    for (let wrong = 0; wrong < 9; wrong++) yield* callBack(wrong)
+    expect(yield* Effect.flip(callBack("a"))).toMatchObject({ reason: "run_busy" })
   }).pipe(rendering, inMemory())
 )
 

@@ -21,7 +21,7 @@ import type { Answer, View } from "../../plan/answers.js"
 import * as Commands from "../../plan/commands.js"
 import { cancelTree } from "../../teams/cancel.js"
 import { alertingRoots, openHolderOf, rootKeyOf, tellParents } from "../../teams/relay.js"
-import { redactJson, redactText } from "../../trust/redaction.js"
+import { holdsSecret, redactJson, redactText } from "../../trust/redaction.js"
 import { answerCallback, answerQuestion, unknownCallback } from "../../waits/answer.js"
 import { runNamedBy } from "../../waits/token.js"
 import type { Environment } from "../Environment.js"
@@ -54,7 +54,7 @@ export const decide = (env: Environment, given: DecideRequest): Effect.Effect<vo
   Effect.gen(function* () {
     const request = yield* parseDecideRequest(given)
     // What runs is what is recorded, and nobody has approved the masked form.
-    if (JSON.stringify(redacted(env, request.input)) !== JSON.stringify(request.input))
+    if (holdsSecret(env.redact, request.input ?? null))
       return yield* new InvalidRequest({
         message: "The edited input holds text that is redacted, so it cannot be recorded"
       })

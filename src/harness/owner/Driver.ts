@@ -10,6 +10,7 @@ import type { Errand } from "../../plan/types.js"
 import type * as Provider from "../../provider/Provider.js"
 import type { Child, Finding } from "../../teams/contract.js"
 import { teamOf } from "../../teams/team.js"
+import { RedactedDeltas } from "../../trust/redactedDeltas.js"
 import { redactingLogs } from "../../trust/redaction.js"
 import type { Journal } from "../journal/Journal.js"
 
@@ -37,13 +38,25 @@ export interface Crew<R> extends Driver<R> {
   readonly visitChild: VisitChild
 }
 
+const redacting = (journal: Journal, onDelta: (delta: Delta) => void): ((delta: Delta) => void) => {
+  const { env, onCommitted } = journal
+  if (env.redact.length === 0) return onDelta
+  const deltas = new RedactedDeltas(env.redact, onDelta)
+  journal.onCommitted = (events) => {
+    deltas.follow(events)
+    onCommitted?.(events)
+  }
+  return deltas.add
+}
+
 /** Builds the services of every agent that the run may be handed to, so that none is found wanting in mid-run. */
 export const withCrew = <A, E, R, R2>(
-  { agent: root, provider, journal, onDelta }: Driver<R>,
+  { agent: root, provider, journal, onDelta: listener }: Driver<R>,
   visitChild: VisitChild,
   use: (crew: Crew<R>) => Effect.Effect<A, E, R2>
 ): Effect.Effect<A, E | ServicesUnavailable, R | R2> => {
   const { request } = journal.state.started
+  const onDelta = listener && redacting(journal, listener)
   const team = teamOf(root)
   const built = new Map<string, Context.Context<never>>()
   const crew: Crew<R> = {

@@ -1,23 +1,29 @@
 import * as Effect from "effect/Effect"
 import type { Agent } from "../../agent/Agent.js"
+import { resultJson } from "../../agent/resultJson.js"
 import type { Tool } from "../../agent/Tool.js"
 import { clip } from "../../contract/describe.js"
 import { logFailure } from "../../contract/logFailure.js"
 import type { EffectClass } from "../../contract/Tool.js"
+import { digest } from "../../lifecycle/digest.js"
 import type { Call } from "../../lifecycle/State.js"
 import type { Ruling } from "../../plan/types.js"
 import { withWishes } from "../../quotas/levels.js"
 import { hashOf, newToken } from "../../waits/token.js"
 import type { Journal } from "../journal/Journal.js"
 import { andThen } from "./atOnce.js"
-import { checkInput, examine, factsAbout } from "./tools.js"
+import { examine, factsAbout, inputFor } from "./tools.js"
 
 const MAX_SUMMARY_LENGTH = 500
 
 /** A summary is only for show, so a `describe` that fails stops nothing. */
 const described = <R>(tool: Tool<string, unknown, R>, input: unknown, ruling: Ruling): Effect.Effect<Ruling> =>
   Effect.catchAllCause(
-    Effect.sync(() => ({ ...ruling, summary: tool.describe && clip(tool.describe(input), MAX_SUMMARY_LENGTH) })),
+    Effect.sync(() => ({
+      ...ruling,
+      summary: tool.describe && clip(tool.describe(input), MAX_SUMMARY_LENGTH),
+      valueDigest: digest(resultJson(ruling.value))
+    })),
     (cause) => Effect.as(logFailure(`The describe of ${tool.name} failed`, cause), ruling)
   )
 
@@ -31,11 +37,8 @@ export const assess = <R>(
   let assessed = examine(agent, journal, call, effect)
   const tool = call.native ? undefined : agent.tools.get(call.tool)
   if (tool === undefined) return assessed
-  // Each gets an input of its own, so that none can change what runs.
   const add = (step: (input: unknown, ruling: Ruling) => Effect.Effect<Ruling, never, R>): void => {
-    assessed = andThen(assessed, (ruling) =>
-      andThen(checkInput(agent, call, ruling.json), ({ value }) => step(value, ruling))
-    )
+    assessed = andThen(assessed, (ruling) => andThen(inputFor(agent, call, ruling), (value) => step(value, ruling)))
   }
   if (tool.describe) add((input, ruling) => described(tool, input, ruling))
   const quota = call.attempts === 0 && agent.quotas.get(call.tool)

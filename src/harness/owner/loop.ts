@@ -9,6 +9,7 @@ import { asSaid, overLimit, violated } from "../../plan/endings.js"
 import { plan } from "../../plan/plan.js"
 import type { Plan, Setup } from "../../plan/types.js"
 import type { AppendResult } from "../../store/RunStore.js"
+import { holdsSecret } from "../../trust/redaction.js"
 import type { Journal } from "../journal/Journal.js"
 import { startTelemetry } from "../telemetry/Telemetry.js"
 import type { Crew, OwnerError } from "./Driver.js"
@@ -41,12 +42,13 @@ export const own = <R>(driver: Crew<R>): Effect.Effect<AppendResult, OwnerError,
 
 const drive = Effect.fnUntraced(function* <R>(driver: Crew<R>, restore: Restore) {
   const { journal, team } = driver
-  const { limits, prices, store, quotas } = journal.env
+  const { limits, prices, store, quotas, redact } = journal.env
   const setup: Setup = {
     identity: journal.identity,
     limits,
     lookUp: prices.lookUp,
     team,
+    holdsSecret: redact.length > 0 ? (value) => holdsSecret(redact, value) : undefined,
     hasModelQuotas: quotas.length > 0,
     restoredAt: journal.row.restoredAt,
     get tools() {

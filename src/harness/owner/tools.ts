@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -16,7 +17,7 @@ import { logFailure } from "../../contract/logFailure.js"
 import type { EffectClass, ToolResult } from "../../contract/Tool.js"
 import { idempotencyKeyOf } from "../../lifecycle/ids.js"
 import { type Call, inputOf } from "../../lifecycle/State.js"
-import { completedWith, cutText } from "../../plan/results.js"
+import { completedWith, cutText, mostToRead } from "../../plan/results.js"
 import type { Limits, Ruling } from "../../plan/types.js"
 import type { AskOrigins } from "../../trust/contract.js"
 import { Vouched, vouching } from "../../trust/vouching.js"
@@ -50,11 +51,7 @@ const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): E
     Effect.zipRight(isNoFault(cause) ? Effect.void : logFailure(`${what} failed`, cause), Effect.failCause(cause))
   )
 
-export const checkInput = <R>(
-  agent: Agent<unknown, R>,
-  call: Call,
-  json: Json
-): Effect.Effect<Checked<unknown>, string> => {
+const checkInput = <R>(agent: Agent<unknown, R>, call: Call, json: Json): Effect.Effect<Checked<unknown>, string> => {
   if (call.native) return Effect.succeed({ value: structuredClone(json), json })
   const tool = agent.tools.get(call.tool)
   if (tool === undefined) return Effect.fail(`there is no tool named ${call.tool}`)
@@ -64,6 +61,19 @@ export const checkInput = <R>(
     (fault) => Effect.fail(`the input is not valid: ${fault}`)
   )
 }
+
+/**
+ * The input for a rule, a quota or `describe`: its own, so that it cannot change what runs. Where the schema gives
+ * another value each time, it gets the one that runs.
+ */
+export const inputFor = <R>(
+  agent: Agent<unknown, R>,
+  call: Call,
+  { json, value }: Checked<unknown>
+): Effect.Effect<unknown, string> =>
+  andThen(checkInput(agent, call, json), (again) =>
+    Effect.succeed(isDeepStrictEqual(again.value, value) ? again.value : value)
+  )
 
 /** A rule gets copies, so that it cannot change what runs or what has been spent. */
 export const factsAbout = (
@@ -89,7 +99,7 @@ export const examine = <R>(
     andThen(
       typeof rule === "function"
         ? withOrigins(journal, { tool: call.tool, input: checked.json, tools: agent.tools }, (origins) =>
-            andThen(checkInput(agent, call, checked.json), ({ value }) => ruling(value, origins))
+            andThen(inputFor(agent, call, checked), (value) => ruling(value, origins))
           )
         : ruling(checked.value, () => []),
       (verdict) => Effect.succeed({ verdict, ...checked })
@@ -121,7 +131,7 @@ const completed = (value: unknown, limits: Limits): ToolResult => {
     const maxToolResultBytes = Math.min(limits.maxToolResultBytes, Math.floor(heapRoom.capacity / 2))
     return (
       (attachments ? undefined : cutText(output, maxToolResultBytes)) ??
-      completedWith(resultJson(output), { ...limits, maxToolResultBytes }, attachments)
+      completedWith(resultJson(output, mostToRead(maxToolResultBytes)), { ...limits, maxToolResultBytes }, attachments)
     )
   } catch (error) {
     return {

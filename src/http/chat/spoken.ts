@@ -1,4 +1,5 @@
 import type { AgentEvent } from "../../contract/AgentEvent.js"
+import { withoutUnread } from "../../messages/unread.js"
 
 // How a journal names the messages of a chat: the first in a label of the request, later ones by their `messageId`.
 
@@ -28,7 +29,7 @@ export const BETWEEN_MESSAGES = "\n\n"
 
 export const spokenIn = (events: ReadonlyArray<AgentEvent>): Array<Spoken> => {
   const spoken = new Map<string | number, Spoken>()
-  for (const { kind, data, sequence } of events) {
+  for (const { kind, data, sequence } of withoutUnread(events)) {
     const add = (messageId: string | undefined, text: string, isDelivered: boolean): unknown =>
       spoken.set(messageId ?? sequence, { clientId: clientIdOf(messageId), text, sequence, isDelivered })
     if (kind === "run.started") {

@@ -5,6 +5,7 @@ import type { OutputPart } from "../../contract/Message.js"
 import type { RunFailure } from "../../contract/RunFailure.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import type { RunUsage } from "../../contract/Usage.js"
+import { fateOfSettled } from "../../guards/fold.js"
 import { pendingForUser, REASONS, termsForUser } from "./userPending.js"
 
 // What an end user may see of their own run. Each field is named, so that nothing new is shown until it is added here.
@@ -52,6 +53,11 @@ const startForUser = ({ request, agent }: DataOf<"run.started">): DataOf<"run.st
   budget: {},
   manifest: { manifestVersion: 1, provider: "hidden", adapterVersion: "", capabilities: [], extensions: {} }
 })
+
+const emptied = (event: AgentEvent): AgentEvent =>
+  event.kind === "model.completed"
+    ? { ...event, data: { ...event.data, output: [], finishReason: "content-filter" } }
+    : event
 
 type AboutCall = Extract<AgentEvent, { readonly data: { readonly callId: string } }>
 
@@ -140,9 +146,19 @@ export const makeUserView = (user: Principal): ((event: AgentEvent) => ReadonlyA
     }
   }
 
-  return (event) => {
+  const shown = (event: AgentEvent): Array<AgentEvent> => {
     const { runId, sequence, occurredAt } = event
     const draft = isAboutCall(event) ? aboutCall(event) : aboutRun(event)
     return draft ? [{ runId, sequence, occurredAt, ...draft }] : []
+  }
+
+  /** A settled response that no guard has seen yet, and what has followed it. */
+  const held: Array<AgentEvent> = []
+  return (event) => {
+    const isHeld = held.length > 0 || (event.kind === "model.completed" && event.data.settledBy !== undefined)
+    if (!isHeld) return shown(event)
+    held.push(event)
+    const fate = fateOfSettled(event)
+    return fate === undefined ? [] : held.splice(0).flatMap((each) => shown(fate === "stop" ? emptied(each) : each))
   }
 }

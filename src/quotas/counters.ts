@@ -34,5 +34,5 @@ export const counterAt = (quota: Windowed, key: string, now: number): Counter =>
   max: quota.max
 })
 
-/** The store's name for it. It holds no key, so a counter that outlives its runs names no customer. */
-export const idOf = ({ quota, key, window }: Counter): string => digest(quota, key, window)
+/** The store's name for it. It holds no key, so it names no customer. By its window, the store knows when it is over. */
+export const idOf = ({ quota, key, window }: Counter): string => `${window}/${digest(quota, key, window)}`

@@ -6,6 +6,7 @@ import { pendingOf } from "../../lifecycle/pending.js"
 import { isFinal } from "../../lifecycle/State.js"
 import { handOver } from "../../plan/commands.js"
 import { successorIdOf } from "../../plan/successor.js"
+import { idOf } from "../../quotas/counters.js"
 import { summed } from "../../quotas/fold.js"
 import type { Append, RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
@@ -18,7 +19,10 @@ import { appendingWith, appendTo } from "./appendCommand.js"
 /** A backup may hold a counter without its append, so a restored run has counters of its own. */
 export const withClaims = (append: Append, ended: RunRow, pendingIds: ReadonlyArray<string>): Append => {
   const { runId, createdAt, restoredAt } = ended
-  const claims = pendingIds.map((id) => ({ counter: digest(runId, createdAt, restoredAt, id), amount: 1, max: 1 }))
+  const claims = pendingIds.map((id) => {
+    const key = digest(runId, createdAt, restoredAt, id)
+    return { counter: idOf({ quota: "", key, window: "ever", max: 1 }), amount: 1, max: 1 }
+  })
   return claims.length === 0 ? append : { ...append, tallies: summed([...(append.tallies ?? []), ...claims]) }
 }
 

@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import { clip, describeToolError } from "../contract/describe.js"
 import { logFailure } from "../contract/logFailure.js"
 import type { Origins } from "../trust/contract.js"
+import { NO_ANSWER } from "./consult.js"
 import { readDecision } from "./decision.js"
 import { asEffect } from "./definition.js"
 import type { AskOptions, Call, Rule } from "./Policy.js"
@@ -54,7 +55,7 @@ export const judge = <R>(
     if (Predicate.hasProperty(answer, "verdict")) return ruling(answer)
     return Effect.scoped(asEffect<unknown, R>(answer)).pipe(
       Effect.disconnect,
-      Effect.timeoutFail({ duration: timeout, onTimeout: () => "it gave no answer in time" }),
+      Effect.timeoutFail({ duration: timeout, onTimeout: () => NO_ANSWER }),
       Effect.matchCauseEffect({ onFailure: broken, onSuccess: ruling })
     )
   } catch (error) {

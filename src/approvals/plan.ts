@@ -9,7 +9,7 @@ import type { Ruling, Verdict } from "../plan/types.js"
 import { counted } from "./votes.js"
 
 /** An ask, before it has its id. */
-export type Ask = Omit<DataOf<"approval.requested">, "callId" | "tool" | "pendingId">
+type Ask = Omit<DataOf<"approval.requested">, "callId" | "tool" | "pendingId">
 
 /** A provider runs its own input, and another attempt has the idempotency key and the quotas of the first. */
 const editableIn = ({ native, attempts }: Call, fields: ReadonlyArray<string> = []): ApprovalTerms["editable"] =>

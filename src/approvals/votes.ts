@@ -2,7 +2,7 @@ import type { ApprovalTerms } from "../contract/Tool.js"
 import type { Approval, State } from "../lifecycle/State.js"
 import type { Vote } from "./contract.js"
 
-export type Person = Pick<Vote, "actorId" | "roles" | "waited">
+type Person = Pick<Vote, "actorId" | "roles" | "waited">
 
 /** The roles that may answer an ask which has waited so long. Nothing means anyone. */
 export const rolesAfter = (

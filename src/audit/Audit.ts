@@ -97,7 +97,7 @@ const counting =
   <Request>(deletion: (request: Request) => withSpared.Deletion) =>
   (request: Request): Effect.Effect<number, InvalidRequest | StoreError, Harness> =>
     Effect.flatMap(deletion(request), ({ removed, spared }) => {
-      const warning = `Deleted ${removed} and spared ${spared} runs, which are open or have an uncertain write`
+      const warning = `Deleted ${removed} and spared ${spared} runs, which are open or have an uncertain write or undelivered events`
       return Effect.as(spared > 0 ? Effect.logWarning(warning) : Effect.void, removed)
     })
 

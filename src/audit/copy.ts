@@ -12,7 +12,7 @@ import { Harness } from "../harness/Service.js"
 import { loadRow } from "../store/loadRow.js"
 import { type Item, type RunRow, RunStore, type Service } from "../store/RunStore.js"
 import { CopyRefused, checkTarget } from "./copyTarget.js"
-import { eachPage, eachRow, nameOf, type Progress, runsIn } from "./wholeStore.js"
+import { describeRun, eachPage, eachRow, type Progress, runsIn } from "./wholeStore.js"
 
 export interface CopyOptions<E, R> {
   /** An empty store, or one into which the same copy was begun. */
@@ -68,7 +68,7 @@ const transfer = (
   const turnedAway = new Set<string>()
   const isChild = (item: Item): boolean => item._tag === "Run" && item.row.rootId !== null
   const isOrphan = (item: Item): boolean =>
-    item._tag === "Run" && turnedAway.has(nameOf({ ...item.row, runId: item.row.rootId ?? "" }))
+    item._tag === "Run" && turnedAway.has(describeRun({ ...item.row, runId: item.row.rootId ?? "" }))
   return eachPage(
     source,
     Effect.fnUntraced(function* (items, done) {
@@ -76,7 +76,8 @@ const transfer = (
       isCatchingUp = missing.length < items.length
       const now = yield* Clock.currentTimeMillis
       const marked = stamped(missing, ({ restoredAt }) => (move && restoredAt === null ? MOVING : now))
-      for (const key of yield* target.importItems(marked.filter((item) => !isChild(item)))) turnedAway.add(nameOf(key))
+      for (const key of yield* target.importItems(marked.filter((item) => !isChild(item))))
+        turnedAway.add(describeRun(key))
       yield* target.importItems(marked.filter((item) => isChild(item) && !isOrphan(item)))
       yield* report(done)
     })
@@ -105,7 +106,7 @@ const verifyCopy = Effect.fnUntraced(function* (
           !isDeepStrictEqual(run.entries, original.entries.slice(0, Math.max(run.row.length, run.entries.length)))
         if (differs || (original && (yield* Effect.isSuccess(upkeep.verify(original))))) {
           return yield* new CopyRefused({
-            message: `The copy of ${nameOf(run.row)} is damaged. Copy into an empty store`
+            message: `The copy of ${describeRun(run.row)} is damaged. Copy into an empty store`
           })
         }
         corrupt++
@@ -131,7 +132,7 @@ export const copyStore = <E, R>(
     const { runs: total, owned } = yield* survey(source)
     if (move && owned) {
       return yield* new CopyRefused({
-        message: `A process is working on ${nameOf(owned)}. Stop every one before a move`
+        message: `A process is working on ${describeRun(owned)}. Stop every one before a move`
       })
     }
     const target = Context.get(yield* Layer.build(options.to), RunStore)

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type { StoreError } from "../contract/StoreError.js"
 import { loadRow } from "../store/loadRow.js"
 import type { Service } from "../store/RunStore.js"
-import { eachPage, eachRow, nameOf } from "./wholeStore.js"
+import { describeRun, eachPage, eachRow } from "./wholeStore.js"
 
 export class CopyRefused extends Data.TaggedError("CopyRefused")<{ readonly message: string }> {}
 
@@ -44,7 +44,7 @@ export const checkTarget = Effect.fnUntraced(function* (
     Effect.flatMap(loadRow(source, row), (original) =>
       original?.seal === row.seal
         ? Effect.void
-        : holding(`${nameOf(row)}, which ${original ? "differs from the source's" : "is not in the source"}`)
+        : holding(`${describeRun(row)}, which ${original ? "differs from the source's" : "is not in the source"}`)
     )
   )
 })

@@ -13,7 +13,7 @@ export interface Progress {
   readonly total: number
 }
 
-export const nameOf = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
+export const describeRun = ({ tenantId, runId }: RunKey): string => `run ${runId} of tenant ${tenantId}`
 
 export const runsIn = (items: ReadonlyArray<Item>): Array<StoredRun> => items.filter((item) => item._tag === "Run")
 

@@ -1,9 +1,8 @@
 import type { Draft } from "../contract/AgentEvent.js"
 import type { SendRequest } from "../contract/Commands.js"
-import { DecisionRefused } from "../contract/errors.js"
 import { stopBeforeModel } from "../lifecycle/budget.js"
 import { isFinal, type State } from "../lifecycle/State.js"
-import { type Answer, invalid, nothing, type Refusal, type View } from "../plan/answers.js"
+import { type Answer, invalid, nothing, type Refusal, refused, type View } from "../plan/answers.js"
 
 /** Where the budget allows no further model call, messages stay undelivered, and the outcome says so. */
 export const deliveries = ({ undelivered, started, usage }: State): Array<Draft> =>
@@ -12,11 +11,6 @@ export const deliveries = ({ undelivered, started, usage }: State): Array<Draft>
     : undelivered.flatMap(({ messageId, stopped }) =>
         stopped === undefined ? ({ kind: "message.delivered", data: { messageId } } as const) : []
       )
-
-const refused = (reason: DecisionRefused["reason"], message: string): Answer<Refusal> => ({
-  drafts: [],
-  refusal: new DecisionRefused({ reason, message })
-})
 
 export const send = ({ state, events, limits }: View, { actorId, messageId, text }: SendRequest): Answer<Refusal> => {
   const { runId, started, manifest, undelivered } = state

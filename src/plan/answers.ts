@@ -31,6 +31,12 @@ export const nothing: Answer = { drafts: [] }
 
 export const invalid = (message: string): Answer<Refusal> => ({ drafts: [], refusal: new InvalidRequest({ message }) })
 
+/** A refusal that leaves no trace. */
+export const refused = (reason: DecisionRefused["reason"], message: string): Answer<Refusal> => ({
+  drafts: [],
+  refusal: new DecisionRefused({ reason, message })
+})
+
 export const lastMention = ({ events }: View, pendingId: string): AgentEvent | undefined =>
   events.findLast(
     ({ kind, data }) =>

@@ -17,7 +17,10 @@ type Batch = FactOf<"tools.proposed">
 
 const MAX_NAME_LENGTH = 256
 
-const faultIn = ({ input, rawInput }: ProposedCall, { limits, holdsSecret }: Setup): string | undefined => {
+const faultIn = (
+  { input, rawInput }: ProposedCall,
+  { limits, holdsSecret }: Pick<Setup, "limits" | "holdsSecret">
+): string | undefined => {
   if (rawInput !== undefined) {
     const causes =
       "are not valid JSON, are nested too deeply, or hold a number too long to keep exactly, which has to be sent as a string"
@@ -31,7 +34,7 @@ const faultIn = ({ input, rawInput }: ProposedCall, { limits, holdsSecret }: Set
 }
 
 /** For each proposal, the recorded call that it repeats, or else a new id. Models reuse ids, so theirs prove nothing. */
-const match = (setup: Setup, state: State, known: Known, { data }: Batch): Array<string> => {
+const match = ({ limits }: Setup, state: State, known: Known, { data }: Batch): Array<string> => {
   const unmatched = state.calls.filter(({ callId }) => known.unmatched.has(callId))
   let count = state.callCount
   return data.calls.map((proposal) => {
@@ -40,7 +43,7 @@ const match = (setup: Setup, state: State, known: Known, { data }: Batch): Array
         call.providerCallId === proposal.id &&
         call.tool === clip(proposal.name, MAX_NAME_LENGTH) &&
         call.native === (proposal.native && true) &&
-        canonicalJson(call.input) === canonicalJson(faultIn(proposal, setup) ? null : proposal.input)
+        canonicalJson(call.input) === canonicalJson(faultIn(proposal, { limits }) ? null : proposal.input)
     )
     return (index !== -1 && unmatched.splice(index, 1)[0]?.callId) || callIdAt(++count)
   })

@@ -21,7 +21,7 @@ interface Ended {
 }
 
 /** What a successor's first append holds besides its request. */
-export interface Inheritance extends Pick<NonNullable<DataOf<"run.started">["continues"]>, "transcript" | "writes"> {
+interface Inheritance extends Pick<NonNullable<DataOf<"run.started">["continues"]>, "transcript" | "writes"> {
   /** They follow its start. */
   readonly drafts: ReadonlyArray<Draft>
 }

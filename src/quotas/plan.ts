@@ -24,7 +24,7 @@ export const takesOf = ({ wishes }: Ruling): Array<Taken> | undefined =>
     return { quota, key, window, max, amount, exceeds: isOver(wish) || undefined }
   })
 
-export interface Reservation {
+interface Reservation {
   readonly maxOutputTokens: number | undefined
   readonly cappedBy?: StopReason | undefined
   readonly maxCostUsd: number

@@ -11,7 +11,7 @@ export const lastAgentIn = Effect.fnUntraced(function* <R>(
   root: Agent<unknown, R>,
   { tenantId, actorId, sessionId, sharedSession }: RecordedRequest
 ): Effect.fn.Return<string | undefined, StoreError> {
-  if (sessionId === undefined || root.handoffs.length === 0) return undefined
+  if (sessionId === undefined) return undefined
   const [last] = yield* env.store.loadSession({
     tenantId,
     sessionId,

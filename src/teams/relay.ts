@@ -17,7 +17,7 @@ export const rootKeyOf = ({ key, state }: Journal): RunKey => ({
 })
 
 /**
- * For answering a child. The sender may stop before it has told the parents, so the sweep is first asked to look at the
+ * For answering or cancelling a child. The sender may stop before it has told the parents, so the sweep is first asked to look at the
  * paused root. The append that tells the root takes that back.
  */
 export const alertingRoots = (env: Environment): Environment =>

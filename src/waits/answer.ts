@@ -2,7 +2,7 @@ import * as Either from "effect/Either"
 import { compileJsonSchema } from "../agent/jsonSchema.js"
 import type { DataOf } from "../contract/AgentEvent.js"
 import type { QuestionAnswer } from "../contract/Commands.js"
-import { DecisionRefused, RunNotFound } from "../contract/errors.js"
+import { RunNotFound } from "../contract/errors.js"
 import { canonicalJson, isJson, type Json, type JsonObject } from "../contract/Json.js"
 import { expiryOf } from "../lifecycle/pending.js"
 import { type Call, isFinal, type Wait } from "../lifecycle/State.js"
@@ -14,6 +14,7 @@ import {
   notPending,
   type Refusal,
   refuse,
+  refused,
   type View,
   wrongAnswer
 } from "../plan/answers.js"
@@ -61,11 +62,6 @@ export const answerQuestion = (view: View, request: typeof QuestionAnswer.Type):
 /** The same for every wrong token, whether or not its run exists. */
 export const unknownCallback = (): RunNotFound => new RunNotFound({ message: "There is no such callback" })
 
-const late = (reason: DecisionRefused["reason"], message: string): Answer<Refusal> => ({
-  drafts: [],
-  refusal: new DecisionRefused({ reason, message })
-})
-
 const isPast = ({ now }: View, { expiresAt }: Wait): boolean => expiresAt !== undefined && Date.parse(expiresAt) <= now
 
 const MAX_BEHIND = 8
@@ -81,14 +77,14 @@ const seemsToFit = (schema: JsonObject, output: Json): boolean =>
  * sender is told that it came too late if one of those seems to fit.
  */
 const answerAgain = (view: View, call: Call | undefined, output: Json): Answer<Refusal> => {
-  const refused = late("already_decided", "This callback has been answered")
+  const tooLate = refused("already_decided", "This callback has been answered")
   const { stage, wait } = call ?? {}
-  if (stage?._tag !== "Answered" || wait?.outputSchema === undefined || isPast(view, wait)) return refused
-  if (stage.behind.length >= MAX_BEHIND) return late("run_busy", "Earlier answers have yet to be checked. Try again")
+  if (stage?._tag !== "Answered" || wait?.outputSchema === undefined || isPast(view, wait)) return tooLate
+  if (stage.behind.length >= MAX_BEHIND) return refused("run_busy", "Earlier answers have yet to be checked. Try again")
   const { callId, tool, pendingId, outputSchema } = wait
   const kept = record(view, { callId, tool, pendingId, output })
   const isLate = [stage, ...stage.behind].some((earlier) => seemsToFit(outputSchema, earlier.output))
-  return isLate ? { ...kept, refusal: refused.refusal } : kept
+  return isLate ? { ...kept, refusal: tooLate.refusal } : kept
 }
 
 export const answerCallback = (view: View, token: string, given: Json): Answer<Refusal | RunNotFound> => {
@@ -106,8 +102,8 @@ export const answerCallback = (view: View, token: string, given: Json): Answer<R
   const hasExpired = wait
     ? !wait.tokenHashes.includes(tokenHash) || isPast(view, wait)
     : view.events.some(({ kind, data }) => kind === "wait.expired" && data.callId === callId)
-  if (hasExpired) return late("expired", "The time for this callback has passed")
-  if (isFinal(view.state)) return late("run_ended", "The run has ended")
-  if (!isOpen || wait === undefined) return late("already_decided", "The call no longer waits for this callback")
+  if (hasExpired) return refused("expired", "The time for this callback has passed")
+  if (isFinal(view.state)) return refused("run_ended", "The run has ended")
+  if (!isOpen || wait === undefined) return refused("already_decided", "The call no longer waits for this callback")
   return record(view, { callId, tool: wait.tool, pendingId: wait.pendingId, output })
 }

@@ -16,7 +16,7 @@ import type { Json } from "../contract/Json.js"
 import { notRunnable } from "../teams/transfer.js"
 import { withoutToken } from "./token.js"
 
-const expiryOf = (expiresIn: Duration.DurationInput | undefined): number | undefined =>
+const lifetimeOf = (expiresIn: Duration.DurationInput | undefined): number | undefined =>
   expiresIn === undefined ? undefined : millisOf("expiresIn", expiresIn)
 
 const Question = Schema.Struct({
@@ -50,7 +50,7 @@ export const askUser = (
       vouches: true,
       run: notRunnable
     })
-    return { ...tool, role: { kind: "question", expiresInMillis: expiryOf(expiresIn), accept: acceptAnswer } }
+    return { ...tool, role: { kind: "question", expiresInMillis: lifetimeOf(expiresIn), accept: acceptAnswer } }
   })
 
 export interface StartContext extends Tool.Context {
@@ -113,7 +113,7 @@ export const waiting = <
       ...Tool.make<Name, Input, InputJson, OutputJson, OutputJson, R, R2, E>(name, { ...rest, run, vouches }),
       role: {
         kind: "callback",
-        expiresInMillis: expiryOf(expiresIn),
+        expiresInMillis: lifetimeOf(expiresIn),
         outputSchema: output && (() => jsonSchemaOf(output)),
         accept: (answer) => (check ? Effect.map(check(answer), ({ json }) => json) : Effect.succeed(answer))
       }

@@ -17,7 +17,7 @@ import type { Json } from "../../src/contract/Json.js"
 import { noTokens } from "../../src/lifecycle/steps.js"
 import { redactDraft } from "../../src/trust/redaction.js"
 import { scene } from "../cli/support.js"
-import { approve, inMemory, journal, key, paused, request, sam } from "../harness/desk.js"
+import { approve, inMemory, journal, key, paused, request, sam, through } from "../harness/desk.js"
 import { callerOf, entries, eventually } from "../http/support.js"
 import { report } from "../teams/team.js"
 
@@ -336,6 +336,24 @@ describe("a card that the model has from elsewhere", () => {
         ])
       ),
       inMemory({ redact })
+    )
+  )
+
+  it.effect("does not hide the result of a call that was made before redaction was switched on", () =>
+    Effect.gen(function* () {
+      const tools = [tool("charge", "write", () => Effect.void), tool("pay", "write", () => Effect.void)]
+      const agent = Agent.make("clerk", { instructions: "", tools, policy: { charge: Policy.allow } })
+      const pause = paused(yield* Harness.run(agent, request))
+      yield* approve(pause.pendingId)
+      const redacting = through(() => ({}), { redact })
+      expect(yield* redacting(Harness.resume(agent, pause.resume))).toMatchObject({
+        output: expect.stringMatching(/^completed.* completed/)
+      })
+    }).pipe(
+      Effect.provide(
+        FakeProvider.layer([{ calls: [{ name: "charge", input: { note: CARD } }, { name: "pay" }] }, report])
+      ),
+      inMemory()
     )
   )
 

@@ -4,7 +4,7 @@ import { parseExactly } from "./exactJson.js"
 import { regExpOf } from "./pattern.js"
 
 /** A value after repair. `fits` goes by shape alone, and serves to tell the members of a union apart. */
-export interface Repaired {
+interface Repaired {
   readonly value: Json
   readonly fits: boolean
   /** Why a string that holds JSON was not decoded. */

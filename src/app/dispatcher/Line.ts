@@ -21,7 +21,7 @@ export interface Slot {
 }
 
 /** A new run that asks to start. */
-export interface Arrival {
+interface Arrival {
   readonly runId: string
   /** Its slot, or nothing if it is to be queued. Whoever gets a slot gives it back with `release`. */
   readonly answer: Deferred.Deferred<Slot | undefined, TenantBusy | StoreError>
@@ -29,7 +29,7 @@ export interface Arrival {
   readonly settled: Effect.Effect<unknown>
 }
 
-export interface Surroundings {
+interface Surroundings {
   readonly store: RunStore.Service
   readonly rows: Rows
   readonly agents: ReadonlyArray<string>

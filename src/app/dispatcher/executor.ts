@@ -22,7 +22,7 @@ import { Line, type Slot } from "./Line.js"
 import { makeRows } from "./rows.js"
 import { Solo } from "./Solo.js"
 import { begin, move, type Needs, succeed } from "./steps.js"
-import { logFailure, makeVisits } from "./visits.js"
+import { logStopped, makeVisits } from "./visits.js"
 
 /** Durations are in milliseconds. */
 export interface Settings {
@@ -117,7 +117,7 @@ export const makeExecutor = Effect.fnUntraced(function* (
       // A refusal goes to the caller. Only what fails later is logged.
       Effect.catchAllCause((cause) =>
         Effect.flatMap(Deferred.failCause(durable, cause), (told) =>
-          told || (runId !== "" && slot === undefined) ? Effect.void : logFailure({ tenantId, runId }, cause)
+          told || (runId !== "" && slot === undefined) ? Effect.void : logStopped({ tenantId, runId }, cause)
         )
       ),
       Effect.flatMap(() => (slot ? lineOf(tenantId).release(runId, slot) : Effect.void))

@@ -17,7 +17,7 @@ import type { Rows } from "./rows.js"
 import type { Solo } from "./Solo.js"
 import { advance, type Needs } from "./steps.js"
 
-export const logFailure = ({ tenantId, runId }: RunKey, cause: Cause.Cause<unknown>): Effect.Effect<void> =>
+export const logStopped = ({ tenantId, runId }: RunKey, cause: Cause.Cause<unknown>): Effect.Effect<void> =>
   Effect.annotateLogs(
     Cause.isDie(cause)
       ? logRedacted(Effect.logError, "A run could not go on", cause)
@@ -37,7 +37,7 @@ const faultOf = (cause: Cause.Cause<ResumeError | SelectError>, redact: Options[
   }
 }
 
-export interface Options {
+interface Options {
   readonly store: RunStore.Service
   readonly redact: (text: string) => string
   readonly rows: Rows
@@ -47,7 +47,7 @@ export interface Options {
   readonly maxRecoveries: number
 }
 
-export interface Visits {
+interface Visits {
   readonly takeUp: (line: Line, key: RunKey, slot: Slot, trace: Trace | undefined) => Effect.Effect<void, never, Needs>
   readonly look: (line: Line, key: RunKey) => Effect.Effect<void, never, Needs>
 }
@@ -64,12 +64,12 @@ export const makeVisits = ({ store, redact, rows, solo, migrate, sweepInterval, 
   const attempt = (key: RunKey, listener: Listener, gotOn: () => boolean) =>
     Effect.flatMap(Effect.exit(advance(key, listener, migrate)), (exit) => {
       if (Exit.isSuccess(exit)) return gotOn() ? Effect.void : note(key, undefined)
-      return Effect.zipRight(logFailure(key, exit.cause), note(key, faultOf(exit.cause, redact)))
+      return Effect.zipRight(logStopped(key, exit.cause), note(key, faultOf(exit.cause, redact)))
     })
 
   const visiting = (key: RunKey, work: Effect.Effect<unknown, unknown, Needs>) =>
     work.pipe(
-      Effect.catchAllCause((cause) => logFailure(key, cause)),
+      Effect.catchAllCause((cause) => logStopped(key, cause)),
       Effect.map(() => solo.leave(key))
     )
 

@@ -113,7 +113,7 @@ export interface Cancelling {
 export const cancel = (env: Environment, given: CancelRequest): Effect.Effect<RunOutcome | Cancelling, ReadError> =>
   Effect.gen(function* () {
     const request = yield* parseCancelRequest(given)
-    const journal = yield* openJournal(env, request)
+    const journal = yield* openJournal(alertingRoots(env), request)
     yield* cancelTree(journal, request, false)
     yield* tellParents(journal)
     return journal.outcome && isFinal(journal.state) ? journal.outcome : { status: "cancelling", runId: request.runId }

@@ -1,5 +1,4 @@
 // Explores CHAOS_SCHEDULES schedules from CHAOS_SEED on CHAOS_THREADS threads, by default one for each core.
-import assert from "node:assert/strict"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
 import { availableParallelism, tmpdir } from "node:os"
@@ -72,10 +71,9 @@ console.log(
   `${schedules} schedules of seeds ${firstSeed} to ${results[0]?.lastSeed}: ${failures.size} failed, ` +
     `in ${Math.round(process.uptime())} s and ${Math.round((user + system) / 1e6)} s of CPU`
 )
-assert.equal(failures.size, 0)
 // A short run has too few scenarios to meet every rare kind.
-for (const kind of schedules < FULL_RUN ? ["run.recovered"] : rareKinds)
-  assert.ok(
-    results.some(({ eventKinds }) => eventKinds.has(kind)),
-    `No schedule recorded ${kind}`
-  )
+const unmet = (schedules < FULL_RUN ? ["run.recovered"] : rareKinds).filter((kind) =>
+  results.every(({ eventKinds }) => !eventKinds.has(kind))
+)
+if (unmet.length > 0) console.log(`No schedule recorded ${unmet.join(", ")}`)
+process.exitCode = failures.size + unmet.length > 0 ? 1 : 0

@@ -81,6 +81,16 @@ it.effect("people tell the truth about an uncertain write, so it is paid exactly
   })
 )
 
+it.effect("a process that is frozen past a write's timeout still makes that write", () =>
+  Effect.gen(function* () {
+    let paid = 0
+    const plan = { ...working, faults: [{ freeze: "before_effect" }] } as const
+    const agent = worker(() => Effect.sync(() => paid++))
+    const run = yield* Simulation.run(agent, plan, { limits: { lease: "1 minute" } })
+    expect([paid, run.record.calls[0]?.settlements.at(-1)?.resolution]).toEqual([1, "done"])
+  })
+)
+
 it.effect("where nobody can know what a write did, the run is cancelled and the write stays uncertain", () =>
   Effect.gen(function* () {
     const run = yield* Simulation.run(

@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as HashSet from "effect/HashSet"
+import * as Runtime from "effect/Runtime"
 import { resultOf } from "../../../harness/owner/tools.js"
 import { checkStart, type Start } from "../invariants/start.js"
 import type { Boundary } from "../Plan.js"
@@ -9,6 +12,10 @@ import { untried } from "./World.js"
 interface Attempt extends Start {
   readonly rejects?: ReadonlyArray<string> | undefined
 }
+
+/** Work whose fiber has been told to stop already still runs until it first waits, as the world has seen it start. */
+const begin = <A>(work: Effect.Effect<A, unknown>): Effect.Effect<Exit.Exit<A, unknown>> =>
+  Effect.flatMap(Effect.runtime(), (runtime) => Fiber.interrupt(Runtime.runFork(runtime, Effect.interruptible(work))))
 
 /** Runs one attempt at a call between its two boundaries, and notes what really came of it. */
 export const attempt = <A>(
@@ -36,7 +43,8 @@ export const attempt = <A>(
       if (effect !== "read") {
         world.timeline.note("EFFECT", `${tool} runs${truth.starts > 1 ? " again, with the same key" : ""}`, label)
       }
-      const exit = yield* Effect.exit(restore(work))
+      const { interruptors } = yield* Effect.descriptor
+      const exit = yield* HashSet.size(interruptors) > 0 ? begin(work) : Effect.exit(restore(work))
       if (Exit.isSuccess(exit)) truth.returned++
       else if (resultOf(exit, world.setting.env.limits, call.rejects).status === "failed") truth.rejected++
       if (Exit.isSuccess(exit) && world.jobs.has(label)) yield* restore(process.bystanders.jobStarted(link, callId))

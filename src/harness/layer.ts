@@ -59,7 +59,7 @@ export const serviceOf = (env: Environment): Service => ({
   upkeep: upkeepOf(env)
 })
 
-const redactorsOf = ({ redact = [] }: Options): ReadonlyArray<Redactor> => {
+export const redactorsOf = ({ redact = [] }: Pick<Options, "redact">): ReadonlyArray<Redactor> => {
   const isList = Array.isArray(redact) && redact.every((redactor) => typeof redactor === "function")
   demand(isList, "redact must be a list of functions, such as [Redact.cardNumbers]")
   return redact

@@ -137,4 +137,6 @@ it("what would make a test pass for no reason is refused", async () => {
   expect(() => Simulation.arbitrary(refunder(), { inputs })).toThrow("inputs names act")
   const misspelt = Simulation.check(refunder(), { provide: Bank.Test, proprety: isSafe() } as never)
   await expect(Effect.runPromise(misspelt as Effect.Effect<unknown>)).rejects.toThrow("there is no option proprety")
+  const unlisted = Simulation.check(refunder(), { provide: Bank.Test, redact: String as never })
+  await expect(Effect.runPromise(unlisted)).rejects.toThrow("redact must be a list")
 })

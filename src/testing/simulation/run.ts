@@ -15,6 +15,7 @@ import { describeError } from "../../contract/describe.js"
 import type { InvalidRequest } from "../../contract/errors.js"
 import type { RunOutcome } from "../../contract/RunOutcome.js"
 import { Chain } from "../../harness/journal/chain.js"
+import { redactorsOf } from "../../harness/layer.js"
 import { makePriceList } from "../../harness/prices.js"
 import { type Limits, resolveLimits } from "../../harness/settings.js"
 import { auditRecordOf } from "../../lifecycle/auditRecord.js"
@@ -86,12 +87,12 @@ const patientWith = (store: Store, time: Time): Store => ({
 })
 
 const settingOf = Effect.fnUntraced(function* <R>(agent: Agent<unknown, R>, plan: Plan, options: RunOptions<R>) {
-  const { patience = 2_000, redact = [], deployments = [], wrapProvider = (provider: Provider) => provider } = options
+  const { patience = 2_000, deployments = [], wrapProvider = (provider: Provider) => provider } = options
   const time = new Time(yield* startTime, Duration.toMillis(patience), plan.seed ? seeded(plan.seed) : undefined)
   const store = options.store ? patientWith(options.store, time) : yield* Effect.provide(RunStore, layerMemory)
-  const [limits, quotas] = defining(
+  const [limits, quotas, redact] = defining(
     "Simulation",
-    () => [resolveLimits(options.limits), checkedModelCosts(options.quotas)] as const
+    () => [resolveLimits(options.limits), checkedModelCosts(options.quotas), redactorsOf(options)] as const
   )
   const given = Object.entries(plan.request ?? {}).filter(([, value]) => value !== undefined)
   const setting: Setting = {

@@ -49,6 +49,8 @@ export interface ModelProfile {
   readonly vendor?: string | undefined
   /** The vendor's own tools that it offers the model, by their type without its date, such as "web_search". */
   readonly hostedTools?: ReadonlyArray<string> | undefined
+  /** Whether a failed call may have acted, as through an MCP server. If absent, `hostedTools` decides. */
+  readonly leavesTraces?: boolean | undefined
   /** Set where a call's output cap cannot be sent. Budgets that rest on one are then refused. */
   readonly ignoresOutputCap?: boolean | undefined
 }

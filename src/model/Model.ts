@@ -13,6 +13,7 @@ import type { DeferredOutcome, ModelCandidate } from "../contract/ModelCandidate
 import type { ModelError } from "../contract/ModelError.js"
 import type { CallLimits } from "../wire/callLimits.js"
 import { idleMillisOf } from "../wire/silence.js"
+import { leavesTraces } from "../wire/traces.js"
 import { callAdapter, callStream, type KeepAlive, type OnDeltas } from "./invoke.js"
 
 /** The model's settings, and anything that its profile should say differently. */
@@ -59,6 +60,7 @@ interface Fallback<R> {
   readonly _tag: "Fallback"
   readonly model: Model<R>
   readonly other: Model<R>
+  readonly options: FallbackOptions | undefined
   readonly when: (error: ModelError) => boolean
 }
 
@@ -77,7 +79,8 @@ const customProfile: ModelProfile = {
 
 /** Applies options to the model that is tried first. */
 export const configure = <R>(self: Model<R>, options: Options): Model<R> => {
-  if (self._tag !== "Single") return node({ ...self, model: configure(self.model, options) })
+  if (self._tag === "Fallback") return fallback(configure(self.model, options), self.other, self.options)
+  if (self._tag === "Retry") return node({ ...self, model: configure(self.model, options) })
   const { profile } = self
   const idleMillis = options.streamIdleTimeout === undefined ? undefined : idleMillisOf(options.streamIdleTimeout)
   return node({
@@ -132,6 +135,23 @@ export const backoff: Schedule.Schedule<unknown, ModelError> = Schedule.exponent
   Schedule.whileInput(({ retryAfterMillis = 0 }: ModelError) => retryAfterMillis <= MAX_RETRY_AFTER_MILLIS)
 )
 
+/** Whether a call that broke off may have run a hosted MCP tool, or added its input to the server's conversation. */
+const mayAct = <R>(self: Model<R>): boolean =>
+  singles(self).some(
+    ({ profile, settings }) =>
+      (profile.leavesTraces ?? profile.hostedTools?.some((tool) => tool.startsWith("mcp"))) ||
+      leavesTraces(settings?.config, profile.vendor)
+  )
+
+/** A server gives these before it starts on a call. */
+const REFUSALS = new Set<number | undefined>([401, 402, 403, 404, 429, 529])
+
+const wasTurnedAway = ({ status, usage }: ModelError): boolean => REFUSALS.has(status) && usage === undefined
+
+/** For every retry that the user did not ask for. */
+export const defaultSchedule = <R>(self: Model<R>): Schedule.Schedule<unknown, ModelError> =>
+  mayAct(self) ? Schedule.whileInput(backoff, wasTurnedAway) : backoff
+
 /** Tries again after a retryable error, waiting for the schedule or the server's retry-after, whichever is longer. */
 export const retry: {
   <R2>(schedule: Schedule.Schedule<unknown, ModelError, R2>): <R>(self: Model<R>) => Model<R | R2>
@@ -141,7 +161,10 @@ export const retry: {
 )
 
 export interface FallbackOptions {
-  /** The errors that lead to the other model. All of them do by default. */
+  /**
+   * The errors that lead to the other model. By default all do, unless both models have an MCP server or a server's
+   * conversation. Then only a call that was turned away does, since any other may have acted.
+   */
   readonly when?: ((error: ModelError) => boolean) | undefined
 }
 
@@ -151,8 +174,10 @@ export const fallback: {
   <R, R2>(self: Model<R>, other: Model<R2>, options?: FallbackOptions): Model<R | R2>
 } = dual(
   (args) => Predicate.hasProperty(args[1], "_tag"),
-  <R>(model: Model<R>, other: Model<R>, options?: FallbackOptions) =>
-    node({ _tag: "Fallback", model, other, when: options?.when ?? (() => true) })
+  <R>(model: Model<R>, other: Model<R>, options?: FallbackOptions) => {
+    const when = options?.when ?? (mayAct(model) && mayAct(other) ? wasTurnedAway : () => true)
+    return node({ _tag: "Fallback", model, other, options, when })
+  }
 )
 
 /** The models in a tree, in the order in which they are tried. */

@@ -10,9 +10,10 @@ import { chatUsage, readChatResponse } from "../wire/chat/response.js"
 import { chatAssembler } from "../wire/chat/stream.js"
 import { makeAdapter, type Send, type WireAdapter } from "../wire/makeAdapter.js"
 import type { ResponsesBody } from "../wire/responses/body.js"
-import { alwaysAsks, MIN_OUTPUT_TOKENS, type ResponsesOptions, responsesRequest } from "../wire/responses/request.js"
+import { MIN_OUTPUT_TOKENS, type ResponsesOptions, responsesRequest } from "../wire/responses/request.js"
 import { readResponsesResponse, responsesUsage } from "../wire/responses/response.js"
 import { responsesAssembler } from "../wire/responses/stream.js"
+import { alwaysAsks } from "../wire/traces.js"
 import { anthropicThinking, chatReasoning, responsesReasoning } from "../wire/WireExtensions.js"
 
 export type { ModelAdapter, ModelCall, ModelContext, ModelProfile } from "../contract/ModelAdapter.js"
@@ -57,9 +58,10 @@ export const responsesAdapter = (given: Send<ResponsesBody> | ResponsesOptions):
         "hosted_tools",
         "server_sessions",
         "deferred_calls",
-        ...((options.nativeTools ?? []).every(alwaysAsks) ? ["hosted_tool_gating"] : [])
+        ...((options.nativeTools ?? []).every((tool) => alwaysAsks(tool, options.vendor)) ? ["hosted_tool_gating"] : [])
       ],
       minOutputTokens: MIN_OUTPUT_TOKENS,
+      joinsConversation: typeof options.serverSession === "object",
       reasoning: responsesReasoning,
       request: responsesRequest(options),
       format: {

@@ -8,22 +8,28 @@ import type { ModelRequest } from "../contract/ProviderEvent.js"
 import { make } from "../provider/make.js"
 import { Provider, type Service } from "../provider/Provider.js"
 import { withServicesForGood } from "../provider/produced.js"
+import { asObjects } from "../wire/fields.js"
+import { alwaysAsks } from "../wire/traces.js"
 import { loop } from "./loop.js"
-import { configure, fromAdapter, type Model, type Options, singles } from "./Model.js"
+import { configure, fromAdapter, type Model, type Options, type Single, singles } from "./Model.js"
 import { modelRequestOf } from "./modelRequest.js"
 import { SharedWaits } from "./SharedWaits.js"
 
+/** The tools in `config` reach the server as well, and the adapter knew nothing of them. */
+const capabilitiesOf = <R>({ profile, settings }: Single<R>): CapabilityManifest["capabilities"] =>
+  asObjects(settings?.config?.tools).every((tool) => alwaysAsks(tool, profile.vendor))
+    ? profile.capabilities
+    : profile.capabilities.filter((name) => name !== "hosted_tool_gating")
+
 /** Any of the models may answer a step, so the provider can promise only what they all can do. */
 const manifestOf = <R>(model: Model<R>): CapabilityManifest => {
-  const [{ profile: first }, ...others] = singles(model)
+  const [first, ...others] = singles(model)
   return {
     manifestVersion: 1,
-    provider: first.provider,
-    adapterVersion: first.adapterVersion,
-    capabilities: first.capabilities.filter((name) =>
-      others.every(({ profile }) => profile.capabilities.includes(name))
-    ),
-    extensions: Object.assign({}, ...others.map(({ profile }) => profile.extensions), first.extensions)
+    provider: first.profile.provider,
+    adapterVersion: first.profile.adapterVersion,
+    capabilities: capabilitiesOf(first).filter((name) => others.every((other) => capabilitiesOf(other).includes(name))),
+    extensions: Object.assign({}, ...others.map(({ profile }) => profile.extensions), first.profile.extensions)
   }
 }
 

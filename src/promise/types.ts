@@ -50,7 +50,7 @@ export interface SdkModel {
 }
 
 type WithSettings = Shapes["ModelSettings"] & {
-  /** With `false`, a failed call is never tried again. */
+  /** With `false`, a failed call is never tried again. With `true`, it is even if it may have acted. */
   readonly retry?: boolean | undefined
 }
 

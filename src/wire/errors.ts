@@ -10,7 +10,7 @@ import { type HeaderReader, thrownAnswer } from "./thrownAnswer.js"
 import * as WireExtensions from "./WireExtensions.js"
 
 /** What is known about a call at the moment it fails. */
-export interface Circumstances {
+interface Circumstances {
   readonly secrets: ReadonlyArray<Redacted.Redacted>
   readonly headers?: HeaderReader | undefined
   readonly requestId?: string | undefined

@@ -5,6 +5,8 @@ import type { Send } from "./makeAdapter.js"
 import type { HttpResponse } from "./receive.js"
 import { sdkRequest } from "./sdk.js"
 import { outputCapOf } from "./settings.js"
+import { leavesTraces } from "./traces.js"
+import { vendorAt } from "./vendors.js"
 
 export interface HttpSendOptions {
   /** The whole endpoint, such as `https://api.openai.com/v1/chat/completions`. */
@@ -59,5 +61,5 @@ export const httpSend = <Body extends { model?: string }>(options: HttpSendOptio
       outgoing.on("error", reject).end(text)
     })
   }
-  return Object.assign(send, { secrets })
+  return Object.assign(send, { secrets, leavesTraces: leavesTraces(fields, vendorAt(url.href)) })
 }

@@ -12,6 +12,7 @@ import { Reply } from "./Reply.js"
 import { isResponse, receive } from "./receive.js"
 import { hostedToolsIn, withoutConfiguredCap } from "./settings.js"
 import { DEFAULT_IDLE_MILLIS, idleMillisOf } from "./silence.js"
+import { runsMcpUnasked } from "./traces.js"
 import { unopenedThinking, withThinkingApart } from "./unopenedThinking.js"
 import * as WireExtensions from "./WireExtensions.js"
 import type { TransportIds, WireFormat } from "./WireFormat.js"
@@ -29,6 +30,8 @@ export interface Send<Body> {
   ): PromiseLike<unknown> | AsyncIterable<unknown> | Response
   /** The keys that it sends, to be removed from error messages. */
   readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
+  /** Set if it adds an MCP server or a conversation to the request, so that a broken call is not made again. */
+  readonly leavesTraces?: boolean | undefined
 }
 
 export interface WireOptions<Body> {
@@ -62,6 +65,8 @@ interface Translator<Body> {
   /** Beyond those that every format has. */
   readonly capabilities: ReadonlyArray<Capability>
   readonly minOutputTokens?: number
+  /** Whether the server adds each request's input to a conversation. */
+  readonly joinsConversation?: boolean
   readonly reasoning: { readonly schema: string; readonly version: number }
   /** Replaces the option of that name in the profile. */
   readonly defaultMaxOutputTokens?: ModelProfile["defaultMaxOutputTokens"]
@@ -79,16 +84,18 @@ export const requireInteger = (name: string, value: number | undefined, least: n
 
 const profileOf = <Body>(translator: Translator<Body>, options: WireOptions<Body>): ModelProfile => {
   const { response, streamEvents, error, hosted, citations, echo } = WireExtensions
+  const { nativeTools = [], vendor, send } = options
   const written = [response, streamEvents, error, hosted, citations, echo, translator.reasoning]
   return {
-    provider: options.vendor ? `${translator.provider}:${options.vendor}` : translator.provider,
+    provider: vendor ? `${translator.provider}:${vendor}` : translator.provider,
     adapterVersion: "1",
     capabilities: [...commonCapabilities, ...translator.capabilities],
     extensions: Object.fromEntries(written.map(({ schema, version }) => [schema, version])),
     defaultMaxOutputTokens: translator.defaultMaxOutputTokens ?? options.defaultMaxOutputTokens,
     minOutputTokens: translator.minOutputTokens,
-    vendor: options.vendor,
-    hostedTools: hostedToolsIn(options.nativeTools ?? [])
+    vendor,
+    hostedTools: hostedToolsIn(nativeTools),
+    leavesTraces: translator.joinsConversation || send.leavesTraces || runsMcpUnasked(nativeTools, vendor)
   }
 }
 

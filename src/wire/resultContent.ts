@@ -12,6 +12,7 @@ export interface Media {
   readonly maxImageLength?: number
 }
 
+export const allMedia: Media = { images: true, pdfs: "always" }
 export const noMedia: Media = { images: false, pdfs: "never" }
 
 /** An attachment as the server takes it, if it does. */

@@ -10,7 +10,7 @@ export const isHeaderReader = (value: unknown): value is HeaderReader =>
   Predicate.hasProperty(value, "get") && Predicate.isFunction(value.get)
 
 /** As much of a server's answer as an exception holds. */
-export interface ThrownAnswer {
+interface ThrownAnswer {
   readonly body: Json | undefined
   readonly status: number | undefined
   readonly headers: HeaderReader | undefined

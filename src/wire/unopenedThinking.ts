@@ -4,8 +4,8 @@ import type { EmitDelta } from "./WireFormat.js"
 // Some chat templates put `<think>` in the prompt. A server with no reasoning parser then sends the reasoning as
 // text, and only the closing tag shows where it ends.
 
-const OPEN = "<think>"
-const CLOSE = "</think>"
+export const OPEN = "<think>"
+export const CLOSE = "</think>"
 
 const OPENS_IN_PROMPT = /(?:^|[^a-z\d])r1(?![a-z\d])|qwq|(?:qwen|kimi|glm|olmo)\S{0,40}think/i
 const RUNS_ANY_TEMPLATE = new Set<string | undefined>(["vllm", "llamacpp", "ollama", "sglang", "lmstudio", "tgi"])

@@ -5,7 +5,7 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import OpenAI from "openai"
 import { describe, expect, it } from "vitest"
-import { vendorAt } from "../../src/wire/chat/vendors.js"
+import { vendorAt } from "../../src/wire/vendors.js"
 import { type Api, apis, ask, failure, hello, okBodies } from "./support.js"
 
 const baseURL = "http://127.0.0.1:9"
@@ -108,6 +108,7 @@ it("a streamed chat asks for usage, except from a vendor that refuses the questi
 
 it.each([
   ["https://api.deepseek.com/v1", "deepseek"],
+  ["https://api.cerebras.ai/v1", "cerebras"],
   ["https://acme.openai.azure.com/openai/v1", "azure"],
   ["https://notopenrouter.ai/v1", undefined],
   [baseURL, undefined]

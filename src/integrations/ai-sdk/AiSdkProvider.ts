@@ -7,6 +7,7 @@ import type { Provider } from "../../provider/Provider.js"
 import { AnswerSize } from "../../wire/AnswerSize.js"
 import { handovers } from "../../wire/callLimits.js"
 import { classifyFailure, requestIdOf } from "../../wire/errors.js"
+import { leavesTraces } from "../../wire/traces.js"
 import { response } from "../../wire/WireExtensions.js"
 import { type ReadyOptions, readyLayer } from "../readyLayer.js"
 import { Assembly } from "./Assembly.js"
@@ -80,12 +81,13 @@ export const adapter = (model: LanguageModel, options: AdapterOptions = {}): Mod
     capabilities: [...modelCapabilities, "prompt_caching"],
     extensions: Object.fromEntries([Metadata, Custom, response].map(({ schema, version }) => [schema, version])),
     vendor: options.vendor ?? model.provider.split(".")[0],
-    modelId: model.modelId
+    modelId: model.modelId,
+    leavesTraces: leavesTraces({ providerOptions: options.providerOptions })
   }
   return Object.assign(answer, { profile })
 }
 
-/** A model of the AI SDK as a provider, with `Model.backoff` unless `retry` says otherwise. */
+/** A model of the AI SDK as a provider, with the retries of the other ready Layers. */
 export const layer = (model: LanguageModel, options: Options = {}): Layer.Layer<Provider> =>
   readyLayer(adapter(model, options), {
     model: { ...options.model, id: options.model?.id ?? model.modelId },

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { demand } from "../../contract/checks.js"
 import type { RunRequest } from "../../contract/RunRequest.js"
 import { EffectClass } from "../../contract/Tool.js"
-import { vendorAt } from "../../wire/chat/vendors.js"
+import { vendorAt } from "../../wire/vendors.js"
 import { isReserved } from "./environment.js"
 
 /** The built-in tool that starts a subagent. */

@@ -4,13 +4,13 @@ import { finishReasonOf } from "../../contract/ModelCandidate.js"
 import { type ModelError, toModelFailure } from "../../contract/ModelError.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import { cutOffError } from "../../model/loop.js"
-import { resultMedia, vendorRules } from "../../wire/chat/vendors.js"
 import { classifyFailure } from "../../wire/errors.js"
-import type { Media } from "../../wire/resultContent.js"
+import { allMedia } from "../../wire/resultContent.js"
+import { resultMedia, vendorRules } from "../../wire/vendors.js"
 import { Batch } from "./Batch.js"
 import { type Answer, callModel } from "./callModel.js"
 import { itemsOf, outputOf, withAttachmentsApart } from "./items.js"
-import { modelRequestOf, withCap } from "./modelRequest.js"
+import { modelRequestOf, withCap, withoutUnsafeRetries } from "./modelRequest.js"
 import * as Extensions from "./OpenAiAgentsExtensions.js"
 import { partsOf } from "./parts.js"
 import type { Session } from "./Session.js"
@@ -89,7 +89,7 @@ export class Conversation {
     if (typeof input === "string") return input
     const { vendor } = this.session.options
     const isChat = model instanceof OpenAIChatCompletionsModel
-    const taken: Media = isChat || vendor ? vendorRules(vendor).media : { images: true, pdfs: "always" }
+    const taken = isChat || vendor ? vendorRules(vendor).media : allMedia
     const media = resultMedia(taken, name, undefined)
     const corrected = input.map((item) => {
       if (item.type !== "function_call_result") return item
@@ -109,7 +109,7 @@ export class Conversation {
     }
     const { step, maxOutputTokens: cap } = permit
     const sent: ModelRequest = {
-      ...request,
+      ...withoutUnsafeRetries(request),
       input: this.#inputFor(model, name, request.input),
       modelSettings: cap === undefined ? request.modelSettings : withCap(request.modelSettings, cap, model, name)
     }

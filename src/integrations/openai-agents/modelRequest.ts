@@ -10,6 +10,7 @@ import type * as Contract from "../../contract/ProviderEvent.js"
 import { asObject } from "../../wire/fields.js"
 import { MIN_OUTPUT_TOKENS } from "../../wire/responses/request.js"
 import { hostedToolsIn, outputCapOf, serviceTierIn, withOutputCap } from "../../wire/settings.js"
+import { leavesTraces } from "../../wire/traces.js"
 
 type Offered = Tool | ModelRequest["tools"][number]
 
@@ -40,6 +41,19 @@ export const modelRequestOf = (
     hostedTools: hostedTools.length > 0 ? hostedTools : undefined,
     maxOutputTokens: outputCapOf({ config, controls: { maxOutputTokens: modelSettings.maxTokens } })
   }
+}
+
+/**
+ * The OpenAI client retries by default, which could run a hosted MCP tool twice: even one that asks, if the request
+ * carries its approval. This is the mark with which the SDK's runner turns that off.
+ */
+export const withoutUnsafeRetries = (request: ModelRequest): ModelRequest => {
+  const { tools, modelSettings, prompt, _internal }: ModelRequest & { readonly _internal?: object } = request
+  const mayAct =
+    prompt !== undefined ||
+    hostedToolsIn(tools.flatMap(hostedForm)).includes("mcp") ||
+    leavesTraces(rawFields(modelSettings))
+  return mayAct ? Object.assign({}, request, { _internal: { ..._internal, runnerManagedRetry: true } }) : request
 }
 
 /** Puts the cap in every place where the settings hold one. */

@@ -14,8 +14,8 @@ import {
 } from "../../model/adapters.js"
 import type { Profile } from "../../model/Model.js"
 import type { Provider } from "../../provider/Provider.js"
-import { vendorAt, vendorRules } from "../../wire/chat/vendors.js"
 import { sdkRequest } from "../../wire/sdk.js"
+import { vendorAt, vendorRules } from "../../wire/vendors.js"
 import { type Connection, layerConnected } from "../connection.js"
 import { directPost, type Post, postBySdk } from "../directPost.js"
 import { patientClient } from "../patientClient.js"
@@ -48,7 +48,7 @@ export type ConfigOptions = Connection &
   (ByPart<Settings> | (ByPart<Omit<Settings, "api">> & { readonly api: Config.Config<Options["api"]> }))
 
 /** OpenAI's current models take tools only on Responses, which most other servers lack. */
-const isOpenAi = (baseUrl: string): boolean => `.${new URL(baseUrl).hostname}`.endsWith(".api.openai.com")
+const isOpenAiUrl = (baseUrl: string): boolean => `.${new URL(baseUrl).hostname}`.endsWith(".api.openai.com")
 
 const adapterOver = (client: OpenAI, options: AdapterOptions, post: Post): WireAdapter => {
   const { stream = true } = options
@@ -68,7 +68,7 @@ const adapterOver = (client: OpenAI, options: AdapterOptions, post: Post): WireA
   if (options.api === "responses") {
     return responses(options, () => (options.background ? { background: true, stream: false } : { stream }))
   }
-  if (options.api === undefined && isOpenAi(client.baseURL)) {
+  if (options.api === undefined && isOpenAiUrl(client.baseURL)) {
     // As on Chat Completions, the server keeps nothing unless `config` asks it to.
     const chosen = responses({ ...options, store: false }, ({ model }) => ({
       stream,

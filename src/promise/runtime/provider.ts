@@ -1,9 +1,9 @@
 import type * as Layer from "effect/Layer"
 import { demandOnly } from "../../agent/definition.js"
 import { defining, demand } from "../../contract/checks.js"
-import { listOf, objectOf } from "../../contract/Json.js"
 import { Model as Core, Provider } from "../../index.js"
 import * as AiSdkProvider from "../../integrations/ai-sdk/AiSdkProvider.js"
+import { readyModel } from "../../integrations/readyLayer.js"
 import type { Model, OneModel, SdkModel } from "../types.js"
 
 const settingNames = ["id", "controls", "config", "retry"]
@@ -23,15 +23,8 @@ const modelOf = (given: OneModel): Core.Model => {
   )
   demand(!isOwn || typeof one.adapter === "function", "adapter must be a function")
   const adapter = isOwn ? one.adapter : AiSdkProvider.adapter(one.model, one)
-  const { id, controls, config } = one
-  const hostedTools = [
-    ...(adapter.profile?.hostedTools ?? []),
-    ...listOf(config?.tools).map((tool) => objectOf(tool).type)
-  ]
-  // A call that broke off may have run a hosted MCP tool.
-  const { retry = !hostedTools.some((tool) => String(tool).startsWith("mcp")) } = one
-  const model = Core.fromAdapter(adapter, { model: { id, controls, config } })
-  return retry ? Core.retry(model, Core.backoff) : model
+  const { id, controls, config, retry } = one
+  return readyModel(adapter, { id, controls, config }, retry && Core.backoff)
 }
 
 /** Throws `InvalidDefinition` on what is no model. */

@@ -51,7 +51,7 @@ const headOf = (tools: ModelCall["tools"], parts: ReadonlyArray<unknown>): strin
   return head.hash
 }
 
-export interface Bound {
+interface Bound {
   readonly messages: Array<AnthropicMessage>
   /** The hash of the whole request. Nothing is hashed in a conversation that has no thinking. */
   readonly prefix: () => string

@@ -5,14 +5,14 @@ import { modelError } from "../errors.js"
 import { verbatim } from "../fields.js"
 import { historyTranslator, nativeState, type WireCall } from "../history.js"
 import { imageTypes, inlineTextOf } from "../input.js"
-import { type Media, noMedia, resultContent } from "../resultContent.js"
+import { allMedia, type Media, noMedia, resultContent } from "../resultContent.js"
 import * as WireExtensions from "../WireExtensions.js"
 import { bindings, isThinking } from "./binding.js"
 import type { AnthropicAssistantBlock, AnthropicContentBlock, AnthropicMessage, AnthropicUserBlock } from "./body.js"
 
 export const callIdPattern: RegExp = /^[\w-]{1,64}$/
 
-const media: Media = { images: true, pdfs: "always", maxImageLength: 5 * 1024 * 1024 }
+const media: Media = { ...allMedia, maxImageLength: 5 * 1024 * 1024 }
 
 const sourceOf = <MediaType extends string>(attachment: Attachment, accepted: ReadonlyArray<MediaType>) => {
   const { url, data = "", mediaType } = attachment

@@ -23,5 +23,7 @@ export const fittingTheSdk = (send: Send<AnthropicBody>): Send<AnthropicBody> =>
       )
     }
   }
-  return typeof send === "function" ? Object.assign(fitted, { secrets: send.secrets }) : send
+  return typeof send === "function"
+    ? Object.assign(fitted, { secrets: send.secrets, leavesTraces: send.leavesTraces })
+    : send
 }

@@ -11,7 +11,7 @@ interface Call {
   extraContent: Json | undefined
 }
 
-export interface CallAssembler {
+interface CallAssembler {
   readonly take: (fragment: JsonObject) => void
   readonly calls: () => Array<JsonObject>
 }

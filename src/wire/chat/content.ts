@@ -1,9 +1,7 @@
 import type { Json, JsonObject } from "../../contract/Json.js"
 import { asObjects, asText } from "../fields.js"
+import { CLOSE, OPEN } from "../unopenedThinking.js"
 import type { EmitDelta } from "../WireFormat.js"
-
-const OPEN = "<think>"
-const CLOSE = "</think>"
 
 const joinedText = (parts: Json | undefined): string =>
   asText(parts) ??
@@ -17,7 +15,7 @@ const partialCloseLength = (text: string): number => {
   return start >= 0 && CLOSE.startsWith(text.slice(start)) ? text.length - start : 0
 }
 
-export interface ContentReader {
+interface ContentReader {
   /** Takes a whole message, or one delta of it. */
   readonly take: (message: JsonObject) => void
   readonly end: () => void

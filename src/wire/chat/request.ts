@@ -9,9 +9,9 @@ import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
 import { resultsApart } from "../resultContent.js"
 import { outputCapOf } from "../settings.js"
+import { resultMedia, type VendorRules, vendorRules } from "../vendors.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ChatAssistantMessage, ChatCompletionsBody, ChatContentPart, ChatMessage, ChatToolCall } from "./body.js"
-import { resultMedia, type VendorRules, vendorRules } from "./vendors.js"
 
 export interface ChatCompletionsOptions extends WireOptions<ChatCompletionsBody> {
   /** Sends a digest of the session as `prompt_cache_key`. It differs between tenants and actors. */

@@ -2,14 +2,14 @@ import type { Attachment } from "../../contract/Attachment.js"
 import type { Message, TextPart, UserMessage } from "../../contract/Message.js"
 import { approved, type ModelCall } from "../../contract/ModelAdapter.js"
 import type { ToolResult } from "../../contract/Tool.js"
-import { resultMedia, vendorRules } from "../chat/vendors.js"
 import { asText } from "../fields.js"
 import { historyTranslator, nativeState, perModel, type WireResult } from "../history.js"
 import { cacheKeyField, filenameOf, inlineTextOf, instructionsOf, modelFields, toolsField, urlOf } from "../input.js"
 import { openAiOutputFormat } from "../jsonSchema.js"
 import type { WireOptions } from "../makeAdapter.js"
-import { type Media, resultContent, resultsApart } from "../resultContent.js"
+import { allMedia, type Media, resultContent, resultsApart } from "../resultContent.js"
 import { outputCapOf } from "../settings.js"
+import { isOpenAi, resultMedia, vendorRules } from "../vendors.js"
 import * as WireExtensions from "../WireExtensions.js"
 import type { ResponsesBody, ResponsesContentPart, ResponsesItem } from "./body.js"
 import { replayItems } from "./replay.js"
@@ -30,10 +30,6 @@ export interface ResponsesOptions extends WireOptions<ResponsesBody> {
 
 /** OpenAI refuses a lower `max_output_tokens`. */
 export const MIN_OUTPUT_TOKENS = 16
-
-/** Whether the server asks before each use of a hosted tool. Only MCP tools can, and they do by default. */
-export const alwaysAsks = (tool: { readonly type?: unknown; readonly require_approval?: unknown }): boolean =>
-  tool.type === "mcp" && (tool.require_approval ?? "always") === "always"
 
 const contentPart = (part: TextPart | Attachment): ResponsesContentPart => {
   if (part.type === "text") return { type: "input_text", text: part.text }
@@ -94,16 +90,15 @@ export const responsesRequest = (options: ResponsesOptions): ((call: ModelCall) 
   if (serverSession !== undefined && store === false) {
     throw new RangeError("serverSession needs the server to keep responses, so store cannot be false")
   }
-  const isOpenAi = [undefined, "openai", "azure"].includes(options.vendor)
   const translators = perModel((model) => {
-    const taken: Media = isOpenAi ? { images: true, pdfs: "always" } : vendorRules(options.vendor).media
+    const taken = isOpenAi(options.vendor) ? allMedia : vendorRules(options.vendor).media
     const media = resultMedia(taken, model, options.resultAttachments)
     return historyTranslator<ResponsesItem>({
       idPattern: /^[\w.:-]{1,64}$/,
       user: (message) => [userItem(message)],
       assistant: (message, wireCall) => replayItems(message, wireCall, store),
       results: (results) => {
-        if (isOpenAi) return results.map((each) => resultItem(each, outputOf(each.result, media)))
+        if (isOpenAi(options.vendor)) return results.map((each) => resultItem(each, outputOf(each.result, media)))
         // Other servers may take only text as an output.
         const { texts, following } = resultsApart(results, media)
         return [...results.map((each, index) => resultItem(each, texts[index] ?? "")), ...following.map(userItem)]

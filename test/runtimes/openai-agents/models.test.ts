@@ -1,5 +1,5 @@
 import { it } from "@effect/vitest"
-import { Agent, OpenAIChatCompletionsModel, OpenAIProvider, OpenAIResponsesModel } from "@openai/agents"
+import { Agent, hostedMcpTool, OpenAIChatCompletionsModel, OpenAIProvider, OpenAIResponsesModel } from "@openai/agents"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schema from "effect/Schema"
@@ -15,6 +15,19 @@ it.scopedLive("each of the SDK's retries is a step", () =>
     })
     expect(yield* run()).toMatchObject({ status: "succeeded", usage: { steps: 2 } })
     expect((yield* journal).find(({ kind }) => kind === "model.failed").data.error.reason).toBe("overloaded")
+  })
+)
+
+it.scopedLive.each([
+  { tools: [], status: "succeeded" },
+  { tools: [hostedMcpTool({ serverLabel: "bank", serverUrl: "https://mcp.invalid" })], status: "failed" }
+])("with $tools.length hosted MCP tools, a client that retries leaves a broken run $status", ({ tools, status }) =>
+  Effect.gen(function* () {
+    const { run } = yield* world([({ attempt }) => (attempt === 0 ? { error: "server" } : "Done")], (url) => ({
+      agent: new Agent({ name: "Desk", tools }),
+      runConfig: { modelProvider: new OpenAIProvider({ openAIClient: clientFor(url).withOptions({ maxRetries: 2 }) }) }
+    }))
+    expect(yield* run()).toMatchObject({ status })
   })
 )
 

@@ -1,4 +1,4 @@
-import { type Media, noMedia } from "../resultContent.js"
+import { type Media, noMedia } from "./resultContent.js"
 
 /** What a server needs in a request. Answers are read the same way whoever sends them. */
 export interface VendorRules {
@@ -36,7 +36,7 @@ const vendors = new Map<string, VendorRules>([
   ["openai", openai],
   ["azure", { ...openai, host: "openai.azure.com" }],
   ["anthropic", { ...compatible, host: "api.anthropic.com", idPattern: /^[\w-]{1,40}$/, outputSchema: "never" }],
-  ["cerebras", { ...compatible, media: noMedia }],
+  ["cerebras", { ...compatible, host: "api.cerebras.ai", media: noMedia }],
   [
     "deepseek",
     { ...compatible, host: "api.deepseek.com", outputSchema: "never", needsReasoningContent: true, media: noMedia }
@@ -61,6 +61,10 @@ const vendors = new Map<string, VendorRules>([
 
 /** OpenAI's rules when no vendor is named, and the most widely understood ones for a name that is not listed. */
 export const vendorRules = (vendor: string | undefined): VendorRules => vendors.get(vendor ?? "openai") ?? compatible
+
+/** A server is taken for OpenAI's when no vendor is named. */
+export const isOpenAi = (vendor: string | undefined): boolean =>
+  vendor === undefined || vendor === "openai" || vendor === "azure"
 
 /** Models that are known to read no images, on servers that also have some that do. */
 const TEXT_ONLY = /gpt-oss|gpt-3\.5|o[13]-mini|deepseek-(?:r1|v3|chat|reasoner)|qwq|llama-?3\.[13]|codestral/i

@@ -86,7 +86,8 @@ const exchange = (request: object, signal: AbortSignal): Promise<HttpResponse> =
         wake?.()
         return true
       },
-      onComplete: () => end({}),
+      // undici frees the connection a turn later. A request sent before that would open another.
+      onComplete: () => queueMicrotask(() => setImmediate(end, {})),
       onError: (error: unknown) => {
         end({ error })
         reject(error)
@@ -115,7 +116,7 @@ export const directPost = (client: SdkClient): Post => {
     const target = targets.get(path)
     if (target === "redirects" || !isNodesOwnFetch()) return bySdk()
     signal.throwIfAborted()
-    const response = await exchange({ ...target, body: JSON.stringify(body) }, signal)
+    const response = await exchange({ body: JSON.stringify(body), ...target }, signal)
     if (response.status < 300 || response.status >= 400) return response
     // `fetch` knows which redirects to follow, and which headers to keep from another host.
     targets.set(path, "redirects")

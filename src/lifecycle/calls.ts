@@ -28,6 +28,8 @@ export const proposeCall = (state: State, { data }: EventOf<"tool.proposed">): C
     attempts: 0,
     idempotencyKey: undefined,
     normalInput: undefined,
+    summary: undefined,
+    takes: undefined,
     ...data
   }
   return { calls: [...state.calls, call], callCount: state.callCount + 1 }

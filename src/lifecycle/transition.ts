@@ -69,6 +69,7 @@ const start = (event: EventOf<"run.started">): State => ({
   callCount: 0,
   doubts: [],
   lastResponse: undefined,
+  unguarded: undefined,
   rejectedOutputs: 0,
   children: [],
   earlierWrites: event.data.continues?.writes ?? event.data.parent?.writes ?? [],

@@ -72,7 +72,7 @@ export const callAdapter = (
         controller.abort(error)
         resume(Effect.fail(error))
       })
-      handovers.set(signal, { ...limits, endWatch: watch.stop })
+      handovers.set(signal, { endWatch: watch.stop, ...limits })
       const settle = (result: Effect.Effect<unknown, ModelError>): void => {
         watch.stop()
         resume(result)

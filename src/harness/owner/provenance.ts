@@ -92,10 +92,10 @@ export const withOrigins = <R>(
   subject: Omit<Subject, "provenance">,
   ask: (origins: AskOrigins) => Effect.Effect<Ruling, string, R>
 ): Effect.Effect<Ruling, string, R> => {
-  const inquiry = new Inquiry({ ...subject, provenance: () => knownOf(journal).provenance })
+  const inquiry = new Inquiry({ provenance: () => knownOf(journal).provenance, ...subject })
   return andThen(ask(inquiry.origins), (ruling) => {
     const { untrusted, record: origins } = inquiry
-    if (untrusted.length === 0 || knownOf(journal).isComplete) return Effect.succeed({ ...ruling, origins })
+    if (untrusted.length === 0 || knownOf(journal).isComplete) return Effect.succeed(origins ? { ...ruling, origins } : ruling)
     const { provenance } = knownOf(journal)
     const isEnough = (): boolean => untrusted.every(({ value }) => provenance.originOf(value).trusted)
     return patiently(journal, identity, () => readBack(journal, isEnough)).pipe(

@@ -94,7 +94,7 @@ export const examine = <R>(
 ): Effect.Effect<Ruling, string, R> => {
   const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
   const ruling = (input: unknown, origins: AskOrigins) =>
-    judge(rule, { ...factsAbout(journal, call, effect), input, origins }, journal.env.limits.ruleTimeout, call.callId)
+    judge(rule, { input, origins, ...factsAbout(journal, call, effect) }, journal.env.limits.ruleTimeout, call.callId)
   return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
     andThen(
       typeof rule === "function"

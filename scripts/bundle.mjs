@@ -1,7 +1,7 @@
 // The last step of the build. It joins the compiled modules in dist into a few, which Node loads in half the time.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { isBuiltin } from "node:module"
-import { join, relative, resolve, sep } from "node:path"
+import { dirname, join, relative, resolve, sep } from "node:path"
 import { build } from "esbuild"
 
 // The used parts of these are copied in. They have peers that have peers, which pnpm resolves to the application's
@@ -16,6 +16,23 @@ const entryPoints = [...Object.values(exports), ...Object.values(bin), ...exampl
   .filter((file) => file.endsWith(".js"))
   .map((file) => resolve(file))
 
+// Node resolves each chunk's imports anew. Once every other module names the root entry, its modules share one chunk.
+const root = resolve(exports["."])
+const core = await build({
+  entryPoints: [root],
+  bundle: true,
+  packages: "external",
+  write: false,
+  metafile: true,
+  tsconfigRaw: {}
+})
+const coreFiles = new Set(Object.keys(core.metafile.inputs).map((file) => resolve(file)))
+const sourceOf = (path) => {
+  const text = readFileSync(path, "utf8")
+  if (coreFiles.has(path) || !path.startsWith(dirname(root))) return text
+  return `${text}\nexport {} from "./${relative(dirname(path), root).replaceAll(sep, "/")}"`
+}
+
 const plugin = {
   name: "effect-harness",
   setup: ({ onResolve, onLoad }) => {
@@ -28,9 +45,9 @@ const plugin = {
       external: true
     }))
     onLoad({ filter: /\.js$/ }, ({ path }) => {
-      if (entryPoints.includes(path)) return undefined
+      if (entryPoints.includes(path)) return { contents: sourceOf(path) }
       const ownUrl = `new URL("${fromChunk(path)}", import.meta.url).href`
-      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", ownUrl) }
+      return { contents: sourceOf(path).replaceAll("import.meta.url", ownUrl) }
     })
   }
 }

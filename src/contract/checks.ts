@@ -1,6 +1,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { ParseError } from "effect/ParseResult"
 import * as Schema from "effect/Schema"
 import { DurationInput } from "./Budget.js"
 import { describeError, describeParseError } from "./describe.js"
@@ -25,11 +26,20 @@ export const millisOf = (name: string, duration: unknown): number => {
   return Duration.toMillis(duration)
 }
 
+/** As `Schema.validateEither`, but compiled when it is first used, so that importing the library does not pay for it. */
+export const validator = <A, I>(schema: Schema.Schema<A, I>): ((value: unknown) => Either.Either<A, ParseError>) => {
+  let validate: ReturnType<typeof validator<A, I>> | undefined
+  return (value) => {
+    validate ??= Schema.validateEither(schema)
+    return validate(value)
+  }
+}
+
 /** Types do not stop a JavaScript caller, or a string with NUL in it. */
 export const requestParser = <A, I>(
   schema: Schema.Schema<A, I>
 ): ((request: A) => Effect.Effect<A, InvalidRequest>) => {
-  const validate = Schema.validateEither(schema)
+  const validate = validator(schema)
   return (request) =>
     Effect.suspend(() =>
       Either.mapLeft(validate(request), (error) => new InvalidRequest({ message: describeParseError(error) }))

@@ -1,6 +1,6 @@
 import * as Either from "effect/Either"
-import * as Schema from "effect/Schema"
 import { AgentEvent, type Draft, type RecordedRequest } from "../contract/AgentEvent.js"
+import { validator } from "../contract/checks.js"
 import { describeError } from "../contract/describe.js"
 import { isoOf } from "./time.js"
 
@@ -23,7 +23,7 @@ export const eventIn = (body: string, runId: string, sequence: number): AgentEve
     : { runId, sequence, kind, occurredAt, data, extensions }
 }
 
-const validate = Schema.validateEither(AgentEvent)
+const validate = validator(AgentEvent)
 
 /** The event in a stored body, or what is wrong with it. */
 export const decodeBody = (body: string, runId: string, sequence: number): Either.Either<AgentEvent, string> =>

@@ -95,7 +95,8 @@ export const withOrigins = <R>(
   const inquiry = new Inquiry({ provenance: () => knownOf(journal).provenance, ...subject })
   return andThen(ask(inquiry.origins), (ruling) => {
     const { untrusted, record: origins } = inquiry
-    if (untrusted.length === 0 || knownOf(journal).isComplete) return Effect.succeed(origins ? { ...ruling, origins } : ruling)
+    if (untrusted.length === 0 || knownOf(journal).isComplete)
+      return Effect.succeed(origins ? { ...ruling, origins } : ruling)
     const { provenance } = knownOf(journal)
     const isEnough = (): boolean => untrusted.every(({ value }) => provenance.originOf(value).trusted)
     return patiently(journal, identity, () => readBack(journal, isEnough)).pipe(

@@ -66,27 +66,24 @@ export const attemptOnce: <R>(
   return yield* answer.left
 })
 
-const retrying = <A, R>(
+const retry = Effect.fnUntraced(function* <A, R>(
   once: Effect.Effect<A, ModelError, R>,
-  schedule: Schedule.Schedule<unknown, ModelError, R>
-): Effect.Effect<A, ModelError, R> =>
-  Effect.catchAll(
-    once,
-    Effect.fnUntraced(function* (first) {
-      const driver = yield* Schedule.driver(schedule)
-      let error = first
-      while (error.retryable) {
-        const notBefore = (yield* Clock.currentTimeMillis) + (error.retryAfterMillis ?? 0)
-        if (!(yield* Effect.isSuccess(driver.next(error)))) break
-        const left = notBefore - (yield* Clock.currentTimeMillis)
-        if (left > 0) yield* Effect.sleep(left)
-        const result = yield* Effect.either(once)
-        if (Either.isRight(result)) return result.right
-        error = result.left
-      }
-      return yield* error
-    })
-  )
+  schedule: Schedule.Schedule<unknown, ModelError, R>,
+  first: ModelError
+) {
+  const driver = yield* Schedule.driver(schedule)
+  let error = first
+  while (error.retryable) {
+    const notBefore = (yield* Clock.currentTimeMillis) + (error.retryAfterMillis ?? 0)
+    if (!(yield* Effect.isSuccess(driver.next(error)))) break
+    const left = notBefore - (yield* Clock.currentTimeMillis)
+    if (left > 0) yield* Effect.sleep(left)
+    const result = yield* Effect.either(once)
+    if (Either.isRight(result)) return result.right
+    error = result.left
+  }
+  return yield* error
+})
 
 /** Claude's refusal of thinking whose prompt has changed. It earns one more attempt, with no earlier reasoning. */
 const refusesReasoning = ({ message }: ModelError): boolean => message.includes("bound to a different conversation")
@@ -107,8 +104,10 @@ export const attempt = <R>(
       const once = unless((now) => waits.tooLong(model, now), attemptOnce(model, conversation))
       return Effect.catchIf(once, refusesReasoning, () => attemptOnce(model, conversation, true))
     }
-    case "Retry":
-      return retrying(attempt(model.model, conversation), model.schedule)
+    case "Retry": {
+      const once = attempt(model.model, conversation)
+      return Effect.catchAll(once, (error) => retry(once, model.schedule, error))
+    }
     case "Fallback": {
       const { other, when } = model
       const passedOver = (now: number): ModelError | undefined => {

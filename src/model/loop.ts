@@ -71,57 +71,62 @@ const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Convers
  * The tool loop. What it does next depends only on the last message, so starting, resuming and recovering from a
  * crash are the same thing.
  */
-export const loop = <R>(
+export const loop: <R>(
+  model: Model<R>,
+  input: Input,
+  link: Link,
+  waits?: SharedWaits<R>
+) => Effect.Effect<Ending, ModelError, R> = Effect.fnUntraced(function* <R>(
   model: Model<R>,
   input: Input,
   link: Link,
   waits: SharedWaits<R> = new SharedWaits()
-): Effect.Effect<Ending, ModelError, R> =>
-  Effect.gen(function* () {
-    const history = new History(input.instructions, input.transcript)
-    const conversation = { input, link, history, waits }
-    let author: Single<R> | undefined
+) {
+  const history = new History(input.instructions, input.transcript)
+  const conversation = { input, link, history, waits }
+  let author: Single<R> | undefined
 
-    while (true) {
-      const { last } = history
-      const granted: Array<string> = []
-      let next = model
+  while (true) {
+    const { last } = history
+    const granted: Array<string> = []
+    let next = model
 
-      if (last?.role === "assistant") {
-        if (isCutOff(last.finishReason ?? "stop")) return yield* cutOffError(last)
-        const calls = last.content.filter((part) => part.type === "tool-call")
-        if (calls.length > 0) {
-          const answer = yield* link.proposeTools(calls.map(({ type: _, ...call }) => call))
-          if (answer._tag === "Suspend") return suspended
-          author ??= singles(model).find(({ profile }) => profile.provider === last.origin)
-          const content = calls.map(({ id, name }, index): ToolResultPart => {
-            const result = answer.results[index] ?? unreachable
-            if (result.status !== "granted") return { type: "tool-result", id, name, result }
-            granted.push(id)
-            return { type: "tool-result", id, name, result: author ? approved : unreachable }
-          })
-          history.add({ role: "tool", content })
-          if (author === undefined) yield* report(link, granted.splice(0), unreachable)
-        } else if (last.finishReason === "pause") {
-          if (history.trailingResponses > MAX_PAUSES) return yield* pausedTooOften()
-          // Only the provider that paused a turn can go on with it.
-          next = only(model, last.origin) ?? model
-        } else {
-          // A deferred answer reaches the transcript without passing `readAnswer`.
-          const error = emptyEndingError({ ...last, output: last.content })
-          if (error) return yield* error
-          return { status: "completed", output: textOf(input.outputSchema ? finalText(last.content) : last.content) }
-        }
+    if (last?.role === "assistant") {
+      if (isCutOff(last.finishReason ?? "stop")) return yield* cutOffError(last)
+      const calls = last.content.filter((part) => part.type === "tool-call")
+      if (calls.length > 0) {
+        const answer = yield* link.proposeTools(calls.map(({ type: _, ...call }) => call))
+        if (answer._tag === "Suspend") return suspended
+        author ??= singles(model).find(({ profile }) => profile.provider === last.origin)
+        const content = calls.map(({ id, name }, index): ToolResultPart => {
+          const result = answer.results[index] ?? unreachable
+          if (result.status !== "granted") return { type: "tool-result", id, name, result }
+          granted.push(id)
+          return { type: "tool-result", id, name, result: author ? approved : unreachable }
+        })
+        history.add({ role: "tool", content })
+        if (author === undefined) yield* report(link, granted.splice(0), unreachable)
+      } else if (last.finishReason === "pause") {
+        if (history.trailingResponses > MAX_PAUSES) return yield* pausedTooOften()
+        // Only the provider that paused a turn can go on with it.
+        next = only(model, last.origin) ?? model
+      } else {
+        // A deferred answer reaches the transcript without passing `readAnswer`.
+        const error = emptyEndingError({ output: last.content, ...last })
+        if (error) return yield* error
+        const output = textOf(input.outputSchema ? finalText(last.content) : last.content)
+        return { status: "completed", output } as const
       }
-
-      // A request that carries an approval may run the call even if it fails, so it is sent once.
-      const outcome = yield* author !== undefined && granted.length > 0
-        ? attemptOnce(author, conversation)
-        : attempt(next, conversation)
-      if (granted.length > 0) yield* report(link, granted, outcome._tag === "Suspend" ? unsent : approved)
-      if (outcome._tag === "Suspend") return suspended
-      yield* record(outcome, conversation)
-      if (outcome.answer.type === "deferred") return suspended
-      author = outcome.by
     }
-  })
+
+    // A request that carries an approval may run the call even if it fails, so it is sent once.
+    const outcome = yield* author !== undefined && granted.length > 0
+      ? attemptOnce(author, conversation)
+      : attempt(next, conversation)
+    if (granted.length > 0) yield* report(link, granted, outcome._tag === "Suspend" ? unsent : approved)
+    if (outcome._tag === "Suspend") return suspended
+    yield* record(outcome, conversation)
+    if (outcome.answer.type === "deferred") return suspended
+    author = outcome.by
+  }
+})

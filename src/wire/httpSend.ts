@@ -3,7 +3,7 @@ import * as Redacted from "effect/Redacted"
 import type { JsonObject } from "../contract/Json.js"
 import type { Send } from "./makeAdapter.js"
 import type { HttpResponse } from "./receive.js"
-import { sdkRequest } from "./sdk.js"
+import { sdkRequest, withFields } from "./sdk.js"
 import { outputCapOf } from "./settings.js"
 import { leavesTraces } from "./traces.js"
 import { vendorAt } from "./vendors.js"
@@ -30,7 +30,7 @@ const asResponse = (incoming: IncomingMessage): HttpResponse => {
 
 /** A `send` over `node:http`, which takes far less CPU than `fetch`. It follows no redirect and never retries. */
 export const httpSend = <Body extends { model?: string }>(options: HttpSendOptions): Send<Body> => {
-  const { agent, fields } = options
+  const { agent, fields = {} } = options
   const url = URL.canParse(String(options.url)) ? new URL(options.url) : undefined
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     throw new TypeError("httpSend needs a url that starts with http:// or https://")
@@ -48,7 +48,7 @@ export const httpSend = <Body extends { model?: string }>(options: HttpSendOptio
 
   const send: Send<Body> = async (body, call, { signal }) => {
     const { request } = await client
-    const text = JSON.stringify(Object.assign(sdkRequest(body, call), fields))
+    const text = JSON.stringify(withFields(sdkRequest(body, call), fields))
     signal.throwIfAborted()
     return new Promise((resolve, reject) => {
       const abort = () => outgoing.destroy(signal.reason)

@@ -37,6 +37,17 @@ describe.each([
   )
 })
 
+it.scopedLive("sends the tools in its fields beside the agent's", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld()
+    const server = yield* LoopbackServer.make(["Done"])
+    const send = httpSend({ url: new URL("/v1/responses", server.url), headers, fields: { tools: [{ type: "web_search" }] } })
+    yield* world.run(Provider.layerModel(responsesAdapter(send), { model }))
+    const { tools } = server.requests[0]?.body as { tools: Array<{ type: string; name?: string }> }
+    expect(tools.map(({ type, name }) => name ?? type)).toEqual(expect.arrayContaining(["refund", "web_search"]))
+  })
+)
+
 /** Calls a server that answers like this, and gives the failure once the connection has closed. */
 const failureFrom = async (answer: (response: ServerResponse, abort: () => void) => void) => {
   const controller = new AbortController()

@@ -92,6 +92,22 @@ interface Beginning {
   readonly isSame: (recorded: DataOf<"run.started">) => boolean
 }
 
+/** The outcome of the run that this start repeats. If there is none, the start is refused. */
+const repeat = Effect.fnUntraced(function* <Output, R, Call extends AnyCall>(
+  env: Environment,
+  agent: Agent<Output, R, Call>,
+  { request, isSame }: Beginning,
+  refusal: StartError,
+  listener: Listener | undefined
+) {
+  const { runId } = request
+  const earlier = yield* Effect.catchTag(openJournal(env, request), "RunNotFound", () => Effect.fail(refusal))
+  if (earlier.state.started.agent !== agent.name || !isSame(earlier.state.started)) {
+    return yield* new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
+  }
+  return yield* Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
+})
+
 /** Records a run and drives it. If it is there already, this gives its outcome and runs nothing. */
 export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function* <Output, R, Call extends AnyCall>(
   env: Environment,
@@ -99,16 +115,10 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
   beginning: Beginning,
   listener?: Listener
 ) {
-  const { request, continues, drafts = [], isSame } = beginning
+  const { request, continues, drafts = [] } = beginning
   const { runId, sessionId = "" } = request
   const { limits } = env
-  const repeatOr = Effect.fnUntraced(function* (refusal: StartError) {
-    const earlier = yield* Effect.catchTag(openJournal(env, request), "RunNotFound", () => Effect.fail(refusal))
-    if (earlier.state.started.agent !== agent.name || !isSame(earlier.state.started)) {
-      return yield* new RunConflict({ runId, message: `Run ${runId} was started with another request or agent` })
-    }
-    return yield* Effect.tap(typedOutcome(agent, earlier), () => listener?.onEvents(earlier.events))
-  })
+  const repeatOr = (refusal: StartError) => repeat(env, agent, beginning, refusal, listener)
   // A request can only tighten the budget, so the default cap counts as the agent's.
   const budget = tightestBudget({ maxSteps: limits.defaultMaxSteps, ...tightestBudget(agent.budget) }, request.budget)
   const provider = yield* currentProvider

@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Schema from "effect/Schema"
 import type { Agent } from "../../agent/Agent.js"
 import type { Tool } from "../../agent/Tool.js"
 import type { RecordedRequest } from "../../contract/AgentEvent.js"
 import type { RecordedBudget } from "../../contract/Budget.js"
 import { type Capability, CapabilityManifest, meets, nameOf } from "../../contract/Capability.js"
+import { validator } from "../../contract/checks.js"
 import { describeParseError } from "../../contract/describe.js"
 import { InvalidRequest, MissingCapabilities, PriceUnknown } from "../../contract/errors.js"
 import { capsOutput } from "../../lifecycle/budget.js"
@@ -16,7 +16,7 @@ import { reachableFrom } from "../../teams/team.js"
 import type { Environment } from "../Environment.js"
 import type { PriceList } from "../prices.js"
 
-const validateManifest = Schema.validateEither(CapabilityManifest)
+const validateManifest = validator(CapabilityManifest)
 
 const validManifests = new WeakSet<CapabilityManifest>()
 

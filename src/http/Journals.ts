@@ -9,12 +9,10 @@ import { isFinalStatus, type RunKey } from "../contract/Identity.js"
 import type { RunSnapshot } from "../contract/RunView.js"
 import { runNotFound } from "../harness/journal/Journal.js"
 import { Harness } from "../harness/Service.js"
+import { loadRow } from "../store/loadRow.js"
 import { type RunRow, RunStore } from "../store/RunStore.js"
 import { shared } from "./shared.js"
 import type { InTurn } from "./turns.js"
-
-/** A load from here gives the index row alone. */
-const PAST_THE_END = 2 ** 31 - 1
 
 type Read<A> = Effect.Effect<A, ReadError>
 
@@ -36,7 +34,7 @@ export const makeJournals = Effect.fnUntraced(function* (
   const harness = yield* Harness
 
   const row: Journals["row"] = (key) =>
-    Effect.flatMap(store.load(key, PAST_THE_END), (stored) => (stored ? Effect.succeed(stored.row) : runNotFound(key)))
+    Effect.flatMap(loadRow(store, key), (found) => (found ? Effect.succeed(found) : runNotFound(key)))
 
   // A Stream holds the chunk that it gave last, so each read has its own, and an idle client keeps no events.
   const read = ({ tenantId, runId }: RunKey, after: number) =>

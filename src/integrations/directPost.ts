@@ -1,8 +1,9 @@
 import { pipeline, Readable, type Transform } from "node:stream"
 import { createBrotliDecompress, createUnzip } from "node:zlib"
 import { constVoid } from "effect/Function"
+import { MAX_TIMER_MILLIS } from "../contract/timers.js"
 import type { HttpResponse } from "../wire/receive.js"
-import { MAX_TIMER_MILLIS, sharedDispatcher } from "./patientClient.js"
+import { sharedDispatcher } from "./patientClient.js"
 
 /** Posts a body to a path of the vendor's API. `bySdk` sends the same request through the SDK. */
 export type Post = (

@@ -1,6 +1,5 @@
+import { MAX_TIMER_MILLIS } from "../contract/timers.js"
 import { withShortError } from "../wire/errorBody.js"
-
-export const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
 interface Dispatcher {
   readonly isMockActive?: boolean | undefined

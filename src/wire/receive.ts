@@ -1,6 +1,7 @@
 import { constVoid } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import type { Json } from "../contract/Json.js"
+import { MAX_TIMER_MILLIS } from "../contract/timers.js"
 import { bodyParser } from "./bodyParser.js"
 import type { Reply } from "./Reply.js"
 import { fellSilent } from "./silence.js"
@@ -8,7 +9,6 @@ import { type HeaderReader, isHeaderReader } from "./thrownAnswer.js"
 
 /** How long a server may hold the connection after its closing event. Reading to the end lets it be used again. */
 const LINGER_MILLIS = 250
-const MAX_TIMER_MILLIS = 2 ** 31 - 1
 
 type Read<Piece> = () => Promise<{ readonly done?: boolean | undefined; readonly value?: Piece | undefined }>
 

@@ -99,7 +99,7 @@ it("the planner and the fold, with each capability's part of them, have no Effec
     "effect/DateTime",
     "effect/Duration",
     "effect/Either",
-    "effect/Schema",
+
     "node:crypto"
   ])
 })

@@ -8,7 +8,7 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import { Conformance, LoopbackServer } from "effect-harness/testing"
 import { onTestFinished, vi } from "vitest"
-import { makeWorld } from "./world.js"
+import { lookup, makeWorld } from "./world.js"
 
 const common = { model: { id: "test-model" }, apiKey: Redacted.make("dummy-key"), retry: false } as const
 type More = { readonly clientOptions?: object }
@@ -54,6 +54,21 @@ for (const [name, layer] of Object.entries(layers)) {
         onTestFinished(() => wrapped.mockRestore())
         expect(yield* world.run(layer(server.url))).toMatchObject({ output: "Done" })
         expect(wrapped).toHaveBeenCalledOnce()
+      })
+    )
+
+    it.scopedLive("sends a run's steps over one connection", () =>
+      Effect.gen(function* () {
+        const [world, server] = [yield* makeWorld(), yield* LoopbackServer.make([{ calls: [lookup()] }, "Done"])]
+        const ports: Array<number | undefined> = []
+        const url = yield* serve(async (request, response) => {
+          ports.push(request.socket.remotePort)
+          const headers = request.headers as Record<string, string>
+          const answer = await fetch(server.url + request.url, { method: "POST", headers, body: await text(request) })
+          response.end(await answer.text())
+        })
+        expect(yield* world.run(layer(url))).toMatchObject({ output: "Done" })
+        expect(ports).toEqual([ports[0], ports[0]])
       })
     )
 

@@ -41,10 +41,15 @@ it.scopedLive("sends the tools in its fields beside the agent's", () =>
   Effect.gen(function* () {
     const world = yield* makeWorld()
     const server = yield* LoopbackServer.make(["Done"])
-    const send = httpSend({ url: new URL("/v1/responses", server.url), headers, fields: { tools: [{ type: "web_search" }] } })
+    const send = httpSend({
+      url: new URL("/v1/responses", server.url),
+      headers,
+      fields: { tools: [{ type: "web_search" }] }
+    })
     yield* world.run(Provider.layerModel(responsesAdapter(send), { model }))
-    const { tools } = server.requests[0]?.body as { tools: Array<{ type: string; name?: string }> }
-    expect(tools.map(({ type, name }) => name ?? type)).toEqual(expect.arrayContaining(["refund", "web_search"]))
+    expect(server.requests[0]?.body).toMatchObject({
+      tools: expect.arrayContaining([expect.objectContaining({ name: "refund" }), { type: "web_search" }])
+    })
   })
 )
 

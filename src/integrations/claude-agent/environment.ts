@@ -1,4 +1,4 @@
-const LONGEST_TIMER_MILLIS = String(2 ** 31 - 1)
+import { MAX_TIMER_MILLIS } from "../../contract/timers.js"
 
 interface Wiring {
   /** A private folder that lasts as long as the child. */
@@ -21,8 +21,8 @@ const fixed = ({ home, proxyUrl, proxyKey }: Wiring): Record<string, string | un
   // A call has ended when it returns. Work that outlived it would go on unrecorded.
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
   // The proxy holds a response back until its tools have run, and the harness keeps the time.
-  API_TIMEOUT_MS: LONGEST_TIMER_MILLIS,
-  CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS: LONGEST_TIMER_MILLIS,
+  API_TIMEOUT_MS: String(MAX_TIMER_MILLIS),
+  CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS: String(MAX_TIMER_MILLIS),
   API_FORCE_IDLE_TIMEOUT: "0",
   CLAUDE_ENABLE_BYTE_WATCHDOG: "0",
   CLAUDE_ENABLE_STREAM_WATCHDOG: "0"

@@ -9,11 +9,12 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import { describeError } from "../../contract/describe.js"
+import { MAX_TIMER_MILLIS } from "../../contract/timers.js"
 import { describeFailure } from "./failures.js"
 import { type Server, transportTo } from "./Server.js"
 
 /** Effect keeps the time, so the SDK's own limit of a minute is put out of reach. */
-const NO_TIMEOUT = 2 ** 31 - 1
+const NO_TIMEOUT = MAX_TIMER_MILLIS
 const KEPT_STDERR_LENGTH = 600
 // The SDK closes a child's input, and sends SIGTERM and then SIGKILL two seconds apart.
 const CLOSE_TIMEOUT = "5 seconds"

@@ -1,4 +1,5 @@
 // A Chat Completions server with no latency. The job is in the base URL: /<job as base64url JSON>/v1.
+// It also receives the soak's webhooks.
 import { createServer } from "node:http"
 import { setTimeout as sleep } from "node:timers/promises"
 import { HELPER, MODEL, TASK, WORD } from "./job.js"
@@ -15,21 +16,35 @@ const wire = () => {
   return { choice, closing: (reason) => `${choice({}, reason)}${event({ choices: [], usage })}data: [DONE]\n\n` }
 }
 
-const callPieces = (index, name, field, value) => [
+const callPieces = (index, name, input) => [
   { index, id: `call_${calls++}`, type: "function", function: { name, arguments: "" } },
-  { index, function: { arguments: `{"${field}":` } },
-  { index, function: { arguments: `${JSON.stringify(value)}}` } }
+  ...JSON.stringify(input)
+    .split(/(?<=:)/)
+    .map((piece) => ({ index, function: { arguments: piece } }))
 ]
-
-const callsOf = (job, body, step) =>
-  job.children > 0 && body.includes(`"name":"${HELPER}"`)
-    ? Array.from({ length: job.children }).flatMap((_, index) => callPieces(index, HELPER, "task", TASK))
-    : callPieces(0, "lookup_0", "id", step)
 
 const count = (body, text, from = 0) => {
   let found = 0
   for (let at = body.indexOf(text, from); at !== -1; at = body.indexOf(text, at + 1)) found++
   return found
+}
+
+/** For the soak: calls the first tool on offer with its input from the job, unless that has been done. */
+const callOnce = (inputs, { tools = [], messages }) => {
+  const name = tools[0]?.function.name
+  const isDone = messages.some(({ tool_calls }) => tool_calls?.[0].function.name === name)
+  return name === undefined || isDone ? [] : callPieces(0, name, inputs[name])
+}
+
+/** The pieces of a response's tool calls. The last response has none. */
+const callsOf = (job, body) => {
+  if (job.inputs) return callOnce(job.inputs, JSON.parse(body))
+  // Only the results since the last task count, so that a session's next turn starts from step 0.
+  const step = count(body, '"role":"tool"', body.lastIndexOf('"role":"user"'))
+  if (step >= job.steps - 1) return []
+  return job.children > 0 && body.includes(`"name":"${HELPER}"`)
+    ? Array.from({ length: job.children }).flatMap((_, index) => callPieces(index, HELPER, { task: TASK }))
+    : callPieces(0, "lookup_0", { id: step })
 }
 
 const held = []
@@ -44,13 +59,11 @@ process.on("message", () => {
 process.on("disconnect", () => process.exit())
 
 const answer = async (job, body, response) => {
-  // Only the results since the last task count, so that a session's next turn starts from step 0.
-  const step = count(body, '"role":"tool"', body.lastIndexOf('"role":"user"'))
-  const isLast = step >= job.steps - 1
+  const pieces = callsOf(job, body)
+  const isLast = pieces.length === 0
   if (isLast && job.crowd) await hold(job.crowd)
   response.writeHead(200, { "content-type": "text/event-stream" })
   const { choice, closing } = wire()
-  const pieces = callsOf(job, body, step)
   const word = choice({ content: WORD })
   response.write(choice({ role: "assistant", content: "" }))
   for (let n = 0; n < job.deltas; n++) {
@@ -66,8 +79,9 @@ const answer = async (job, body, response) => {
 const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
   const pieces = []
   request.on("data", (piece) => pieces.push(piece))
-  request.on("end", () =>
+  request.on("end", () => {
+    if (request.url.endsWith("/events")) return response.writeHead(204).end()
     answer(JSON.parse(Buffer.from(request.url.split("/")[1], "base64url")), Buffer.concat(pieces), response)
-  )
+  })
 })
 server.listen({ port: 0, host: "127.0.0.1", backlog: 4_096 }, () => process.send(server.address().port))

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Logger, LogLevel, Schema, TestClock } from "effect"
-import { Agent, Audit, Harness, Policy, Quota, type RunStore, StoreError, Tool } from "effect-harness"
+import { Agent, Audit, Harness, Policy, Quota, RunStore, StoreError, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import {
   approve,
@@ -117,6 +117,32 @@ it.effect("a rejected call gives its amount back, and a deleted run's stays coun
     expect(yield* Effect.all([pay(900), pay(1_000)])).toEqual(["failed", "completed"])
     yield* Audit.removeRun({ ...key, runId: "r2" })
     expect(yield* pay(1)).toBe("denied")
+  }).pipe(inMemory())
+)
+
+it.effect("pruning drops the counters of past months, and none that still holds", () =>
+  Effect.gen(function* () {
+    const ever = Quota.make("refunds", { max: 1_000, per: "ever" })
+    const { pay } = makeBank({
+      takes: ({ input }) => Quota.take(input.customer === "c1" ? daily : ever, { amount: input.cents })
+    })
+    const { exportItems } = yield* RunStore.RunStore
+    // Counters come on the page after the runs.
+    const windows = exportItems({ limit: 100 }).pipe(
+      Effect.flatMap((page) => (page.next ? exportItems({ limit: 100, after: page.next }) : Effect.succeed(page))),
+      Effect.map(({ items }) =>
+        items.flatMap((item) => (item._tag === "Counter" ? item.counter.split("/", 1) : [])).sort()
+      )
+    )
+    yield* TestClock.setTime(Date.UTC(2026, 0, 31))
+    yield* Effect.all([pay(1_000), pay(1_000, { customer: "c2" })])
+    yield* TestClock.setTime(Date.UTC(2026, 2, 1))
+    yield* pay(1_000)
+    yield* Audit.prune({ tenantId: "acme", olderThan: "60 days" })
+    expect(yield* windows).toEqual(["2026-01-31", "2026-03-01", "ever"])
+    yield* (yield* Harness.Harness).remove({ tenantId: "acme", updatedBefore: Number.MAX_SAFE_INTEGER })
+    expect(yield* windows).toEqual(["2026-03-01", "ever"])
+    expect(yield* Effect.all([pay(1), pay(1, { customer: "c2" })])).toEqual(["denied", "denied"])
   }).pipe(inMemory())
 )
 

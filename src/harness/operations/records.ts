@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { AuditRecord } from "../../contract/AuditRecord.js"
@@ -72,7 +73,10 @@ export const remove: (env: Environment, given: RemoveRequest) => Effect.Effect<R
       removal.sessionId === undefined
         ? { requestedBy: removal.runId === undefined ? actorId : undefined }
         : { actorId: sharedSession ? null : actorId }
-    const result = yield* env.store.remove({ ...removal, ...whose, ...(yield* searchFor({ from, to, metadata })) })
+    // A bound that lies ahead must not lift a quota that still holds.
+    const countersEndedBy = removal.updatedBefore && Math.min(removal.updatedBefore, yield* Clock.currentTimeMillis)
+    const search = yield* searchFor({ from, to, metadata })
+    const result = yield* env.store.remove({ ...removal, ...whose, ...search, countersEndedBy })
     if (result.removed > 0) env.verified.clear()
     return result
   })

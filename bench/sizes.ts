@@ -7,6 +7,7 @@ import { Array as Arrays, Effect, Random, Tuple } from "effect"
 import { PostgresStore } from "effect-harness/postgres"
 import { SqliteStore } from "effect-harness/sqlite"
 import { startPostgres } from "../test/support/postgres.js"
+import { summary } from "./summary.js"
 
 const samples = 500
 const warmUp = 50
@@ -24,9 +25,6 @@ export const timed = <A, E, R>(work: Effect.Effect<A, E, R>, check: (result: A) 
     return millis
   })
 
-const percentile = (values: ReadonlyArray<number>, share: number) =>
-  values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN
-
 /** Prints the times at both sizes, and says whether the larger is within `maxSlowdown`. */
 export const compare = Effect.fnUntraced(function* <E, R>(
   name: string,
@@ -40,9 +38,11 @@ export const compare = Effect.fnUntraced(function* <E, R>(
     onFalse: () => Effect.map(Effect.zip(large, small), Tuple.swap)
   })
   const [withFew, withMany] = Arrays.unzip((yield* Effect.replicateEffect(turn, warmUp + samples)).slice(warmUp))
-  const ratio = percentile(withMany, 0.5) / percentile(withFew, 0.5)
-  const spread = (times: Array<number>) =>
-    `${percentile(times, 0.5).toFixed(2)} ms (p10 ${percentile(times, 0.1).toFixed(2)}, p90 ${percentile(times, 0.9).toFixed(2)})`
+  const ratio = summary(withMany).median / summary(withFew).median
+  const spread = (times: Array<number>) => {
+    const { median, low, high } = summary(times)
+    return `${median.toFixed(2)} ms (quartiles ${low.toFixed(2)} and ${high.toFixed(2)})`
+  }
   console.log(`  ${name}: ${spread(withFew)} with ${few}, ${spread(withMany)} with ${many}: ${ratio.toFixed(2)}x`)
   return ratio <= maxSlowdown
 })

@@ -4,10 +4,11 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { Agent, Harness, Policy, RunStore, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
+import { summary } from "./summary.js"
 
 const ROUNDS = 5
 
-const median = (values: ReadonlyArray<number>): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0
+const median = (values: ReadonlyArray<number>): number => summary(values).median
 
 const Account = Schema.Struct({ account: Schema.String })
 

@@ -15,7 +15,7 @@ export interface Audience {
   readonly hear: (topic: string, text: string) => void
 }
 
-export interface Bus {
+interface Bus {
   readonly service: Pick<Service, "publish" | "listen">
   readonly stop: () => void
 }

@@ -6,7 +6,7 @@ import type { Service } from "./RunStore.js"
 /** One text for a name within a tenant. Ids hold no NUL, so two pairs never give the same text. */
 export const scopedName = (tenantId: string, name: string): string => `${tenantId}\0${name}`
 
-export interface WatchedRun {
+interface WatchedRun {
   readonly key: RunKey
   readonly listeners: Set<{ readonly onChange: (length: number) => void }>
   /** The length that every listener has been told, if there is one. */

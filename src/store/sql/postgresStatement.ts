@@ -13,7 +13,7 @@ export interface Statement {
 }
 
 /** Rows for a statement to read. They are sent as an array for each column, which any number of rows fit. */
-export interface Table {
+interface Table {
   readonly types: Columns
   readonly rows: Rows
   /** Sends the only row as plain values, which costs both sides less. */

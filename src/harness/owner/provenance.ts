@@ -11,7 +11,7 @@ import type { AskOrigins } from "../../trust/contract.js"
 import { Inquiry, type Subject } from "../../trust/Inquiry.js"
 import { Provenance } from "../../trust/Provenance.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
-import { readEarlier } from "../journal/session/EarlierRun.js"
+import { readEarlier } from "../journal/session/readEarlier.js"
 import { andThen } from "./atOnce.js"
 import { patiently } from "./patience.js"
 

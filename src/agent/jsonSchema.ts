@@ -1,7 +1,7 @@
 import type { Ajv, ErrorObject } from "ajv"
 import { clip } from "../contract/describe.js"
 import type { Json, JsonObject } from "../contract/Json.js"
-import { type Draft, isDraft7, standardForm } from "../contract/standardForm.js"
+import { isDraft7, type Subschema, standardForm } from "../contract/standardForm.js"
 import { isLarge, TOO_LARGE } from "./schema/exactJson.js"
 import load from "./schema/loadAjv.cjs"
 import { regExpOf } from "./schema/pattern.js"
@@ -14,7 +14,7 @@ const isMultiple = (step: number, value: number): boolean => {
 }
 
 /** Beyond 2^53, an integer may be the neighbour of the one that the model wrote. */
-const markIntegers = (schema: Draft): void => {
+const markIntegers = (schema: Subschema): void => {
   const types = [schema.type].flat()
   if (types.includes("integer") && !types.includes("number")) schema.safeInteger = true
 }

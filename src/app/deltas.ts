@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Count } from "../contract/Identity.js"
 import { Delta } from "../contract/Message.js"
-import type { Listener } from "../harness/operations/activate.js"
+import type { Listener } from "../harness/operations/Listener.js"
 import type * as RunStore from "../store/RunStore.js"
 
 /** A delta as it travels on the store's bus, which may lose any of them. */

@@ -1,7 +1,6 @@
 import * as Schema from "effect/Schema"
+import { flag } from "./fields.js"
 import { Count } from "./Identity.js"
-
-const flag = Schema.optional(Schema.Boolean)
 
 /** An earlier run that is shown, though not whole. */
 const Reduction = Schema.Struct({

@@ -16,6 +16,9 @@ export const ToolSpec = Schema.Struct({
 })
 export type ToolSpec = typeof ToolSpec.Type
 
+export const specsOf = (tools: ReadonlyMap<string, { readonly spec: ToolSpec }>): Array<ToolSpec> =>
+  Array.from(tools.values(), ({ spec }) => spec)
+
 export const ToolResult = Schema.Union(
   Schema.Struct({
     status: Schema.Literal("completed"),

@@ -3,7 +3,7 @@ import type { Message, OutputPart } from "./Message.js"
 import type { ToolResult } from "./Tool.js"
 
 /** A call that a vendor made to an MCP server within a response. It may have changed anything. */
-export interface HostedCall {
+interface HostedCall {
   readonly id: string
   readonly name: string
   readonly input: Json

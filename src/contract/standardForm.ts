@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "./Json.js"
 
-export type Draft = Record<string, Json | undefined>
+/** One level of a JSON Schema, while it is being rewritten. */
+export type Subschema = Record<string, Json | undefined>
 
 // OpenAPI keeps its definitions under `components.schemas`.
 const HOLDS_SCHEMAS = new Set([
@@ -18,7 +19,7 @@ const BOUNDS = { exclusiveMinimum: "minimum", exclusiveMaximum: "maximum" }
 export const isDraft7 = ({ $schema }: JsonObject): boolean => typeof $schema === "string" && /draft-0\d/.test($schema)
 
 /** Draft 3 says `required: true` in the property itself. */
-const gatherRequired = (schema: Draft, { properties }: JsonObject): void => {
+const gatherRequired = (schema: Subschema, { properties }: JsonObject): void => {
   const marked = Object.entries(isJsonObject(properties) ? properties : {})
     .filter(([, property]) => isJsonObject(property) && property.required === true)
     .map(([name]) => name)
@@ -28,7 +29,7 @@ const gatherRequired = (schema: Draft, { properties }: JsonObject): void => {
 }
 
 /** Draft 4 and OpenAPI 3.0 say whether a bound is exclusive with a flag beside it. */
-const moveExclusiveBounds = (schema: Draft): void => {
+const moveExclusiveBounds = (schema: Subschema): void => {
   for (const [exclusive, bound] of Object.entries(BOUNDS)) {
     if (schema[exclusive] === true && schema[bound] !== undefined) {
       schema[exclusive] = schema[bound]
@@ -37,14 +38,14 @@ const moveExclusiveBounds = (schema: Draft): void => {
   }
 }
 
-const moveTuple = (schema: Draft): void => {
+const moveTuple = (schema: Subschema): void => {
   if (!Array.isArray(schema.items)) return
   if (schema.items.length > 0) schema.prefixItems = schema.items
   schema.items = schema.additionalItems
   delete schema.additionalItems
 }
 
-const lowerType = (schema: Draft): void => {
+const lowerType = (schema: Subschema): void => {
   const lower = (type: Json): Json => (typeof type === "string" ? type.toLowerCase() : type)
   if (schema.type === undefined) return
   schema.type = Array.isArray(schema.type) ? [...new Set(schema.type.map(lower))] : lower(schema.type)
@@ -52,7 +53,7 @@ const lowerType = (schema: Draft): void => {
 }
 
 /** The validator reads OpenAPI's `nullable` only as a part of `type`, and only where the two do not disagree. */
-const spellOutNullable = (schema: Draft): void => {
+const spellOutNullable = (schema: Subschema): void => {
   const { nullable, type, enum: values } = schema
   if (nullable === undefined) return
   const others = MAY_REFUSE_NULL.filter((keyword) => schema[keyword] !== undefined)
@@ -79,7 +80,7 @@ const isNoise = (keyword: string, value: Json | undefined, draft7: boolean): boo
  * A schema as it was written for OpenAPI or an older draft, with the same meaning in the draft that it is validated by.
  * A schema that is valid there comes back equal, since an approval is bound to its tool's schema.
  */
-export const standardForm = (root: JsonObject, amend?: (subschema: Draft) => void): JsonObject => {
+export const standardForm = (root: JsonObject, amend?: (subschema: Subschema) => void): JsonObject => {
   const draft7 = isDraft7(root)
   const named = (members: Json | undefined): Json | undefined => {
     // PHP writes an empty map as a list.
@@ -90,7 +91,7 @@ export const standardForm = (root: JsonObject, amend?: (subschema: Draft) => voi
   const rewrite = (written: Json | undefined): Json | undefined => {
     if (Array.isArray(written)) return written.map((member) => rewrite(member) ?? null)
     if (!isJsonObject(written)) return written
-    const schema: Draft = Object.fromEntries(
+    const schema: Subschema = Object.fromEntries(
       Object.entries(written)
         .filter(([keyword, value]) => !isNoise(keyword, value, draft7))
         .map(([keyword, value]) => {

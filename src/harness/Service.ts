@@ -15,8 +15,8 @@ import type { InboxRun, Page, RunSnapshot, RunSummary } from "../contract/RunVie
 import type { StoreError } from "../contract/StoreError.js"
 import type { Provider } from "../provider/Provider.js"
 import type { Removed } from "../store/RunStore.js"
-import type { Listener } from "./operations/activate.js"
 import type { Cancelling } from "./operations/answers.js"
+import type { Listener } from "./operations/Listener.js"
 import type { Upkeep } from "./operations/upkeep.js"
 import type { ResolvedLimits } from "./settings.js"
 

@@ -6,7 +6,7 @@ import { callIdAt } from "./ids.js"
 import { uncertainEffectOf, uncertainOf } from "./pending.js"
 import { type Call, type CallStage, type Change, isInDoubt, isUnderWay, isWriting, type State } from "./State.js"
 
-export type CallEvent =
+type CallEvent =
   | EventOf<
       "tool.inherited" | "policy.decided" | "tool.started" | "tool.completed" | "tool.uncertain" | "effect.settled"
     >

@@ -3,8 +3,6 @@ import type { Json } from "../contract/Json.js"
 import { digest } from "./digest.js"
 import type { Call } from "./State.js"
 
-export { digest }
-
 /** A checkpoint id names its run and place, and binds the tenant without showing it. It is no secret. */
 export const checkpointIdOf = ({ tenantId, runId }: RunKey, sequence: number): string =>
   `cp.${Buffer.from(runId).toString("base64url")}.${sequence}.${digest(tenantId, runId, sequence).slice(0, 16)}`

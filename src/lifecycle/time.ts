@@ -1,3 +1,6 @@
+/** The latest time that a `Date` can hold, in epoch milliseconds. */
+export const LAST_INSTANT = 8.64e15
+
 // Neighbouring events mostly share their millisecond.
 let lastTime = { at: 0, text: new Date(0).toISOString() }
 

@@ -2,7 +2,7 @@ import { announceEscalations } from "../approvals/escalation.js"
 import { voidApproval } from "../approvals/plan.js"
 import type { AgentEvent, DataOf, Draft } from "../contract/AgentEvent.js"
 import { canonicalJson } from "../contract/Json.js"
-import type { ToolResult } from "../contract/Tool.js"
+import { specsOf, type ToolResult } from "../contract/Tool.js"
 import { expiryOf, pendingOf } from "../lifecycle/pending.js"
 import type { State } from "../lifecycle/State.js"
 import { expireWait } from "../waits/plan.js"
@@ -37,7 +37,7 @@ export const withoutOwning = ({ drafts }: Claim): Claim => {
 
 /** The instructions and tools that the model will now be given, where they are not the recorded ones. */
 const definitionOf = (claimant: Claimant, { definition }: State): DataOf<"run.resumed">["definition"] => {
-  const specs = Array.from(claimant.tools.values(), ({ spec }) => spec)
+  const specs = specsOf(claimant.tools)
   const instructions = claimant.instructions === definition.instructions ? undefined : claimant.instructions
   const tools = canonicalJson(specs) === canonicalJson(definition.tools) ? undefined : specs
   return instructions === undefined && tools === undefined ? undefined : { instructions, tools }

@@ -19,19 +19,19 @@ import {
   type View,
   wrongAnswer
 } from "./answers.js"
+import { charge } from "./charge.js"
 import { ABANDONED } from "./claims.js"
 import { completion } from "./drafts.js"
 import { closeCalls } from "./endings.js"
 import { completedWith } from "./results.js"
-import { charge } from "./steps.js"
 import { lastAsk } from "./successor.js"
 
-export const hasLiveOwner = ({ state, leaseUntil, now }: Pick<View, "state" | "leaseUntil" | "now">): boolean =>
-  state.phase._tag === "Running" && leaseUntil > now
+/** By a live owner, or by the queue. */
+const isLeased = ({ state, leaseUntil, now }: View): boolean => state.phase._tag === "Running" && leaseUntil > now
 
 /** Comes before anything else changes an abandoned run, so that the time for which it lay there is not charged. */
 const takeover = (view: View, actorId: string | undefined): Array<Draft> =>
-  view.state.phase._tag === "Running" && !hasLiveOwner(view)
+  view.state.phase._tag === "Running" && !isLeased(view)
     ? [{ kind: "run.recovered", data: { actorId, forced: false } }]
     : []
 
@@ -45,7 +45,7 @@ export const settle = (view: View, request: SettleRequest): Answer<Refusal> => {
   if (isRepeat) return nothing
   if (entry === undefined) return notPending(view, attempt)
   if (entry.kind !== "uncertain_effect" && entry.kind !== "deferred_model") return wrongAnswer(entry)
-  if (hasLiveOwner(view)) return refuse(view, attempt, "run_busy", "The run has not paused yet. Try again when it has")
+  if (isLeased(view)) return refuse(view, attempt, "run_busy", "The run has not paused yet. Try again when it has")
   const answer =
     entry.kind === "uncertain_effect" ? settleEffect(view, entry, request, attempt) : settleModel(view, request)
   return answer.refusal ? answer : { drafts: [...takeover(view, actorId), ...answer.drafts] }
@@ -127,7 +127,7 @@ export const cancel = (
   const { state } = view
   if (isFinal(state)) return nothing
   // Only its owner can say how a write in flight ends.
-  const isHeld = state.calls.some(isWriting) && hasLiveOwner(view)
+  const isHeld = state.calls.some(isWriting) && isLeased(view)
   if (isHeld || openChildren(state).some(({ runId }) => !missing.includes(runId))) {
     return state.cancelRequest ? nothing : { drafts: [{ kind: "cancel.requested", data: { actorId, reason } }] }
   }

@@ -10,7 +10,7 @@ const MOST_TRIES = 1_000
 const RELAY_MILLIS = 5_000
 
 /** A run as its index row tells it. */
-export interface Standing {
+interface Standing {
   readonly status: RunStatus
   readonly queued: boolean
   readonly pending: number

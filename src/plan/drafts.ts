@@ -3,11 +3,10 @@ import { clip } from "../contract/describe.js"
 import type { EffectClass, ToolResult } from "../contract/Tool.js"
 import { type Identity, pendingIdOf } from "../lifecycle/ids.js"
 import { type Call, inputOf, isInDoubt, type State } from "../lifecycle/State.js"
+import { LAST_INSTANT } from "../lifecycle/time.js"
 import type { Role, Setup } from "./types.js"
 
 type Named = Pick<Call, "callId" | "tool">
-
-const LAST_INSTANT = 8.64e15
 
 /** Nothing stands for never. */
 export const timeAfter = (now: number, millis = Number.POSITIVE_INFINITY): string | undefined =>

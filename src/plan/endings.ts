@@ -26,6 +26,9 @@ export const overLimit = <Name extends string>(
   what: string
 ): Ending => failed({ _tag: "LimitExceeded", limit, message: `${what} (limits.${limit} is ${limits[limit]})` })
 
+export const eventTooLarge = (limits: { readonly maxEventBytes: number }): Ending =>
+  overLimit(limits, "maxEventBytes", "The provider sent an event that is too large")
+
 const NOTES_ON_FACTS: ReadonlySet<string> = new Set([
   "promptTokens",
   "overfull",

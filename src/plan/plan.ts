@@ -9,9 +9,10 @@ import { closeChildren, driveChildren, recordChildren } from "../teams/plan.js"
 import { takeAnswer } from "../waits/plan.js"
 import { admit, planBatch } from "./batch.js"
 import { reconcileNext, recordEnds, recordReport } from "./calls.js"
+import { charge } from "./charge.js"
 import { endWith, failed, limited, violated } from "./endings.js"
 import { reopen, reopenForMessages, suspendToReopen } from "./reopen.js"
-import { charge, defer, permit } from "./steps.js"
+import { defer, permit } from "./steps.js"
 import { type Fact, type FactOf, isEnding, type Known, type Move, type Plan, type Setup } from "./types.js"
 
 const wait: Plan = { next: "wait" }

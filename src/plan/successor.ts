@@ -4,14 +4,14 @@ import type { Json } from "../contract/Json.js"
 import { isCutOff, type Message } from "../contract/Message.js"
 import type { ApprovalTerms, ToolResult } from "../contract/Tool.js"
 import { callsIn } from "../lifecycle/auditedCalls.js"
-import { callIdAt, digest, type Identity } from "../lifecycle/ids.js"
+import { digest } from "../lifecycle/digest.js"
+import { callIdAt, type Identity } from "../lifecycle/ids.js"
 import { withLateAnswers } from "../lifecycle/lateAnswers.js"
 import { uncertainOf } from "../lifecycle/pending.js"
 import { type Call, inputOf, type State } from "../lifecycle/State.js"
 import { transcriptOf } from "../lifecycle/transcript.js"
 import { takesOfCall } from "../quotas/fold.js"
 import { markUncertain } from "./drafts.js"
-import type { Verdict } from "./types.js"
 
 /** A run that has failed or was limited. */
 interface Ended {
@@ -29,7 +29,7 @@ interface Inheritance extends Pick<NonNullable<DataOf<"run.started">["continues"
 /** It comes from the run alone, so that racing callers make one successor. */
 export const successorIdOf = ({ hash }: Identity): string => `retry-${digest(hash, "successor")}`
 
-const writeDigest = (tool: string, input: Json): string => digest(tool, input)
+export const writeDigest = (tool: string, input: Json): string => digest(tool, input)
 
 /** A call's latest ask, in this run or in one that it continues. */
 export const lastAsk = (
@@ -125,31 +125,4 @@ export const inheritanceOf = (ended: Ended): Inheritance => {
     if (doubt) drafts.push(...markUncertain(identity, state.length + drafts.length, [call], doubt.reason))
   }
   return { transcript, writes: writeDigestsOf(ended), drafts }
-}
-
-const askedAgain = ({ inheritedTerms }: Call, said: Verdict, runId: string): Verdict => {
-  if (said.verdict === "ask" || inheritedTerms === undefined) return said
-  const { expiresAt: _, ...terms } = inheritedTerms
-  const reason = `it needed approval in run ${runId}, which this one continues`
-  return { verdict: "ask", rule: said.rule, reason, ...terms }
-}
-
-/** Policy cannot allow a call that was waiting on a person in the run before, nor a write that a run which broke off has made. */
-export const afterEarlierRuns = (
-  { started: { continues }, earlierWrites }: State,
-  call: Call,
-  json: Json,
-  ruled: Verdict
-): Verdict => {
-  if (ruled.verdict === "deny") return ruled
-  const said = continues ? askedAgain(call, ruled, continues.runId) : ruled
-  const isRepeat =
-    earlierWrites.length > 0 &&
-    call.attempts === 0 &&
-    [call.input, json].some((form) => earlierWrites.includes(writeDigest(call.tool, form)))
-  if (!isRepeat) return said
-  const where = continues ? `run ${continues.runId}, which this one continues` : "a run that did not finish"
-  const reason = `${call.tool} has been called with this input before, in ${where}`
-  const reasons = said.verdict === "ask" ? `${said.reason}; ${reason}` : reason
-  return { ...said, verdict: "ask", reason: reasons, cover: "repeat" }
 }

@@ -24,7 +24,7 @@ export type Role =
   | { readonly kind: "handoff"; readonly to: string }
 
 /** What the planner knows of an agent. */
-export interface Member {
+interface Member {
   readonly instructions: string
   readonly tools: ReadonlyMap<string, { readonly spec: ToolSpec; readonly role?: Role | undefined }>
   readonly guards?: Partial<Record<"input" | "output", ReadonlyArray<unknown> | undefined>> | undefined
@@ -78,7 +78,7 @@ export type Said<Kind extends ProviderEvent["kind"]> = Extract<ProviderEvent, { 
 /** Something that has happened outside. It outlives a conflict, and is then planned again. */
 export type Fact = (
   | { readonly kind: "run.claimed" }
-  /** What the provider was not given: older history, or another provider's native state. */
+  /** What the provider was not given: older history, what a summary stands for, or another provider's native state. */
   | {
       readonly kind: "provider.opened"
       readonly drafts: ReadonlyArray<Draft<"history.cut" | "history.compacted" | "run.migrated">>

@@ -1,13 +1,41 @@
+import type { Json } from "../contract/Json.js"
 import type { PolicyDecision } from "../contract/Tool.js"
 import type { Call, State } from "../lifecycle/State.js"
 import { quotaVerdicts } from "../quotas/plan.js"
 import { effectOf, roleOf } from "./drafts.js"
-import { afterEarlierRuns } from "./successor.js"
+import { writeDigest } from "./successor.js"
 import type { Ruling, Setup, Verdict } from "./types.js"
 
-export interface Weighed extends PolicyDecision {
+interface Weighed extends PolicyDecision {
   /** The asks, all of which have to be met. */
   readonly demands: ReadonlyArray<Verdict>
+}
+
+const askedAgain = ({ inheritedTerms }: Call, said: Verdict, runId: string): Verdict => {
+  if (said.verdict === "ask" || inheritedTerms === undefined) return said
+  const { expiresAt: _, ...terms } = inheritedTerms
+  const reason = `it needed approval in run ${runId}, which this one continues`
+  return { verdict: "ask", rule: said.rule, reason, ...terms }
+}
+
+/** Policy cannot allow a call that was waiting on a person in the run before, nor a write that a run which broke off has made. */
+export const afterEarlierRuns = (
+  { started: { continues }, earlierWrites }: State,
+  call: Call,
+  json: Json,
+  ruled: Verdict
+): Verdict => {
+  if (ruled.verdict === "deny") return ruled
+  const said = continues ? askedAgain(call, ruled, continues.runId) : ruled
+  const isRepeat =
+    earlierWrites.length > 0 &&
+    call.attempts === 0 &&
+    [call.input, json].some((form) => earlierWrites.includes(writeDigest(call.tool, form)))
+  if (!isRepeat) return said
+  const where = continues ? `run ${continues.runId}, which this one continues` : "a run that did not finish"
+  const reason = `${call.tool} has been called with this input before, in ${where}`
+  const reasons = said.verdict === "ask" ? `${said.reason}; ${reason}` : reason
+  return { ...said, verdict: "ask", reason: reasons, cover: "repeat" }
 }
 
 /** A restored store has forgotten what happened since its backup, and which approvals were used. */

@@ -9,7 +9,8 @@ import type { Delta, ProposedCall } from "../contract/Message.js"
 import { type ModelError, type ProviderError, toModelFailure } from "../contract/ModelError.js"
 import type { ModelRequest, ProviderDraft, ProviderEvent } from "../contract/ProviderEvent.js"
 import type { Events, Host, Input, Proceed, Results, Service, Suspend } from "./Provider.js"
-import { produced, withServicesForGood } from "./produced.js"
+import { produced } from "./produced.js"
+import { withServicesForGood } from "./services.js"
 
 /** How a provider written with `Provider.make` talks to the harness. Safe to use from several fibers. */
 export interface Link {

@@ -1,15 +1,13 @@
 import * as Channel from "effect/Channel"
 import * as Chunk from "effect/Chunk"
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as FiberRef from "effect/FiberRef"
 import * as Stream from "effect/Stream"
 
 /** Never waits, so it can be called from a callback. `backlog` counts what the consumer has yet to take. */
-export interface Outlet<A> {
+interface Outlet<A> {
   readonly offer: (element: A) => void
   readonly backlog: () => number
 }
@@ -130,13 +128,3 @@ export const unwrapProduced = <A, E, R, R2>(
         : Stream.runForEach(stream, (element) => Effect.sync(() => outlet.offer(element)))
     })
   )
-
-/**
- * For the whole of a producer's work. Unlike `Effect.mapInputContext` it does not put the old services back, which
- * would keep four frames on the fiber's stack for as long as the run lasts.
- */
-export const withServicesForGood = <A, E, R>(
-  change: (services: Context.Context<never>) => Context.Context<R>,
-  work: Effect.Effect<A, E, R>
-): Effect.Effect<A, E> =>
-  Effect.flatMap(FiberRef.update(FiberRef.currentContext, change), () => work as Effect.Effect<A, E>)

@@ -4,7 +4,7 @@ import type { ReadError } from "../contract/errors.js"
 import type { Journal } from "../harness/journal/Journal.js"
 import { appendTo } from "../harness/operations/appendCommand.js"
 import { isFinal } from "../lifecycle/State.js"
-import { cancel, hasLiveOwner } from "../plan/commands.js"
+import { cancel } from "../plan/commands.js"
 import { createChild, openChild } from "./childRun.js"
 import type { Child } from "./contract.js"
 import { openChildren } from "./fold.js"
@@ -54,8 +54,8 @@ export const cancelTree = Effect.fnUntraced(function* (
   const end = (missing?: ReadonlyArray<string>) =>
     appendTo(journal, (view) => cancel(isOwnerless ? { ...view, leaseUntil: 0 } : view, { actorId, reason }, missing))
   yield* end()
-  const { state, row } = journal
+  const { state } = journal
   if (isFinal(state) || openChildren(state).length === 0) return
-  const isOwned = !isOwnerless && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() })
+  const isOwned = !isOwnerless && journal.hasLiveOwner
   yield* end(yield* cancelChildren(journal, { actorId, reason }, !isOwned))
 })

@@ -1,4 +1,5 @@
 import type { Draft } from "../contract/AgentEvent.js"
+import { specsOf } from "../contract/Tool.js"
 import { digest } from "../lifecycle/digest.js"
 import type { Call, State } from "../lifecycle/State.js"
 import { completion, finish, markUncertain, roleOf } from "../plan/drafts.js"
@@ -54,7 +55,7 @@ export const handOff = (setup: Setup, state: State, call: Call, to: string): Arr
   const others = state.calls.filter(
     (other) => other !== call && other.stage._tag !== "Finished" && roleOf(setup, other)?.kind === "handoff"
   )
-  const tools = Array.from(target.tools.values(), ({ spec }) => spec)
+  const tools = specsOf(target.tools)
   return [
     ...others.map((other) =>
       completion(other, { status: "failed", reason: `the conversation has gone to ${to} instead` })

@@ -5,9 +5,11 @@ import type { Agent } from "../agent/Agent.js"
 import { describeToolError } from "../contract/describe.js"
 import { AgentMismatch, OwnershipLost, type ResumeError, ServicesUnavailable } from "../contract/errors.js"
 import { logFailure } from "../contract/logFailure.js"
+import { specsOf } from "../contract/Tool.js"
 import type { Journal } from "../harness/journal/Journal.js"
 import { admitProvider, currentProvider } from "../harness/operations/admission.js"
-import { type Listener, resumeClaim, takeOver } from "../harness/operations/takeOver.js"
+import type { Listener } from "../harness/operations/Listener.js"
+import { resumeClaim, takeOver } from "../harness/operations/takeOver.js"
 import type { Driver, OwnerError, VisitChild } from "../harness/owner/Driver.js"
 import * as Claims from "../plan/claims.js"
 import { Provider } from "../provider/Provider.js"
@@ -54,7 +56,7 @@ const create = Effect.fnUntraced(function* <R>(
   const definition = yield* Effect.either(
     asSubagent(parent, child, (agent) =>
       Effect.flatMap(currentProvider, (provider) => {
-        const tools = Array.from(agent.tools.values(), ({ spec }) => spec)
+        const tools = specsOf(agent.tools)
         const admitted = admitProvider(journal.env, provider, {
           agent,
           request: requestFor(journal, child),

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Agent, Harness, Provider, RunStore } from "effect-harness"
-import type { EarlierRun } from "../../src/harness/journal/session/reading.js"
+import type { EarlierRun } from "../../src/harness/journal/session/EarlierRun.js"
 import { VerifiedRuns } from "../../src/harness/journal/VerifiedRuns.js"
 import { inMemory, sam, through, withStatus } from "./desk.js"
 import { upTo } from "./sessionChat.js"

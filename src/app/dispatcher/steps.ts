@@ -6,7 +6,7 @@ import type { ReadError, ResumeError, RetryError, StartError } from "../../contr
 import { Id, isFinalStatus, type RunKey } from "../../contract/Identity.js"
 import { RunRequest } from "../../contract/RunRequest.js"
 import type { RunSnapshot } from "../../contract/RunView.js"
-import type { Listener } from "../../harness/operations/activate.js"
+import type { Listener } from "../../harness/operations/Listener.js"
 import { Harness } from "../../harness/Service.js"
 import { Catalogue, type SelectError, type Selection } from "../Catalogue.js"
 

@@ -14,6 +14,7 @@ import type { Identity } from "../../lifecycle/ids.js"
 import { outcomeOf } from "../../lifecycle/outcome.js"
 import { pendingOf, unblockedAt } from "../../lifecycle/pending.js"
 import { type Call, initial, type State, statusOf, type Unstarted } from "../../lifecycle/State.js"
+import { LAST_INSTANT } from "../../lifecycle/time.js"
 import { transition } from "../../lifecycle/transition.js"
 import { type Count, countsOf, summed } from "../../quotas/fold.js"
 import type { AppendResult, Entry, RunRow, StoredRun } from "../../store/RunStore.js"
@@ -23,10 +24,9 @@ import { corrupt } from "./chain.js"
 import { indexed } from "./indexed.js"
 import { signPending, waitingOf } from "./pendingEntries.js"
 
-/** The queue holds a run as an owner would whose lease never ends, so no sweep finds it and no recovery is recorded. */
-const END_OF_TIME = 8.64e15
-
 export const runNotFound = ({ runId }: RunKey): RunNotFound => new RunNotFound({ message: `There is no run ${runId}` })
+
+export const checkpointNotFound = (): RunNotFound => new RunNotFound({ message: "There is no such checkpoint" })
 
 const started = (state: State | Unstarted): State => {
   if (state._tag === "Unstarted") throw new Error("The journal is empty")
@@ -92,6 +92,12 @@ export class Journal {
 
   get outcome(): RunOutcome | undefined {
     return outcomeOf(this.state, this.events, this.head)
+  }
+
+  /** Whether a process holds the run's lease. The queue's hold on a run is none. */
+  get hasLiveOwner(): boolean {
+    const { phase, queued } = this.state
+    return phase._tag === "Running" && !queued && (this.row.dueAt ?? 0) > this.now()
   }
 
   now(): number {
@@ -170,7 +176,8 @@ export class Journal {
   }
 
   #dueAt(state: State, now: number, asOwner: boolean): number | null {
-    if (state.queued) return END_OF_TIME
+    // The queue holds a run as an owner would whose lease never ends, so no sweep finds it and no recovery is recorded.
+    if (state.queued) return LAST_INSTANT
     if (state.phase._tag === "Running") return asOwner ? Math.ceil(now + this.env.limits.lease) : this.row.dueAt
     if (state.phase._tag !== "Paused") return null
     // A write may land late, so its `reconcile` is worth asking again.
@@ -251,3 +258,10 @@ export const openJournal = (
   key: RunKey
 ): Effect.Effect<Journal, RunNotFound | StoreError | JournalCorrupt> =>
   Effect.tap(emptyJournal(env, key), (journal) => journal.refresh())
+
+/** Nothing, if there is no such run. */
+export const findJournal = (
+  env: Environment,
+  key: RunKey
+): Effect.Effect<Journal | undefined, StoreError | JournalCorrupt> =>
+  Effect.catchTag(openJournal(env, key), "RunNotFound", () => Effect.succeed(undefined))

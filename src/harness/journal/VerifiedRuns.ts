@@ -1,5 +1,5 @@
 import type { Entry, StoredRun } from "../../store/RunStore.js"
-import type { EarlierRun } from "./session/reading.js"
+import type { EarlierRun } from "./session/EarlierRun.js"
 
 interface Known {
   readonly length: number

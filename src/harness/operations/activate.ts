@@ -12,32 +12,29 @@ import {
   type ResumeError,
   RunBusy,
   RunConflict,
-  RunNotFound,
   SessionBusy,
   type StartError
 } from "../../contract/errors.js"
 import { canonicalJson, type Json } from "../../contract/Json.js"
 import type { AnyCall, RunOutcome } from "../../contract/RunOutcome.js"
 import { excessIn, RunRequest } from "../../contract/RunRequest.js"
+import { specsOf } from "../../contract/Tool.js"
 import { asGiven } from "../../lifecycle/format.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
 import * as Claims from "../../plan/claims.js"
-import { hasLiveOwner } from "../../plan/commands.js"
 import type { Provider } from "../../provider/Provider.js"
 import { lastAgentIn } from "../../teams/handedTo.js"
 import { teamOf } from "../../teams/team.js"
 import { lookAtChildren, visitChild } from "../../teams/visit.js"
 import { redactRequest } from "../../trust/redaction.js"
 import type { Environment } from "../Environment.js"
-import { emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
+import { checkpointNotFound, emptyJournal, type Journal, openJournal } from "../journal/Journal.js"
 import { type Crew, withCrew } from "../owner/Driver.js"
 import { own } from "../owner/loop.js"
 import { admitProvider, currentProvider } from "./admission.js"
+import type { Listener } from "./Listener.js"
 import { checkReplaces } from "./replacing.js"
-import { type Listener, mismatch, resumeClaim, takeOver } from "./takeOver.js"
-
-export { linkedTo } from "./takeOver.js"
-export type { Listener }
+import { mismatch, resumeClaim, takeOver } from "./takeOver.js"
 
 export type Activate<Request, E> = <Output, R, Call extends AnyCall>(
   env: Environment,
@@ -143,7 +140,7 @@ export const begin: Activate<Beginning, StartError> = Effect.fnUntraced(function
     agent: agent.name,
     handedTo: first === agent ? undefined : first.name,
     instructions: first.instructions,
-    tools: Array.from(first.tools.values(), (tool) => tool.spec),
+    tools: specsOf(first.tools),
     manifest: provider.manifest,
     continues,
     queued
@@ -199,11 +196,10 @@ export const start: Activate<RunRequest, StartError> = (env, agent, given, liste
 
 export const resume: Activate<ResumeRequest, ResumeError> = Effect.fnUntraced(function* (env, agent, given, listener) {
   const { tenantId, actorId, checkpointId, migrate } = yield* parseResumeRequest(given)
-  const unknown = () => new RunNotFound({ message: "There is no such checkpoint" })
   const place = parseCheckpointId(tenantId, checkpointId)
-  if (place === undefined) return yield* unknown()
-  const journal = yield* Effect.catchTag(openJournal(env, place.key), "RunNotFound", unknown)
-  if (journal.events[place.sequence]?.kind !== "run.paused") return yield* unknown()
+  if (place === undefined) return yield* checkpointNotFound()
+  const journal = yield* Effect.catchTag(openJournal(env, place.key), "RunNotFound", checkpointNotFound)
+  if (journal.events[place.sequence]?.kind !== "run.paused") return yield* checkpointNotFound()
 
   yield* demandRoot(journal)
   const known = journal.events.length
@@ -223,10 +219,8 @@ export const recover: Activate<RecoverRequest, ResumeError> = Effect.fnUntraced(
     const journal = yield* openJournal(env, key)
     yield* demandRoot(journal)
     yield* takeOver(agent, journal, { actorId, migrate, listener, visitChild }, (claimant) => {
-      const { state, events, row } = journal
-      if (!force && !state.queued && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() }))
-        return Effect.fail(busy(journal))
-      return Effect.succeed(Claims.recover(claimant(), state, events, force))
+      if (!force && journal.hasLiveOwner) return Effect.fail(busy(journal))
+      return Effect.succeed(Claims.recover(claimant(), journal.state, journal.events, force))
     })
     return yield* typedOutcome(agent, journal)
   }

@@ -6,21 +6,20 @@ import * as Stream from "effect/Stream"
 import type { AgentEvent } from "../../contract/AgentEvent.js"
 import { AwaitRequest, EventsRequest } from "../../contract/Commands.js"
 import { requestParser } from "../../contract/checks.js"
-import { type ReadError, RunNotFound } from "../../contract/errors.js"
+import type { ReadError } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
 import type { Delta } from "../../contract/Message.js"
+import { MAX_TIMER_MILLIS } from "../../contract/timers.js"
 import { parseCheckpointId } from "../../lifecycle/ids.js"
 import { unblockedAt } from "../../lifecycle/pending.js"
 import { produced } from "../../provider/produced.js"
 import type { Environment } from "../Environment.js"
-import { openJournal } from "../journal/Journal.js"
+import { checkpointNotFound, openJournal } from "../journal/Journal.js"
 import { Tail } from "../journal/Tail.js"
-import type { Listener } from "./activate.js"
+import type { Listener } from "./Listener.js"
 
 /** A consumer that is this far behind gets no more deltas until it has caught up. */
 const MAX_BACKLOG = 65_536
-// A timer cannot be set much further ahead than this.
-const LONGEST_SLEEP = 7 * 24 * 3_600_000
 
 const parseEventsRequest = requestParser(EventsRequest)
 const parseAwaitRequest = requestParser(AwaitRequest)
@@ -59,14 +58,14 @@ export const awaitDecisions = (env: Environment, given: AwaitRequest): Effect.Ef
     Effect.gen(function* () {
       const request = yield* parseAwaitRequest(given)
       const key = "runId" in request ? request : parseCheckpointId(request.tenantId, request.checkpointId)?.key
-      if (key === undefined) return yield* new RunNotFound({ message: "There is no such checkpoint" })
+      if (key === undefined) return yield* checkpointNotFound()
       const nextChange = yield* changesOf(env, key)
       const journal = yield* openJournal(env, key)
       // A quick approver may have answered and resumed, and the run may already wait for something else.
       const asked = journal.state.phase
       const samePause = () => asked._tag !== "Paused" || journal.state.phase === asked
       while (samePause() && unblockedAt(journal.state) > journal.now()) {
-        const untilExpiry = Math.min(unblockedAt(journal.state) - journal.now(), LONGEST_SLEEP)
+        const untilExpiry = Math.min(unblockedAt(journal.state) - journal.now(), MAX_TIMER_MILLIS)
         yield* Effect.raceFirst(nextChange, Effect.sleep(untilExpiry))
         yield* journal.refresh()
       }

@@ -10,7 +10,7 @@ import { idOf } from "../../quotas/counters.js"
 import { summed } from "../../quotas/fold.js"
 import type { Append, RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
-import { type Journal, openJournal } from "../journal/Journal.js"
+import { findJournal, type Journal, openJournal } from "../journal/Journal.js"
 import { appendingWith, appendTo } from "./appendCommand.js"
 
 // An ended run's uncertain write is either settled there or copied to a successor. Those are appends to two journals, so
@@ -37,9 +37,7 @@ export const finishHandOver = Effect.fnUntraced(function* (
   const { env, key, identity, state } = journal
   if (!isFinal(state) || state.successor !== undefined) return
   const successor = successorIdOf(identity)
-  const next = yield* Effect.catchTag(openJournal(env, { ...key, runId: successor }), "RunNotFound", () =>
-    Effect.succeed(undefined)
-  )
+  const next = yield* findJournal(env, { ...key, runId: successor })
   const continues = next?.state.started.continues
   if (continues === undefined && !pendingOf(state).some(({ id }) => id === claimed)) return
   yield* appendTo(journal, (view) => handOver(view, { successor, actorId: continues?.actorId ?? "unknown" }))

@@ -5,10 +5,9 @@ import { requestParser } from "../../contract/checks.js"
 import { InvalidRequest, type ResumeError } from "../../contract/errors.js"
 import { isFinal } from "../../lifecycle/State.js"
 import { transcriptOf } from "../../lifecycle/transcript.js"
-import { hasLiveOwner } from "../../plan/commands.js"
 import type { Provider } from "../../provider/Provider.js"
 import type { Environment } from "../Environment.js"
-import { droppedFor } from "../journal/history.js"
+import { droppedFor } from "../journal/dropped.js"
 import { openJournal } from "../journal/Journal.js"
 import { loadHistory } from "../owner/opening.js"
 import { busy, demandRoot } from "./activate.js"
@@ -30,19 +29,17 @@ export const migrate = Effect.fnUntraced(function* (
   const provider = yield* currentProvider
   const { manifest } = provider
   while (true) {
-    const { state, events, row } = journal
+    const { state, events } = journal
     const from = state.manifest.provider
     const moves = from !== manifest.provider
     if (!moves && state.manifest.nameInApp === manifest.nameInApp) return
     if (isFinal(state)) return yield* new InvalidRequest({ message: `Run ${key.runId} has ended` })
-    if (!state.queued && hasLiveOwner({ state, leaseUntil: row.dueAt ?? 0, now: journal.now() })) {
-      return yield* busy(journal)
-    }
+    if (journal.hasLiveOwner) return yield* busy(journal)
     yield* admitProvider(env, provider, { ...state.started, agent }, moves)
     const history = yield* loadHistory({ agent, provider, journal, onDelta: undefined })
-    const native = moves ? droppedFor(manifest.provider, [...history.messages, ...transcriptOf(events)]) : []
-    const reference = moves && state.reference !== undefined ? [{ what: "resume reference", count: 1 }] : []
-    journal.stageOwn([{ kind: "run.migrated", data: { actorId, from, manifest, dropped: [...native, ...reference] } }])
+    const messages = [...history.messages, ...transcriptOf(events)]
+    const dropped = moves ? droppedFor(manifest.provider, messages, state.reference) : []
+    journal.stageOwn([{ kind: "run.migrated", data: { actorId, from, manifest, dropped } }])
     if ((yield* journal.append("bystander")) === "appended") return
     yield* journal.refresh()
   }

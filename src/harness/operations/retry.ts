@@ -11,6 +11,7 @@ import { inheritanceOf, successorIdOf } from "../../plan/successor.js"
 import type * as RunStore from "../../store/RunStore.js"
 import { pendingInChildren } from "../../teams/fold.js"
 import { openJournal } from "../journal/Journal.js"
+import { lastRunInSession } from "../journal/session/lastRun.js"
 import { type Activate, begin, demandRoot } from "./activate.js"
 import { appendCommand, appendingWith } from "./appendCommand.js"
 import { withClaims } from "./handOver.js"
@@ -42,9 +43,7 @@ export const retry: Activate<RetryRequest, RetryError> = Effect.fnUntraced(funct
 
   const hasSuccessor = Effect.map(store.load({ tenantId, runId: successor }, 1), (stored) => stored !== undefined)
   const isOvertaken = Effect.gen(function* () {
-    if (sessionId === undefined) return false
-    const whose = row.sharedSession ? null : first.actorId
-    const [latest] = yield* store.loadSession({ tenantId, sessionId, actorId: whose, limit: 1 })
+    const latest = yield* lastRunInSession(env, { ...first, sharedSession: row.sharedSession })
     return latest !== undefined && latest.row.runId !== runId && !(yield* hasSuccessor)
   })
   if (yield* isOvertaken) {

@@ -6,13 +6,14 @@ import type { InboxRun, RunSummary } from "../../contract/RunView.js"
 import type { StoreError } from "../../contract/StoreError.js"
 import { pendingOf } from "../../lifecycle/pending.js"
 import { statusOf } from "../../lifecycle/State.js"
+import { LAST_INSTANT } from "../../lifecycle/time.js"
 import { Summary, summaryOf, writesIn } from "../../store/indexing.js"
 import type { RunRow } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { type Journal, openJournal } from "../journal/Journal.js"
 import { verifiedPending, waitingOf } from "../journal/pendingEntries.js"
 
-const isTime = (millis: number): boolean => Math.abs(millis) <= 8.64e15
+const isTime = (millis: number): boolean => Math.abs(millis) <= LAST_INSTANT
 const isStatus = Schema.is(RunStatus)
 const isCount = Schema.is(Count)
 

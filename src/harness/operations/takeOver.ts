@@ -1,9 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as Tracer from "effect/Tracer"
 import type { Agent } from "../../agent/Agent.js"
-import type { AgentEvent, Trace } from "../../contract/AgentEvent.js"
 import { AgentMismatch, MigrationRequired, type ResumeError } from "../../contract/errors.js"
-import type { Delta } from "../../contract/Message.js"
 import type { ToolResult } from "../../contract/Tool.js"
 import { endings } from "../../lifecycle/lateAnswers.js"
 import { isFinal } from "../../lifecycle/State.js"
@@ -17,22 +14,7 @@ import { own } from "../owner/loop.js"
 import { loadHistory } from "../owner/opening.js"
 import { reconcile } from "../owner/tools.js"
 import { admitProvider, currentProvider } from "./admission.js"
-
-/** Told of a run's events once they are durable, and of its deltas. Neither may block. */
-export interface Listener {
-  readonly onEvents: (events: ReadonlyArray<AgentEvent>) => void
-  readonly onDelta?: (delta: Delta) => void
-  /** Asked before this process takes the run, perhaps twice. On a no, a new run is queued, and any other is left as it is. */
-  readonly mayOwn?: (run: {
-    readonly runId: string
-    readonly isSuspect?: boolean | undefined
-  }) => Effect.Effect<boolean>
-  /** Recorded with a run that is queued, since another process may be the one to run it. */
-  readonly trace?: Trace | undefined
-}
-
-export const linkedTo = <A, E, R>(trace: Trace | undefined, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  trace === undefined ? work : Effect.linkSpans(work, Tracer.externalSpan(trace))
+import { type Listener, linkedTo } from "./Listener.js"
 
 export const mismatch = ({ key: { runId } }: Journal, why: string): AgentMismatch =>
   new AgentMismatch({ runId, message: `Run ${runId} ${why}` })

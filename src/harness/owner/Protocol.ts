@@ -8,7 +8,7 @@ import { describeParseError, describeToolError } from "../../contract/describe.j
 import type { Delta } from "../../contract/Message.js"
 import type { ModelError, ProviderError } from "../../contract/ModelError.js"
 import { ProviderEvent } from "../../contract/ProviderEvent.js"
-import { failed, overLimit, violated } from "../../plan/endings.js"
+import { eventTooLarge, failed, overLimit, violated } from "../../plan/endings.js"
 import type { Ending, Fact, Said } from "../../plan/types.js"
 import { failureEvent } from "../../provider/make.js"
 import type { ResolvedLimits } from "../settings.js"
@@ -81,9 +81,7 @@ export class Protocol {
       return broke(violated("missing_terminal", "The provider's stream ended with no terminal event"))
     if (!("runId" in last)) return broke(last)
     const isTooLarge = Buffer.byteLength(JSON.stringify(last)) > this.limits.maxEventBytes
-    return isTooLarge
-      ? broke(overLimit(this.limits, "maxEventBytes", "The provider sent an event that is too large"))
-      : last
+    return isTooLarge ? broke(eventTooLarge(this.limits)) : last
   }
 
   #failure(cause: Cause.Cause<ModelError | ProviderError>): Terminal | Ending {

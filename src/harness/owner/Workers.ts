@@ -21,17 +21,17 @@ export class Workers<R> {
   #passed: string | undefined
 
   constructor(
-    readonly driver: Crew<R>,
+    readonly crew: Crew<R>,
     readonly inbox: Inbox,
     readonly jobs: Jobs<R>,
     readonly telemetry: Telemetry
   ) {
-    this.#session = new ProviderSession(driver, inbox, jobs.timer, jobs.fork)
+    this.#session = new ProviderSession(crew, inbox, jobs.timer, jobs.fork)
   }
 
   perform(next: Question | Action): void {
     const { inbox } = this
-    const { agent, journal } = this.driver
+    const { agent, journal } = this.crew
     switch (next._tag) {
       case "Judge": {
         const call = journal.call(next.callId)
@@ -112,11 +112,11 @@ export class Workers<R> {
     if (this.inbox.workStopped) return
     this.inbox.workStopped = true
     this.#session.stop()
-    this.jobs.stop(this.driver.journal.env.limits.writeGrace)
+    this.jobs.stop(this.crew.journal.env.limits.writeGrace)
   }
 
   #guard({ key, about, texts, deltas = [] }: Extract<Question, { readonly _tag: "Guard" }>): void {
-    const { agent, journal, release } = this.driver
+    const { agent, journal, release } = this.crew
     const side = about.subject === "output" ? "output" : "input"
     if (side === "output" && deltas.length === 0 && texts.every((text) => text === this.#passed)) {
       this.inbox.guarded.set(key, "seen")
@@ -133,12 +133,12 @@ export class Workers<R> {
   }
 
   #visitChild(runId: string, to: Errand): void {
-    const { driver, inbox, jobs } = this
-    const child = driver.journal.state.children.find((each) => each.runId === runId)
+    const { crew, inbox, jobs } = this
+    const child = crew.journal.state.children.find((each) => each.runId === runId)
     if (child === undefined) throw new Error(`There is no child ${runId}`)
     const { callId } = child
     const fiber = jobs.fork(
-      Effect.suspend(() => driver.visitChild(driver, child, to)),
+      Effect.suspend(() => crew.visitChild(crew, child, to)),
       { callId, span: this.telemetry.spanOf(callId) }
     )
     jobs.start("child", fiber, undefined, (end) => {
@@ -149,7 +149,7 @@ export class Workers<R> {
   }
 
   #runTool(callId: string): void {
-    const { agent, journal } = this.driver
+    const { agent, journal } = this.crew
     const call = journal.call(callId)
     const attempt = this.inbox.attempts.get(callId)
     if (attempt === undefined || Either.isLeft(attempt.ruling)) throw new Error(`Call ${callId} was not cleared`)

@@ -5,7 +5,7 @@ import * as Scope from "effect/Scope"
 import type { AgentEvent } from "../../contract/AgentEvent.js"
 import { OwnershipLost } from "../../contract/errors.js"
 import { isBystanderEvent } from "../../lifecycle/transition.js"
-import { asSaid, overLimit, violated } from "../../plan/endings.js"
+import { asSaid, eventTooLarge, violated } from "../../plan/endings.js"
 import { plan } from "../../plan/plan.js"
 import type { Plan, Setup } from "../../plan/types.js"
 import type { AppendResult } from "../../store/RunStore.js"
@@ -33,15 +33,13 @@ interface Owner<R> {
  * Appends a staged claim and, if that succeeds, drives the run until it has paused or ended and that is durable. An
  * interruption is noticed only between rounds, so no append is ever cut short.
  */
-export const own = <R>(driver: Crew<R>): Effect.Effect<AppendResult, OwnerError, R> =>
+export const own = <R>(crew: Crew<R>): Effect.Effect<AppendResult, OwnerError, R> =>
   Effect.uninterruptibleMask((restore) =>
-    Effect.tap(driver.journal.append("owner"), (claimed) =>
-      claimed === "appended" ? drive(driver, restore) : Effect.void
-    )
+    Effect.tap(crew.journal.append("owner"), (claimed) => (claimed === "appended" ? drive(crew, restore) : Effect.void))
   )
 
-const drive = Effect.fnUntraced(function* <R>(driver: Crew<R>, restore: Restore) {
-  const { journal, team } = driver
+const drive = Effect.fnUntraced(function* <R>(crew: Crew<R>, restore: Restore) {
+  const { journal, team } = crew
   const { limits, prices, store, quotas, redact } = journal.env
   const setup: Setup = {
     identity: journal.identity,
@@ -52,19 +50,18 @@ const drive = Effect.fnUntraced(function* <R>(driver: Crew<R>, restore: Restore)
     hasModelQuotas: quotas.length > 0,
     restoredAt: journal.row.restoredAt,
     get tools() {
-      return driver.agent.tools
+      return crew.agent.tools
     },
     get guards() {
-      return driver.agent.guards
+      return crew.agent.guards
     }
   }
   const inbox = new Inbox(journal.state)
   const telemetry = yield* startTelemetry(journal)
   const forkAsCaller = forkFor(yield* Effect.runtime<R>(), journal.key, telemetry.span)
-  const fork: Fork<R> = (work, call) =>
-    forkAsCaller(driver.services ? Effect.provide(work, driver.services) : work, call)
+  const fork: Fork<R> = (work, call) => forkAsCaller(crew.services ? Effect.provide(work, crew.services) : work, call)
   const timer = new Timer(journal.clock, fork)
-  const workers = new Workers(driver, inbox, new Jobs(inbox, timer, fork), telemetry)
+  const workers = new Workers(crew, inbox, new Jobs(inbox, timer, fork), telemetry)
   const time = new Timekeeper(journal, inbox, timer)
   const owner = { setup, journal, inbox, workers, time, restore }
   journal.onAppended = telemetry.observe
@@ -128,9 +125,7 @@ const stage = <R>({ journal, inbox }: Owner<R>, { drafts = [], quotes }: Plan): 
     if (fault === undefined) continue
     if (!quotes) throw fault
     inbox.rejectFact(
-      fault === "too_large"
-        ? overLimit(limits, "maxEventBytes", "The provider sent an event that is too large")
-        : violated(fault.reason, fault.message, asSaid(inbox.fact))
+      fault === "too_large" ? eventTooLarge(limits) : violated(fault.reason, fault.message, asSaid(inbox.fact))
     )
     return false
   }

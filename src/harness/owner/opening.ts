@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import type { Agent } from "../../agent/Agent.js"
 import type { StepsSummary } from "../../compaction/contract.js"
 import type { Gauge } from "../../compaction/Gauge.js"
 import { stepsSummaryIn, withStepsSummarised } from "../../compaction/summaries.js"
@@ -8,13 +7,17 @@ import type { Checkpoint } from "../../contract/Checkpoint.js"
 import { textTokens } from "../../contract/estimate.js"
 import type { Json } from "../../contract/Json.js"
 import type { Message } from "../../contract/Message.js"
-import { checkpointIdOf, digest } from "../../lifecycle/ids.js"
+import { specsOf } from "../../contract/Tool.js"
+import { digest } from "../../lifecycle/digest.js"
+import { checkpointIdOf } from "../../lifecycle/ids.js"
 import { noTokens } from "../../lifecycle/steps.js"
 import type { Action, FactOf } from "../../plan/types.js"
 import { modelsOf } from "../../provider/models.js"
 import type { Input } from "../../provider/Provider.js"
-import { droppedFor, type History, historyFrom, type Room } from "../journal/history.js"
+import { droppedFor } from "../journal/dropped.js"
 import type { Journal } from "../journal/Journal.js"
+import type { Room } from "../journal/session/choose.js"
+import { type History, historyFrom } from "../journal/session/history.js"
 import { type Loaded, loadSinceCut, noRuns } from "../journal/session/load.js"
 import { detached, detachedTranscriptOf } from "../journal/session/serverState.js"
 import type { Read } from "../journal/session/walk.js"
@@ -49,8 +52,6 @@ export interface Prompt {
   readonly own: ReadonlyArray<Message>
 }
 
-const specsOf = <R>(agent: Agent<unknown, R>): Input["tools"] => Array.from(agent.tools.values(), ({ spec }) => spec)
-
 /** The tokens that every prompt has besides its messages. */
 export const overheadOf = ({
   instructions,
@@ -61,7 +62,7 @@ export const overheadOf = ({
 
 const definitionOf = <R>({ agent, journal }: Driver<R>): Pick<Input, "instructions" | "tools" | "outputSchema"> => ({
   instructions: [agent.instructions, ...[journal.state.started.request.constraints ?? []].flat()].join("\n\n"),
-  tools: specsOf(agent),
+  tools: specsOf(agent.tools),
   outputSchema: agent.output.jsonSchema
 })
 
@@ -132,8 +133,7 @@ export const openingOf = <R>(driver: Driver<R>, open: Open): ((prompt: Prompt) =
     const before = isFresh ? previous : state
     const migrates = before !== undefined && before.manifest.provider !== manifest.provider
     if (migrates) {
-      const native = droppedFor(manifest.provider, transcript)
-      const dropped = before.reference === undefined ? native : [...native, { what: "resume reference", count: 1 }]
+      const dropped = droppedFor(manifest.provider, transcript, before.reference)
       drafts.push({ kind: "run.migrated", data: { from: before.manifest.provider, manifest, dropped } })
     }
     const continues = open.to === "begin" && previous?.succeeded && previous.manifest.provider === manifest.provider

@@ -1,23 +1,20 @@
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
-import type { Ruling } from "../../agent/judge.js"
 import type { DataOf } from "../../contract/AgentEvent.js"
 import { describeError } from "../../contract/describe.js"
-import type { JournalCorrupt } from "../../contract/errors.js"
-import type { StoreError } from "../../contract/StoreError.js"
 import { eventIn } from "../../lifecycle/format.js"
+import type { Verdict } from "../../plan/types.js"
 import type { StoredRun } from "../../store/RunStore.js"
 import type { AskOrigins } from "../../trust/contract.js"
 import { Inquiry, type Subject } from "../../trust/Inquiry.js"
 import { Provenance } from "../../trust/Provenance.js"
-import { type Journal, openJournal } from "../journal/Journal.js"
+import { findJournal, type Journal } from "../journal/Journal.js"
 import { readEarlier } from "../journal/session/readEarlier.js"
+import type { Read } from "../journal/session/walk.js"
 import { andThen } from "./atOnce.js"
 import { patiently } from "./patience.js"
 
 const PAGE = 16
-
-type Read<A> = Effect.Effect<A, StoreError | JournalCorrupt>
 
 /** What an activation has indexed. */
 interface Known {
@@ -40,9 +37,6 @@ const knownOf = (journal: Journal): Known => {
   return entry
 }
 
-const unlessDeleted = ({ env, key }: Journal, runId: string): Read<Journal | undefined> =>
-  Effect.catchTag(openJournal(env, { ...key, runId }), "RunNotFound", () => Effect.succeed(undefined))
-
 /**
  * Indexes the runs that this one works for or goes on from, and then the session, newest first, until `isEnough`. It
  * pays no heed to what the prompt leaves out, so a cut or a summary changes no verdict.
@@ -60,7 +54,7 @@ const readBack = (journal: Journal, isEnough: () => boolean): Read<void> =>
       const { parent, continues } = started
       const runId: string | undefined = continues?.runId ?? parent?.runId
       if (runId === undefined) break
-      run = yield* unlessDeleted(journal, runId)
+      run = yield* findJournal(journal.env, { ...journal.key, runId })
       if (run) include(runId, run.events, continues ? "earlier" : "parent")
       else if (continues) entry.provenance.includeCopy(continues)
       if (run && !continues) root = run
@@ -84,19 +78,19 @@ const readBack = (journal: Journal, isEnough: () => boolean): Read<void> =>
   })
 
 /**
- * Gives a rule the origins of a call's input, and adds what it asked about to its ruling. Other runs are read only when
- * this one does not account for a value, and the rule is then asked again.
+ * Gives a rule the origins of a call's input, and adds what it asked about to its verdict. Other runs are read only
+ * when this one does not account for a value, and the rule is then asked again.
  */
 export const withOrigins = <R>(
   journal: Journal,
   subject: Omit<Subject, "provenance">,
-  ask: (origins: AskOrigins) => Effect.Effect<Ruling, string, R>
-): Effect.Effect<Ruling, string, R> => {
+  ask: (origins: AskOrigins) => Effect.Effect<Verdict, string, R>
+): Effect.Effect<Verdict, string, R> => {
   const inquiry = new Inquiry({ provenance: () => knownOf(journal).provenance, ...subject })
-  return andThen(ask(inquiry.origins), (ruling) => {
+  return andThen(ask(inquiry.origins), (verdict) => {
     const { untrusted, record: origins } = inquiry
     if (untrusted.length === 0 || knownOf(journal).isComplete)
-      return Effect.succeed(origins ? { ...ruling, origins } : ruling)
+      return Effect.succeed(origins ? { ...verdict, origins } : verdict)
     const { provenance } = knownOf(journal)
     const isEnough = (): boolean => untrusted.every(({ value }) => provenance.originOf(value).trusted)
     return patiently(journal, identity, () => readBack(journal, isEnough)).pipe(

@@ -1,32 +1,25 @@
-import { isDeepStrictEqual } from "node:util"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../agent/Agent.js"
-import type { Checked } from "../../agent/definition.js"
-import { judge } from "../../agent/judge.js"
-import type * as Policy from "../../agent/Policy.js"
 import { resultJson } from "../../agent/resultJson.js"
 import { requesterOf } from "../../agent/services.js"
 import type * as Tool from "../../agent/Tool.js"
 import { WithAttachments } from "../../contract/Attachment.js"
 import { describeError, describeToolError } from "../../contract/describe.js"
-import { isJson, type Json } from "../../contract/Json.js"
 import { logFailure } from "../../contract/logFailure.js"
-import type { EffectClass, ToolResult } from "../../contract/Tool.js"
+import type { ToolResult } from "../../contract/Tool.js"
 import { idempotencyKeyOf } from "../../lifecycle/ids.js"
 import { type Call, inputOf } from "../../lifecycle/State.js"
 import { completedWith, cutText, mostToRead } from "../../plan/results.js"
 import type { Limits, Ruling } from "../../plan/types.js"
-import type { AskOrigins } from "../../trust/contract.js"
 import { Vouched, vouching } from "../../trust/vouching.js"
 import { heapRoom } from "../../wire/Room.js"
 import type { Journal } from "../journal/Journal.js"
-import { andThen } from "./atOnce.js"
-import { withOrigins } from "./provenance.js"
 
-const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
+/** Nothing for a native call, even of a tool with the name of one of ours. */
+export const toolFor = <R>(agent: Agent<unknown, R>, call: Call): Tool.Tool<string, unknown, R> | undefined =>
   call.native ? undefined : agent.tools.get(call.tool)
 
 const contextFor = (journal: Journal, call: Call): Tool.Context => ({
@@ -50,62 +43,6 @@ const logged = <A, R>(what: string, work: () => Effect.Effect<A, unknown, R>): E
   Effect.catchAllCause(Effect.suspend(work), (cause) =>
     Effect.zipRight(isNoFault(cause) ? Effect.void : logFailure(`${what} failed`, cause), Effect.failCause(cause))
   )
-
-const checkInput = <R>(agent: Agent<unknown, R>, call: Call, json: Json): Effect.Effect<Checked<unknown>, string> => {
-  if (call.native) return Effect.succeed({ value: structuredClone(json), json })
-  const tool = agent.tools.get(call.tool)
-  if (tool === undefined) return Effect.fail(`there is no tool named ${call.tool}`)
-  return andThen(
-    tool.check(json),
-    (checked) => (isJson(checked.json) ? Effect.succeed(checked) : Effect.fail("the input has no JSON form")),
-    (fault) => Effect.fail(`the input is not valid: ${fault}`)
-  )
-}
-
-/**
- * The input for a rule, a quota or `describe`: its own, so that it cannot change what runs. Where the schema gives
- * another value each time, it gets the one that runs.
- */
-export const inputFor = <R>(
-  agent: Agent<unknown, R>,
-  call: Call,
-  { json, value }: Checked<unknown>
-): Effect.Effect<unknown, string> =>
-  andThen(checkInput(agent, call, json), (again) =>
-    Effect.succeed(isDeepStrictEqual(again.value, value) ? again.value : value)
-  )
-
-/** A rule gets copies, so that it cannot change what runs or what has been spent. */
-export const factsAbout = (
-  { state }: Journal,
-  call: Call,
-  effect: EffectClass
-): Omit<Policy.Call<unknown>, "input" | "origins"> => {
-  const usage = { ...state.usage, unanswered: { ...state.usage.unanswered } }
-  return { tool: call.tool, effect, usage, ...requesterOf(state.started.request) }
-}
-
-/** The input for the tool, and what policy says of it; or what is wrong with the input. */
-export const examine = <R>(
-  agent: Agent<unknown, R>,
-  journal: Journal,
-  call: Call,
-  effect: EffectClass
-): Effect.Effect<Ruling, string, R> => {
-  const rule = (call.native ? agent.nativePolicy : agent.policy).get(call.tool)
-  const ruling = (input: unknown, origins: AskOrigins) =>
-    judge(rule, { input, origins, ...factsAbout(journal, call, effect) }, journal.env.limits.ruleTimeout, call.callId)
-  return andThen(checkInput(agent, call, inputOf(call)), (checked) =>
-    andThen(
-      typeof rule === "function"
-        ? withOrigins(journal, { tool: call.tool, input: checked.json, tools: agent.tools }, (origins) =>
-            andThen(inputFor(agent, call, checked), (value) => ruling(value, origins))
-          )
-        : ruling(checked.value, () => []),
-      (verdict) => Effect.succeed({ verdict, ...checked })
-    )
-  )
-}
 
 export const runTool = <R>(
   agent: Agent<unknown, R>,

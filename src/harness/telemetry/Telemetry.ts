@@ -38,7 +38,7 @@ const annotate = (span: Tracer.Span | undefined, attributes: Attributes): void =
 }
 
 /** Such a call may outlast the activation, and has a span in each that it is part of. */
-const isUnderWay = ({ stage }: Call): boolean =>
+const isAwaited = ({ stage }: Call): boolean =>
   stage._tag === "Delegated" || stage._tag === "Awaiting" || stage._tag === "Answered"
 
 /** Turns what one activation commits into spans and metrics, under OpenTelemetry's GenAI conventions. */
@@ -67,7 +67,7 @@ export class Telemetry {
     annotate(span, runAttributes(state))
     if (journal.env.captureContent) annotate(span, requestContent(state))
     this.#agent = state.agent
-    for (const call of state.calls.filter(isUnderWay)) this.#startTool(call, journal.now())
+    for (const call of state.calls.filter(isAwaited)) this.#startTool(call, journal.now())
   }
 
   /** Spans that the tool makes become children of this one. */
@@ -113,7 +113,7 @@ export class Telemetry {
     const { phase, usage } = state
     const now = this.journal.now()
     const status = statusOf(state)
-    for (const { callId } of phase._tag === "Paused" ? state.calls.filter(isUnderWay) : []) {
+    for (const { callId } of phase._tag === "Paused" ? state.calls.filter(isAwaited) : []) {
       this.spanOf(callId)?.attribute("effect_harness.tool.waiting", true)
       this.#end(callId, now)
     }

@@ -5,7 +5,7 @@ import * as MetricLabel from "effect/MetricLabel"
 export type Labels = Readonly<Record<string, string | undefined>>
 
 /** `ambient` holds the labels that the caller set with `Effect.tagMetrics`. */
-export type Recorder = (value: number, labels: Labels, ambient: ReadonlyArray<MetricLabel.MetricLabel>) => void
+type Recorder = (value: number, labels: Labels, ambient: ReadonlyArray<MetricLabel.MetricLabel>) => void
 
 const MAX_REMEMBERED_LABEL_SETS = 2_000
 

@@ -27,8 +27,7 @@ export const providerLabels = (provider: string): Readonly<Record<string, string
   return { "gen_ai.provider.name": conventionalNames.get(name) ?? name, "effect_harness.provider": provider }
 }
 
-export const runAttributes = ({ started: { request, agent, parent } }: State): Attributes => ({
-  "gen_ai.agent.name": agent,
+export const runAttributes = ({ started: { request, parent } }: State): Attributes => ({
   "gen_ai.conversation.id": request.sessionId,
   "effect_harness.tenant.id": request.tenantId,
   "effect_harness.run.id": request.runId,

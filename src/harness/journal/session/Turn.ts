@@ -2,8 +2,8 @@ import type { Attachment } from "../../../contract/Attachment.js"
 import { attachmentsOf, messagesTokens } from "../../../contract/estimate.js"
 import type { Reduction } from "../../../contract/HistoryCut.js"
 import type { Message } from "../../../contract/Message.js"
+import type { EarlierRun } from "./EarlierRun.js"
 import { asTurn, withheldNotice } from "./notices.js"
-import type { EarlierRun } from "./reading.js"
 import { shortened, withEndRepaired, withoutAttachments } from "./shorten.js"
 import { boundWrites, type Write } from "./writes.js"
 
@@ -63,8 +63,9 @@ export const failedAtOnce = (run: EarlierRun): boolean =>
   !run.answered && (wasRefused(run) || run.ending === "unexplained")
 
 /**
- * A refused, guarded or replaced run is shown by its writes alone. A first prompt that fails also casts doubt on whatever no model has yet
- * taken: the unfinished runs just before it, then the results of their writes, and then the inputs.
+ * A refused, guarded or replaced run is shown by its writes alone. A first prompt that fails also casts doubt on
+ * whatever no model has yet taken: the unfinished runs just before it, then the results of their writes, and then the
+ * inputs.
  */
 export const turnsOf = (
   runs: ReadonlyArray<EarlierRun>,

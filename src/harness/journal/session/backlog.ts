@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import type { TurnsSummary } from "../../../compaction/contract.js"
 import { turnsSummaryIn } from "../../../compaction/summaries.js"
 import type { Journal } from "../Journal.js"
+import type { EarlierRun } from "./EarlierRun.js"
 import { hasAllSources } from "./load.js"
-import type { EarlierRun } from "./reading.js"
 import { type Turn, turnsOf } from "./Turn.js"
 import type { View } from "./View.js"
 import { type Read, walkBack } from "./walk.js"
@@ -12,7 +12,7 @@ import { type Read, walkBack } from "./walk.js"
 const MAX_STORED_LENGTH = 256 * 1024 * 1024
 
 /** The omitted turns that no summary covers yet. */
-export interface Backlog {
+interface Backlog {
   /** The newest summary that still has all its sources. */
   readonly base: TurnsSummary | undefined
   /** Oldest first. `place` counts stored runs, and is 1 for the run after the last that `base` covers. */

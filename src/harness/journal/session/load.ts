@@ -4,7 +4,7 @@ import { turnsSummaryIn } from "../../../compaction/summaries.js"
 import type { ListedWrites, Selection } from "../../../contract/HistoryCut.js"
 import type { StoreError } from "../../../contract/StoreError.js"
 import type { Journal } from "../Journal.js"
-import { type EarlierRun, lastCutIn } from "./reading.js"
+import { type EarlierRun, lastCutIn } from "./EarlierRun.js"
 import { loadRun, type Read, walkBack } from "./walk.js"
 import type { Write } from "./writes.js"
 

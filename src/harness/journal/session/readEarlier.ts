@@ -4,7 +4,7 @@ import { copyOf } from "../../../contract/Json.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
-import { type EarlierRun, readingOf } from "./reading.js"
+import { type EarlierRun, readingOf } from "./EarlierRun.js"
 
 /** A provider gets copies, so that it can neither change a later turn's history nor hang more memory on it. */
 const lent = (run: EarlierRun): EarlierRun => ({

@@ -4,8 +4,8 @@ import type { JournalCorrupt } from "../../../contract/errors.js"
 import type { StoreError } from "../../../contract/StoreError.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import type { Journal } from "../Journal.js"
+import type { EarlierRun } from "./EarlierRun.js"
 import { readEarlier } from "./readEarlier.js"
-import type { EarlierRun } from "./reading.js"
 
 const FIRST_PAGE = 16
 const PAGE = 128

@@ -1,28 +1,16 @@
 import { isDeepStrictEqual } from "node:util"
-import type { DataOf } from "../../contract/AgentEvent.js"
-import type { Carrier } from "../../contract/Extension.js"
-import type { HistoryCut, Selection } from "../../contract/HistoryCut.js"
-import type { Message } from "../../contract/Message.js"
-import type { State } from "../../lifecycle/State.js"
-import type { Journal } from "./Journal.js"
-import {
-  afterOverflow,
-  type Choice,
-  forContext,
-  forFirstPrompt,
-  forSession,
-  overflowsIn,
-  type Room
-} from "./session/choose.js"
-import type { Loaded } from "./session/load.js"
-import { asTurn, omittedNotice } from "./session/notices.js"
-import { lastCutIn } from "./session/reading.js"
-import { detached, sawTheSame } from "./session/serverState.js"
-import { turnsOf } from "./session/Turn.js"
-import { selectionOf, type View } from "./session/View.js"
-import { sessionOf } from "./session/walk.js"
-
-export type { Room }
+import type { HistoryCut, Selection } from "../../../contract/HistoryCut.js"
+import type { Message } from "../../../contract/Message.js"
+import type { State } from "../../../lifecycle/State.js"
+import type { Journal } from "../Journal.js"
+import { afterOverflow, type Choice, forContext, forFirstPrompt, forSession, overflowsIn, type Room } from "./choose.js"
+import { lastCutIn } from "./EarlierRun.js"
+import type { Loaded } from "./load.js"
+import { asTurn, omittedNotice } from "./notices.js"
+import { detached, sawTheSame } from "./serverState.js"
+import { turnsOf } from "./Turn.js"
+import { selectionOf, type View } from "./View.js"
+import { sessionOf } from "./walk.js"
 
 export interface History {
   readonly messages: ReadonlyArray<Message>
@@ -108,22 +96,4 @@ export const historyFrom = (journal: Journal, room: Room, loaded: Loaded): Histo
     unsummarised: omittedRuns > (session.summary?.covers.omittedRuns ?? 0) ? session : undefined,
     window: choice.view.learnt?.window
   }
-}
-
-/** The native state in a transcript that a provider will not be sent. */
-export const droppedFor = (provider: string, messages: ReadonlyArray<Message>): DataOf<"run.migrated">["dropped"] => {
-  const counts = new Map<string, number>()
-  const drop = (what: string): void => void counts.set(what, (counts.get(what) ?? 0) + 1)
-  const dropExtensions = ({ extensions = [] }: Carrier): void => {
-    for (const { schema } of extensions) drop(schema)
-  }
-  for (const message of messages) {
-    if (message.role !== "assistant" || message.origin === provider) continue
-    dropExtensions(message)
-    for (const part of message.content) {
-      if (part.type === "reasoning") drop("reasoning")
-      dropExtensions(part)
-    }
-  }
-  return Array.from(counts, ([what, count]) => ({ what, count }))
 }

@@ -18,7 +18,9 @@ const interventionsIn = ({ kind, data, occurredAt: at }: AgentEvent): AuditRecor
     case "run.recovered":
       return [{ action: "recovered", actorId: data.actorId, at, detail: data.forced ? "forced" : undefined }]
     case "run.migrated":
-      return [{ action: "migrated", at, detail: `from ${data.from} to ${data.manifest.provider}` }]
+      return [
+        { action: "migrated", actorId: data.actorId, at, detail: `from ${data.from} to ${data.manifest.provider}` }
+      ]
     case "model.completed":
     case "model.failed":
       return data.settledBy === undefined ? [] : [{ action: "answered_model_call", actorId: data.settledBy, at }]

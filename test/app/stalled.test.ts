@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as TestClock from "effect/TestClock"
-import { Agent, Harness, Policy, RunStore, Tool } from "effect-harness"
+import { Agent, Audit, Harness, Policy, RunStore, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 import { expect } from "vitest"
 import { requestOf, scenario } from "./site.js"
@@ -43,6 +43,7 @@ scenario("a run can be moved while it still waits for its approval", function* (
   expect((yield* Effect.flip(migrate({ ...request, provider: "none" })))._tag).toBe("NotInApp")
   yield* Effect.all([migrate(request), migrate(request)], { concurrency: 2 })
   expect(yield* Harness.inspect(key("r1"))).toMatchObject({ provider: "vendor-b", pendingCount: 1 })
+  expect((yield* Audit.record(key("r1"))).interventions).toMatchObject([{ action: "migrated", actorId: "kim" }])
   yield* approve("r1")
   yield* TestClock.adjust("1 second")
   expect([...(yield* reaches("r1", "run.completed"))].filter((kind) => kind === "run.migrated")).toHaveLength(1)

@@ -27,12 +27,13 @@ const folderOf = (file: string) => (file.includes("/") ? (file.split("/")[0] ?? 
 
 const capabilities = ["approvals", "compaction", "guards", "messages", "quotas", "teams", "trust", "waits"]
 const core = ["contract", "lifecycle", "agent", "provider", "store", "plan", "harness", ...capabilities]
+const rootEntry = [".", ...core, "model", "audit", "subscriptions", "app"]
 
 // The table in docs/architecture.md.
 const mayImport: Record<string, Array<string>> = {
   contract: capabilities,
   lifecycle: ["contract", ...capabilities],
-  display: ["contract", "trust", "approvals"],
+  display: ["contract"],
   agent: ["contract", ...capabilities],
   provider: ["contract"],
   wire: ["contract"],
@@ -46,12 +47,12 @@ const mayImport: Record<string, Array<string>> = {
   audit: ["contract", "display", "store", "harness"],
   subscriptions: core,
   app: core,
-  testing: [".", ...core, "display", "wire", "model", "audit", "subscriptions"],
-  eval: [...core, "display", "model", "audit"],
-  http: [...core, "display", "audit", "app", "subscriptions"],
+  testing: [...rootEntry, "display", "wire"],
+  eval: [...core, "display", "model"],
+  http: [...core, "display", "app", "subscriptions"],
   cluster: [...core, "app"],
-  promise: [".", ...core, "app", "http", "integrations", "audit", "subscriptions"],
-  cli: [".", ...core, "display", "audit", "app", "eval", "http", "cluster", "subscriptions"]
+  promise: [...rootEntry, "http", "integrations"],
+  cli: [...rootEntry, "display", "eval", "http", "cluster"]
 }
 
 /** The files that a folder loads, at any depth. */
@@ -95,13 +96,7 @@ it("a contract rests only on other contracts", () => {
 it("the planner and the fold, with each capability's part of them, have no Effect, clock or I/O", () => {
   const files = [...reachedFrom("plan"), ...reachedFrom("lifecycle")].filter((file) => !/contract/.test(file))
   const outside = files.flatMap((file) => specifiers.get(file) ?? []).filter((name) => !name.startsWith("."))
-  expect([...new Set(outside)].sort()).toEqual([
-    "effect/DateTime",
-    "effect/Duration",
-    "effect/Either",
-
-    "node:crypto"
-  ])
+  expect([...new Set(outside)].sort()).toEqual(["effect/DateTime", "effect/Duration", "effect/Either", "node:crypto"])
 })
 
 it("only integrations import a vendor's SDK", () => {

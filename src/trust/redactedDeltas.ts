@@ -40,9 +40,12 @@ export class RedactedDeltas {
   /** A response that broke off may end in half a secret, so what is held of it is dropped. */
   follow(events: ReadonlyArray<AgentEvent>): void {
     for (const { kind, data } of events) {
-      if (kind === "model.started" && !data.nested) this.#step = data.step
-      if (kind === "model.failed" && data.step === this.#step) this.#held = ""
-      if ((kind === "model.completed" || kind === "model.failed") && data.step === this.#step) this.#flush()
+      const begins = kind === "model.started" && !data.nested
+      const ends = (kind === "model.completed" || kind === "model.failed") && data.step === this.#step
+      if (ends && kind === "model.failed") this.#held = ""
+      // A provider may also speak outside its steps.
+      if (begins || ends || kind === "run.paused" || kind === "run.completed") this.#flush()
+      if (begins) this.#step = data.step
     }
   }
 

@@ -2,10 +2,11 @@ import { isUtf8 } from "node:buffer"
 import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Records from "effect/Record"
 import type { Draft } from "../contract/AgentEvent.js"
 import type { Attachment } from "../contract/Attachment.js"
-import type { Carrier, Extension } from "../contract/Extension.js"
-import { isJsonObject, type Json } from "../contract/Json.js"
+import type { Carrier } from "../contract/Extension.js"
+import { isJsonObject, type Json, type JsonObject } from "../contract/Json.js"
 import { currentRedaction } from "../contract/logFailure.js"
 import type { OutputPart } from "../contract/Message.js"
 import type { RunFailure } from "../contract/RunFailure.js"
@@ -53,18 +54,22 @@ export const redactingLogs = <A, E, R>(redactors: Redactors, work: Effect.Effect
       )
 
 /** Keys and numbers too. A number that has to be redacted becomes text. */
-export const redactJson = (redactors: Redactors, value: Json, spared?: RegExp): Json => {
+export const redactJson = (
+  redactors: Redactors,
+  value: Json,
+  isSpared?: (key: string, holder: JsonObject) => boolean
+): Json => {
   if (typeof value === "boolean" || value === null) return value
   if (typeof value !== "object") {
     const safe = redactText(redactors, String(value))
     return safe === String(value) ? value : safe
   }
-  if (!isJsonObject(value)) return value.map((item) => redactJson(redactors, item, spared))
+  if (!isJsonObject(value)) return value.map((item) => redactJson(redactors, item, isSpared))
   const safe = new Map<string, Json>()
   for (const [key, item] of Object.entries(value)) {
     if (item === undefined) continue
     const name = redactText(redactors, key)
-    const kept = typeof item === "string" && spared?.test(key) ? item : redactJson(redactors, item, spared)
+    const kept = typeof item === "string" && isSpared?.(key, value) ? item : redactJson(redactors, item, isSpared)
     safe.set(safe.has(name) ? `${name} ${safe.size + 1}` : name, kept)
   }
   return Object.fromEntries(safe)
@@ -118,37 +123,49 @@ const redactResult = (redactors: Redactors, result: ToolResult): ToolResult =>
     : within(redactors, result, "reason")
 
 /** What a vendor has to get back as it gave it, and no person has written. */
-const OPAQUE = /(?:^|_)id$|Id$|[sS]ignature|^encrypted|^redacted/
+const isOpaque = (key: string, { type }: JsonObject): boolean =>
+  /(?:^|_)id$|Id$|[sS]ignature|^encrypted|Encrypted|^redacted/.test(key) ||
+  (/^(?:data|result)$/.test(key) && /encrypted|redacted|base64|image_generation/.test(String(type)))
 
-/** They hold a vendor's error, a hosted tool's call or result, or citations. */
-const withExtensions = <A extends Carrier>(redactors: Redactors, carrier: A): A =>
-  carrier.extensions
-    ? {
-        ...carrier,
-        extensions: carrier.extensions.map((each) => ({ ...each, data: redactJson(redactors, each.data, OPAQUE) }))
-      }
-    : carrier
+const isSigned = (holder: JsonObject): boolean =>
+  Object.entries(holder).some(([key, value]) => /signature$/i.test(key) && typeof value === "string" && value !== "")
+
+/** Leaves out each object whose signature no longer fits: a vendor refuses it, and is not sent reasoning that has none. */
+const withoutBroken = (value: Json, isBroken: (signed: JsonObject) => boolean): Json | undefined => {
+  if (typeof value !== "object" || value === null) return value
+  if (!isJsonObject(value))
+    return value.map((item) => withoutBroken(item, isBroken)).filter((item) => item !== undefined)
+  if (isSigned(value) && isBroken(value)) return undefined
+  return Records.map(value, (item) => item && withoutBroken(item, isBroken))
+}
+
+/** They hold a vendor's error, a hosted tool's call or result, citations, or the signature of a text. */
+const withExtensions = <A extends Carrier>(redactors: Redactors, carrier: A, isTextMasked = false): A => {
+  const redacted = (data: Json): Json => redactJson(redactors, data, isOpaque)
+  const isBroken = (signed: JsonObject): boolean =>
+    isTextMasked || JSON.stringify(redacted(signed)) !== JSON.stringify(signed)
+  const extensions = carrier.extensions?.flatMap((each) => {
+    const data = withoutBroken(each.data, isBroken)
+    return data === undefined ? [] : { ...each, data: redacted(data) }
+  })
+  return extensions ? { ...carrier, extensions } : carrier
+}
 
 const redactFailure = (redactors: Redactors, error: RunFailure): RunFailure => {
   if (error._tag === "LifecycleViolation") return within(redactors, error, "message", "event")
   return within(redactors, "extensions" in error ? withExtensions(redactors, error) : error, "message")
 }
 
-const isSigned = ({ data }: Extension): boolean => /"\w*[sS]ignature":/.test(JSON.stringify(data))
-
 const redactPart = (redactors: Redactors, given: OutputPart): OutputPart => {
+  if (given.type !== "native" && given.type !== "tool-call") {
+    const text = redactText(redactors, given.text)
+    return withExtensions(redactors, { ...given, text }, given.type === "reasoning" && text !== given.text)
+  }
   const part = withExtensions(redactors, given)
   if (part.type === "native") return part
-  if (part.type === "tool-call") {
-    if (!holdsSecret(redactors, part.input)) return within(redactors, part, "rawInput")
-    // The call is refused. Recorded as broken, it does not run with the mask when it is proposed again from the record.
-    return { ...part, input: null, rawInput: JSON.stringify(redactJson(redactors, part.input)) }
-  }
-  const safe = within(redactors, part, "text")
-  // A vendor refuses reasoning that no longer fits its signature, and is not sent any that has none.
-  return safe.type === "reasoning" && safe.text !== part.text
-    ? { ...safe, extensions: safe.extensions?.filter((extension) => !isSigned(extension)) }
-    : safe
+  if (!holdsSecret(redactors, part.input)) return within(redactors, part, "rawInput")
+  // The call is refused. Recorded as broken, it does not run with the mask when it is proposed again from the record.
+  return { ...part, input: null, rawInput: JSON.stringify(redactJson(redactors, part.input)) }
 }
 
 const redactData = (redactors: Redactors, { kind, data }: Draft): Draft["data"] => {

@@ -7,7 +7,7 @@ import { text as textOf } from "node:stream/consumers"
 import { inspect } from "node:util"
 import { describe, expect, it } from "@effect/vitest"
 import { Data, Effect, Exit, Layer, Logger, LogLevel, ManagedRuntime, Schema, Stream, Tracer } from "effect"
-import { Agent, App, Dispatcher, Harness, Policy, Redact, Tool } from "effect-harness"
+import { Agent, App, Dispatcher, Harness, Policy, Provider, Redact, Tool } from "effect-harness"
 import { ApiKeys, Server, Webhook } from "effect-harness/http"
 import { SqliteStore } from "effect-harness/sqlite"
 import { FakeProvider, type Script } from "effect-harness/testing"
@@ -309,6 +309,25 @@ describe("a card that the model has from elsewhere", () => {
     }).pipe(inMemory({ redact }))
   )
 
+  it.effect("is masked in deltas that belong to no step, and their end is not lost", () =>
+    Effect.gen(function* () {
+      const { manifest } = yield* Effect.provide(Provider.Provider, FakeProvider.layer([]))
+      const unmetered = Provider.make({
+        manifest,
+        run: (_, link) =>
+          Effect.sync(() => {
+            link.deltas([{ kind: "text.delta", text: TEXT }])
+            return { status: "completed", output: TEXT }
+          })
+      })
+      const items = yield* Stream.runCollect(Harness.stream(talker, request)).pipe(
+        Effect.provideService(Provider.Provider, unmetered)
+      )
+      const shown = [...items].map((item) => ("text" in item ? item.text : `<${item.kind}>`))
+      expect(shown.join("")).toBe(`<run.started>${SAFE}<run.completed>`)
+    }).pipe(inMemory({ redact }))
+  )
+
   it.effect("fails its call, which does not run with the mask after a pause either", () =>
     Effect.gen(function* () {
       const ran: Array<string> = []
@@ -380,5 +399,31 @@ describe("a card that the model has from elsewhere", () => {
     })
     expect(redactDraft(redact, response(TEXT, true))).toEqual(response(SAFE, false))
     expect(redactDraft(redact, response(SAFE, true))).toEqual(response(SAFE, true))
+  })
+
+  it("keeps what a vendor has encoded from any redactor, and drops only the signed text that was masked", () => {
+    const anyToken = (text: string) => text.replace(/\w{32,}/g, "[token]")
+    const token = "x".repeat(40)
+    const recorded = (data: Json) => {
+      const call = { type: "tool-call", id: "c", name: "pay", input: {} } as const
+      const output = [{ ...call, extensions: [{ schema: "any", version: 1, data }] }]
+      const draft: Draft = { kind: "model.completed", data: { step: 0, finishReason: "stop", usage: noTokens, output } }
+      return redactDraft([anyToken], draft).data
+    }
+    const holding = (data: Json) =>
+      expect.objectContaining({
+        output: [expect.objectContaining({ extensions: [{ schema: "any", version: 1, data }] })]
+      })
+    const encoded: Array<Json> = [
+      { openai: { itemId: token, reasoningEncryptedContent: token } },
+      { type: "reasoning.encrypted", data: token },
+      { source: { type: "base64", data: token } },
+      { type: "image_generation_call", result: token }
+    ]
+    expect(recorded(encoded)).toEqual(holding(encoded))
+    const signed = { text: "Hm", signature: token }
+    expect(recorded({ details: [{ text: token, signature: "s" }, { data: token, signature: null }, signed] })).toEqual(
+      holding({ details: [{ data: "[token]", signature: null }, signed] })
+    )
   })
 })

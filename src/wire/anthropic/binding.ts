@@ -9,6 +9,9 @@ import type { AnthropicMessage } from "./body.js"
 /** What a response records of the request that it answered. */
 export type Binding = Pick<ResponseInfo, "prefix" | "thinkingDropped">
 
+/** It matches no request, so the thinking before a response that has it is left out too. */
+export const NO_PREFIX = "none"
+
 /** The bindings of the translated responses that have one. */
 export const bindings: WeakMap<AnthropicMessage, Binding> = new WeakMap()
 

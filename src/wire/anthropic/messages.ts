@@ -7,7 +7,7 @@ import { historyTranslator, nativeState, type WireCall } from "../history.js"
 import { imageTypes, inlineTextOf } from "../input.js"
 import { allMedia, type Media, noMedia, resultContent } from "../resultContent.js"
 import * as WireExtensions from "../WireExtensions.js"
-import { bindings, isThinking } from "./binding.js"
+import { bindings, isThinking, NO_PREFIX } from "./binding.js"
 import type { AnthropicAssistantBlock, AnthropicContentBlock, AnthropicMessage, AnthropicUserBlock } from "./body.js"
 
 export const callIdPattern: RegExp = /^[\w-]{1,64}$/
@@ -117,7 +117,10 @@ export const turnsTranslator = (
     assistant: (message, wireCall) => {
       const turns = assistantTurn(message.content.flatMap((part) => assistantBlocks(part, wireCall)))
       const info = nativeState(WireExtensions.response, message)
-      if (turns[0] && (info?.prefix || info?.thinkingDropped)) bindings.set(turns[0], info)
+      // Thinking that redaction has masked cannot go back, and would leave a gap.
+      const hasGap = info?.prefix !== undefined && !turns[0]?.content.some(isThinking)
+      if (turns[0] && (info?.prefix || info?.thinkingDropped))
+        bindings.set(turns[0], hasGap ? { ...info, prefix: NO_PREFIX } : info)
       return turns
     },
     results: (results) =>

@@ -72,19 +72,27 @@ const seemsToFit = (schema: JsonObject, output: Json): boolean =>
     () => true
   )
 
-/**
- * Only an owner has the tool's schema, so until one has checked the earlier answers, another is kept behind them. Its
- * sender is told that it came too late if one of those seems to fit.
- */
+const tooLate = (): Answer<Refusal> => refused("already_decided", "This callback has been answered")
+
+/** Whether an answer, on record or not, comes after one that was taken or that seems to fit. */
+const isOvertaken = ({ events }: View, callId: string, call: Call | undefined, output: Json): boolean => {
+  const answers = events.flatMap(({ kind, data }) => (kind === "wait.answered" && data.callId === callId ? data : []))
+  const turnedDown = events.filter(({ kind, data }) => kind === "wait.reopened" && data.callId === callId).length
+  const place = answers.findIndex((each) => canonicalJson(each.output) === canonicalJson(output))
+  const ahead = answers.slice(turnedDown, place < 0 ? undefined : place)
+  const schema = call?.stage._tag === "Answered" ? call.wait?.outputSchema : undefined
+  return ahead.some((earlier) => schema === undefined || seemsToFit(schema, earlier.output))
+}
+
+/** Only an owner has the tool's schema, so until one has checked the earlier answers, another is kept behind them. */
 const answerAgain = (view: View, call: Call | undefined, output: Json): Answer<Refusal> => {
-  const tooLate = refused("already_decided", "This callback has been answered")
   const { stage, wait } = call ?? {}
-  if (stage?._tag !== "Answered" || wait?.outputSchema === undefined || isPast(view, wait)) return tooLate
+  if (stage?._tag !== "Answered" || wait?.outputSchema === undefined || isPast(view, wait) || isFinal(view.state))
+    return tooLate()
   if (stage.behind.length >= MAX_BEHIND) return refused("run_busy", "Earlier answers have yet to be checked. Try again")
-  const { callId, tool, pendingId, outputSchema } = wait
+  const { callId, tool, pendingId } = wait
   const kept = record(view, { callId, tool, pendingId, output })
-  const isLate = [stage, ...stage.behind].some((earlier) => seemsToFit(outputSchema, earlier.output))
-  return isLate ? { ...kept, refusal: tooLate.refusal } : kept
+  return isOvertaken(view, callId, call, output) ? { ...tooLate(), drafts: kept.drafts } : kept
 }
 
 export const answerCallback = (view: View, token: string, given: Json): Answer<Refusal | RunNotFound> => {
@@ -93,8 +101,8 @@ export const answerCallback = (view: View, token: string, given: Json): Answer<R
   if (callId === undefined) return { drafts: [], refusal: unknownCallback() }
   // A job may well echo what it was given.
   const output: Json = JSON.parse(withoutToken(JSON.stringify(given), token))
-  if (isRepeat(view, callId, output)) return nothing
   const call = view.state.calls.find((open) => open.callId === callId)
+  if (isRepeat(view, callId, output)) return isOvertaken(view, callId, call, output) ? tooLate() : nothing
   const wait = call?.wait
   const isAnswered = view.events.some(({ kind, data }) => kind === "wait.answered" && data.callId === callId)
   const isOpen = call !== undefined && takesAnswer(call)

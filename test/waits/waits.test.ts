@@ -203,6 +203,28 @@ it.effect.each([
   }).pipe(rendering, inMemory())
 )
 
+it.effect("a callback that came too late is told so each time that it is sent", () =>
+  Effect.gen(function* () {
+    const { agent, callBack } = makeStudio()
+    const pause = paused(yield* Harness.run(agent, request))
+    const replies = Effect.forEach([7, "a", "b"], (url) => Effect.isSuccess(callBack(url)))
+    for (const _ of [1, 2]) expect(yield* replies).toEqual([true, true, false])
+    expect(yield* Harness.resume(agent, pause.resume)).toMatchObject(done)
+    expect(yield* replies).toEqual([true, true, false])
+    expect((yield* kinds()).filter((kind) => kind === "wait.answered")).toHaveLength(3)
+  }).pipe(rendering, inMemory())
+)
+
+it.effect.each(["read", "write"] as const)("a %s takes no further callback once its run is cancelled", (effect) =>
+  Effect.gen(function* () {
+    const { agent, callBack } = makeStudio(effect)
+    yield* Harness.run(agent, request)
+    yield* callBack(7)
+    yield* Harness.cancel(key)
+    expect(yield* Effect.flip(callBack("a"))).toMatchObject({ _tag: "DecisionRefused" })
+  }).pipe(rendering, inMemory())
+)
+
 it.effect("only so many answers wait to be checked", () =>
   Effect.gen(function* () {
     const { agent, callBack } = makeStudio()

@@ -38,7 +38,10 @@ interface Present extends Pick<Ruling, "json" | "summary" | "valueDigest"> {
 
 /** A schema that reads a rate or the clock makes another value of the same input. New words for the same value are no change. */
 const readsOtherwise = (asked: Approval, { summary, valueDigest }: Present): boolean =>
-  asked.valueDigest !== undefined && asked.valueDigest !== valueDigest && asked.summary !== summary
+  asked.valueDigest !== undefined &&
+  valueDigest !== undefined &&
+  asked.valueDigest !== valueDigest &&
+  asked.summary !== summary
 
 const hasChanged = (call: Call, present: Present): boolean => {
   const { approval, attempts } = call
@@ -70,7 +73,11 @@ export const unmetDemand = (
   const lapse = changed ? "tool_changed" : "terms_changed"
   if (unmet) {
     const covers = demands.flatMap(({ cover }) => cover ?? [])
-    const reason = demands.map(({ reason = "policy asks for approval" }) => reason).join("; ")
+    const reasons = demands.map(({ reason = "policy asks for approval" }) => reason)
+    // Otherwise an approver could not tell why a call that they have approved keeps coming back.
+    if (changed && approval && approval.beforeEdit === undefined && readsOtherwise(approval, present))
+      reasons.push(`its schema now decodes another value than when it was put as ${JSON.stringify(approval.summary)}`)
+    const reason = reasons.join("; ")
     return { lapse, reason, terms: termsOf(unmet, call, now), covers: covers.length > 0 ? covers : undefined }
   }
   if (!changed || approval === undefined) return undefined

@@ -11,6 +11,7 @@ import {
   kinds,
   makeDesk,
   paused,
+  RefundInput,
   refund,
   request,
   sam,
@@ -357,7 +358,10 @@ it.effect("a call asks again where its schema now gives another value than the a
     yield* approve(first.pendingId)
     rate = 3
     const second = paused(yield* Harness.resume(agent(), first.resume))
-    expect([first.pending, second.pending]).toMatchObject([[{ summary: "Pay 200" }], [{ summary: "Pay 300" }]])
+    expect([first.pending, second.pending]).toMatchObject([
+      [{ summary: "Pay 200" }],
+      [{ summary: "Pay 300", reason: expect.stringMatching(/^money; .*schema.*another value.*"Pay 200"/) }]
+    ])
     yield* approve(second.pendingId)
     withStatus("succeeded", yield* Harness.resume(agent(), second.resume))
     expect(seen.filter((line) => line.startsWith("ran"))).toEqual(["ran 300"])
@@ -390,5 +394,56 @@ it.effect("the rule and the summary get the value that runs, where the schema gi
     const { agent, seen } = makeExchange(() => ++rate)
     yield* Harness.run(agent(Policy.allow), request)
     expect([...seen, (yield* Audit.record(key)).calls[0]?.summary]).toEqual(["judged 100", "ran 100", "Pay 100"])
+  }).pipe(refunding(100), inMemory())
+)
+
+class Account {
+  readonly ledger = { accounts: [this] }
+  constructor(readonly cents: number) {}
+}
+
+it.effect("a date, a default and a class instance with a cycle are described, and asked about once", () =>
+  Effect.gen(function* () {
+    let time = 0
+    const input = Schema.Struct({
+      cents: Schema.transform(Schema.Int, Schema.instanceOf(Account), {
+        decode: (cents) => new Account(cents),
+        encode: ({ cents }) => cents
+      }),
+      at: Schema.optionalWith(Schema.Date, { default: () => new Date(++time) })
+    })
+    const describe = ({ cents, at }: typeof input.Type) => `Pay ${cents.cents} at ${at.getTime()}`
+    const pay = Tool.make("refund", { description: "", input, effect: "write", describe, run: async () => "paid" })
+    const agent = Agent.make("desk", { instructions: "", tools: [pay] })
+    const pause = paused(yield* Harness.run(agent, request))
+    expect(pause.pending).toMatchObject([{ summary: "Pay 100 at 1" }])
+    yield* approve(pause.pendingId)
+    withStatus("succeeded", yield* Harness.resume(agent, pause.resume))
+  }).pipe(refunding(100), inMemory())
+)
+
+it.effect("an approval stands where describe has been removed", () =>
+  Effect.gen(function* () {
+    const agent = (describe?: () => string) =>
+      Agent.make("desk", {
+        instructions: "",
+        tools: [
+          Tool.make("refund", {
+            description: "",
+            input: RefundInput,
+            effect: "write",
+            describe,
+            run: async () => "paid"
+          })
+        ]
+      })
+    const pause = paused(
+      yield* Harness.run(
+        agent(() => "Pay"),
+        request
+      )
+    )
+    yield* approve(pause.pendingId)
+    withStatus("succeeded", yield* Harness.resume(agent(), pause.resume))
   }).pipe(refunding(100), inMemory())
 )

@@ -1,5 +1,6 @@
-import { isDeepStrictEqual } from "node:util"
+import { inspect, isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type { Agent } from "../../agent/Agent.js"
 import type { Checked } from "../../agent/definition.js"
 import { judge } from "../../agent/judge.js"
@@ -80,16 +81,23 @@ const examine = <R>(
   )
 }
 
+/** A class instance may have a cycle, and so no JSON form. */
+const digestOf = (value: unknown): string =>
+  digest(
+    Either.getOrElse(
+      Either.try(() => resultJson(value)),
+      () => inspect(value, { depth: null })
+    )
+  )
+
 /** A summary is only for show, so a `describe` that fails stops nothing. */
-const described = <R>(tool: Tool<string, unknown, R>, input: unknown, ruling: Ruling): Effect.Effect<Ruling> =>
-  Effect.catchAllCause(
-    Effect.sync(() => ({
-      ...ruling,
-      summary: tool.describe && clip(tool.describe(input), MAX_SUMMARY_LENGTH),
-      valueDigest: digest(resultJson(ruling.value))
-    })),
+const described = <R>(tool: Tool<string, unknown, R>, input: unknown, given: Ruling): Effect.Effect<Ruling> => {
+  const ruling = { ...given, valueDigest: digestOf(given.value) }
+  return Effect.catchAllCause(
+    Effect.sync(() => ({ ...ruling, summary: tool.describe && clip(tool.describe(input), MAX_SUMMARY_LENGTH) })),
     (cause) => Effect.as(logFailure(`The describe of ${tool.name} failed`, cause), ruling)
   )
+}
 
 /** All that the planner needs to know of a call: what its rule says, its summary, its quotas and its token. */
 export const assess = <R>(

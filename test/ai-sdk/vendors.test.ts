@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createAmazonBedrock } from "@ai-sdk/amazon-bedrock"
 import { createGoogleGenerativeAI } from "@ai-sdk/google"
@@ -10,7 +8,8 @@ import { Effect, Layer, Schema } from "effect"
 import { Agent, Harness, type Provider, type RunRequest, RunStore, Tool } from "effect-harness"
 import { AiSdkProvider } from "effect-harness/ai-sdk"
 import { SqliteStore } from "effect-harness/sqlite"
-import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { describe, expect, it, vi } from "vitest"
+import { folderForTest } from "../support/temporary.js"
 import { bedrock, gemini, refusal, serve } from "./vendors.js"
 
 const sam = { tenantId: "acme", actorId: "sam", runId: "r1" }
@@ -29,8 +28,7 @@ const world = () => {
 
 /** Pauses, approves and resumes. Each of the three has a new harness and provider, and they share only a file. */
 const acrossRestarts = async (provider: () => Layer.Layer<Provider.Provider>) => {
-  const folder = mkdtempSync(join(tmpdir(), "ai-sdk-"))
-  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const folder = folderForTest()
   const { agent, paid } = world()
   const start = <A, E>(work: Effect.Effect<A, E, Harness.Harness | Provider.Provider>) => {
     const harness = Layer.provide(Harness.layer, SqliteStore.layer({ filename: join(folder, "runs.db") }))

@@ -1,9 +1,8 @@
 // Loopback servers for Gemini and Bedrock, which the AI SDK's real providers talk to.
 import { createServer } from "node:http"
-import type { AddressInfo } from "node:net"
 import { json } from "node:stream/consumers"
 import { crc32 } from "node:zlib"
-import { onTestFinished } from "vitest"
+import { listenForTest } from "../support/loopback.js"
 
 export type Answer = { readonly status?: number; readonly headers?: Record<string, string>; readonly body: Buffer }
 
@@ -14,9 +13,7 @@ export const serve = async (...answers: Array<Answer>) => {
     const { status = 200, headers, body } = answers[requests.push((await json(request)) as never) - 1] ?? refusal(400)
     response.writeHead(status, headers).end(body)
   })
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve))
-  onTestFinished(() => void server.close().closeAllConnections())
-  return { baseURL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests }
+  return { baseURL: await listenForTest(server), requests }
 }
 
 export const refusal = (status: number, message = "No", headers: Record<string, string> = {}): Answer => ({

@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { Context, Effect, Layer, Redacted, Stream } from "effect"
+import { Context, Effect, Layer, Stream } from "effect"
 import { Audit, Harness, RunStore } from "effect-harness"
 import { Chain } from "../../src/harness/journal/chain.js"
 import {
@@ -8,6 +8,7 @@ import {
   inMemory,
   journal,
   key,
+  keyed,
   makeDesk,
   paused,
   refund,
@@ -15,9 +16,6 @@ import {
   through
 } from "../harness/desk.js"
 
-const keyed = (...ids: Array<string>) => ({
-  keys: ids.map((id) => ({ id, secret: Redacted.make(`${id}-0123456789abcdef`) }))
-})
 const using = (options: Harness.Options) => through(() => ({}), options)
 const load = Effect.flatMap(RunStore.RunStore, (store) => Effect.flatMap(store.load(key), Effect.fromNullable))
 const onOldKey = <A, E, R>(test: Effect.Effect<A, E, R>) =>

@@ -1,9 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import type { Script } from "effect-harness/testing"
-import { pay, scene, withoutApp } from "./support.js"
+import { pay, refused, scene, withoutApp } from "./support.js"
 
-const refused = (text: string) => ({ code: 6, stderr: expect.stringContaining(text) })
 const twoCalls = [{ calls: [pay(18_000), pay(19_000, "bob")] }, "Paid."]
 
 describe("approve and reject", () => {

@@ -1,5 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { PassThrough, Writable } from "node:stream"
 import { DatabaseSync } from "@photostructure/sqlite"
@@ -8,8 +7,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { Agent, Policy, Tool } from "effect-harness"
 import { FakeProvider, type Script } from "effect-harness/testing"
-import { onTestFinished } from "vitest"
+import { expect, onTestFinished } from "vitest"
 import { main } from "../../src/cli/main.js"
+import { folderForTest } from "../support/temporary.js"
 
 export const pay = (cents: number, to = "ann") => ({ name: "pay", input: { to, cents } })
 
@@ -37,8 +37,7 @@ const isQuestion = /(later:|told:|keep it:|You:|\[y\/N\]) $/
 
 /** An app whose agent may pay up to $100 unasked, a database, and a way to run commands on them in this process. */
 export const scene = ({ script = [{ calls: [pay(18_000)] }, "Paid."], ask, afterPaying, app }: SceneOptions = {}) => {
-  const folder = mkdtempSync(join(tmpdir(), "cli-"))
-  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const folder = folderForTest()
   const file = (name: string, content?: string) => {
     if (content !== undefined) writeFileSync(join(folder, name), content)
     return join(folder, name)
@@ -157,3 +156,6 @@ export const tamper = (filename: string, runId: string, column: "body" | "pendin
 export const journalKeys = (...ids: Array<string>) => ({
   env: { HARNESS_JOURNAL_KEYS: ids.map((id) => (id === "unkeyed" ? id : `${id}:${id}-0123456789abcdef`)).join() }
 })
+
+/** Matches a command whose answer was refused, for a reason that holds this text. */
+export const refused = (text: string) => ({ code: 6, stderr: expect.stringContaining(text) })

@@ -2,10 +2,9 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Schema from "effect/Schema"
 import { Agent, Policy, Quota, Tool } from "effect-harness"
 import { FakeProvider, type Script } from "effect-harness/testing"
-import { jsonLines, pay, scene, withoutApp } from "./support.js"
+import { jsonLines, pay, refused, scene, withoutApp } from "./support.js"
 
 const told = ({ results }: { readonly results: unknown }) => JSON.stringify(results)
-const refused = (text: string) => ({ code: 6, stderr: expect.stringContaining(text) })
 
 /** The scene, with another agent that may use its tool. */
 const sceneOf = (

@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import Anthropic from "@anthropic-ai/sdk"
 import * as Effect from "effect/Effect"
@@ -10,11 +8,11 @@ import { OpenAiProvider } from "effect-harness/openai"
 import { SqliteStore } from "effect-harness/sqlite"
 import { LoopbackServer } from "effect-harness/testing"
 import OpenAI from "openai"
-import { afterAll, expect, it } from "vitest"
+import { expect, it } from "vitest"
+import { folderForFile } from "../support/temporary.js"
 import { type Conversation, callsOf, conversations, instructions, isWrite, stepsOf } from "./conversations.js"
 
-const folder = mkdtempSync(join(tmpdir(), "conversations-"))
-afterAll(() => rmSync(folder, { recursive: true }))
+const folder = folderForFile()
 
 const model = { id: "recorded" }
 const openai = (url: string) => new OpenAI({ apiKey: "dummy-key", baseURL: `${url}/v1` })

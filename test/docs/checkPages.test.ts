@@ -1,11 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { afterAll, expect, it } from "vitest"
+import { expect, it } from "vitest"
+import { folderForFile } from "../support/temporary.js"
 import { checkPages } from "./checkPages.js"
 
-const folder = mkdtempSync(join(tmpdir(), "docs-"))
-afterAll(() => rmSync(folder, { recursive: true }))
+const folder = folderForFile()
 
 const page = (name: string, ...lines: Array<string>) => {
   writeFileSync(join(folder, name), lines.join("\n"))

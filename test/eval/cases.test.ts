@@ -1,12 +1,11 @@
-import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { mkdirSync, truncateSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { Effect, JSONSchema } from "effect"
 import { Cases, EvalCase } from "effect-harness/eval"
-import { afterAll, describe, expect, it } from "vitest"
+import { describe, expect, it } from "vitest"
+import { folderForFile } from "../support/temporary.js"
 
-const folder = mkdtempSync(join(tmpdir(), "cases-"))
-afterAll(() => rmSync(folder, { recursive: true }))
+const folder = folderForFile()
 
 const saved = (name: string, content: string | Buffer) => {
   writeFileSync(join(folder, name), content)

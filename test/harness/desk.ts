@@ -1,4 +1,4 @@
-import { Chunk, Deferred, Effect, Layer, Schema, Stream, TestClock } from "effect"
+import { Chunk, Deferred, Effect, Layer, Redacted, Schema, Stream, TestClock } from "effect"
 import { Agent, Harness, Policy, type RunOutcome, RunStore, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
 
@@ -95,6 +95,14 @@ export const approve = (pendingId: string, more: Partial<Harness.DecideRequest> 
 export const journal = (run = key) => Effect.map(Stream.runCollect(Harness.events(run)), Chunk.toArray)
 
 export const kinds = (run = key) => Effect.map(journal(run), (events) => events.map(({ kind }) => kind))
+
+/** The ids of the runs that wait for someone. */
+export const inbox = Effect.map(Harness.inbox({ tenantId: "acme" }), ({ runs }) => runs.map(({ runId }) => runId))
+
+/** Options with these journal keys. The first signs. */
+export const keyed = (...ids: Array<string>) => ({
+  keys: ids.map((id) => ({ id, secret: Redacted.make(`${id}-0123456789abcdef`) }))
+})
 
 /** Runs an Effect while the TestClock moves on by that much. */
 export const elapsing =

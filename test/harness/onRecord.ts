@@ -2,10 +2,9 @@ import { expect, it } from "@effect/vitest"
 import { Effect, type Layer, TestClock } from "effect"
 import { Audit, Harness, Policy, RunStore } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
-import { approve, calling, key, makeDesk, paused, refund, request, withStatus } from "./desk.js"
+import { approve, calling, inbox, key, makeDesk, paused, refund, request, withStatus } from "./desk.js"
 
 const ops = { ...key, actorId: "ops" }
-const inbox = Effect.map(Harness.inbox({ tenantId: "acme" }), ({ runs }) => runs.map(({ runId }) => runId))
 const timingOut = { afterPaying: () => Effect.fail("gateway timeout") }
 
 /** What must stay on record about money, on any store. */

@@ -6,6 +6,7 @@ import {
   approve,
   calling,
   elapsing,
+  inbox,
   inMemory,
   journal,
   key,
@@ -24,7 +25,6 @@ const outage = { error: "server" } as const
 const on = (...script: Array<unknown>) => Effect.provide(FakeProvider.layer(script as never))
 const statuses = ({ results }: { results: ReadonlyArray<{ status: string }> }) =>
   results.map(({ status }) => status).join()
-const inbox = Effect.map(Harness.inbox({ tenantId: "acme" }), ({ runs }) => runs.map(({ runId }) => runId))
 
 it.effect(
   "the vendor fails for ten minutes after a refund, and two racing retries finish the run with one payment",

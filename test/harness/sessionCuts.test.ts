@@ -1,20 +1,18 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { afterAll, describe, expect, it } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Random } from "effect"
 import { type Message, RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
 import { messagesTokens } from "../../src/contract/estimate.js"
 import { withoutAttachments } from "../../src/harness/journal/session/shorten.js"
 import { attachmentsIn } from "../../src/harness/journal/session/Turn.js"
+import { folderForFile } from "../support/temporary.js"
 import { inMemory } from "./desk.js"
 import { historySuite } from "./historySuite.js"
 import { chatWith, image, overflowsAt, refusing, upTo, words } from "./sessionChat.js"
 
-const folder = mkdtempSync(join(tmpdir(), "sessions-"))
+const folder = folderForFile()
 let files = 0
-afterAll(() => rmSync(folder, { recursive: true }))
 
 describe.each([
   ["memory", RunStore.layerMemory],

@@ -1,16 +1,14 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { afterAll, describe } from "@effect/vitest"
+import { describe } from "@effect/vitest"
 import { Layer } from "effect"
 import { RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
+import { folderForFile } from "../support/temporary.js"
 import { deletionSuite, oddInputSuite, sessionSuite, tenancySuite } from "./onEveryStore.js"
 import { onRecord } from "./onRecord.js"
 
-const folder = mkdtempSync(join(tmpdir(), "harness-"))
+const folder = folderForFile()
 let files = 0
-afterAll(() => rmSync(folder, { recursive: true }))
 
 describe.each([
   ["memory", RunStore.layerMemory],

@@ -1,20 +1,16 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { DatabaseSync } from "@photostructure/sqlite"
-import { ConfigProvider, Effect, Layer, Redacted } from "effect"
+import { ConfigProvider, Effect, Layer } from "effect"
 import { Audit, Harness, RunStore } from "effect-harness"
 import { SqliteStore } from "effect-harness/sqlite"
 import { Chain } from "../../src/harness/journal/chain.js"
-import { approve, calling, inMemory, key, makeDesk, paused, refund, request, through } from "./desk.js"
+import { folderForTest } from "../support/temporary.js"
+import { approve, calling, inMemory, key, keyed, makeDesk, paused, refund, request, through } from "./desk.js"
 
 type Stored = RunStore.StoredRun
 type Entries = Stored["entries"]
 
-const keyed = (...ids: Array<string>) => ({
-  keys: ids.map((id) => ({ id, secret: Redacted.make(`${id}-0123456789abcdef`) }))
-})
 const large = calling(refund(25_000))
 const load = (run = key) =>
   Effect.flatMap(RunStore.RunStore, (store) => Effect.map(store.load(run), (stored) => stored as Stored))
@@ -80,11 +76,7 @@ it.effect.each([{}, keyed("k1")])(
 
 it.scoped("an amount edited in the SQLite file is not paid", () =>
   Effect.gen(function* () {
-    const folder = yield* Effect.acquireRelease(
-      Effect.sync(() => mkdtempSync(join(tmpdir(), "tamper-"))),
-      (path) => Effect.sync(() => rmSync(path, { recursive: true }))
-    )
-    const filename = join(folder, "runs.db")
+    const filename = join(folderForTest(), "runs.db")
     const inProcess = Effect.provide(Layer.provide(Harness.layer, SqliteStore.layer({ filename })))
     const desk = makeDesk()
     const { resume } = yield* inProcess(approvedRun(desk))

@@ -1,5 +1,4 @@
 import { createServer } from "node:http"
-import type { AddressInfo } from "node:net"
 import { json } from "node:stream/consumers"
 import * as Otlp from "@effect/opentelemetry/Otlp"
 import { FetchHttpClient } from "@effect/platform"
@@ -7,6 +6,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Agent, Harness, type Json, Policy, Quota, Tool } from "effect-harness"
 import { FakeProvider } from "effect-harness/testing"
+import { listenForTest } from "../support/loopback.js"
 import { approve, inMemory, makeDesk, paused, refund, request } from "./desk.js"
 
 interface Attributed {
@@ -44,11 +44,7 @@ const exported = <A, E, R>(program: Effect.Effect<A, E, R>) =>
       bodies.push((await json(incoming)) as Export)
       response.end("{}")
     })
-    yield* Effect.acquireRelease(
-      Effect.async<void>((resume) => void server.listen(0, "127.0.0.1", () => resume(Effect.void))),
-      () => Effect.sync(() => server.close().closeAllConnections())
-    )
-    const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+    const baseUrl = yield* Effect.promise(() => listenForTest(server))
     const otlp = Otlp.layerJson({ baseUrl, resource: { serviceName: "desk" }, shutdownTimeout: "50 seconds" })
     yield* Effect.provide(program, Layer.provide(otlp, FetchHttpClient.layer))
     return {

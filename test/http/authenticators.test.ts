@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { ApiKeys, Authenticator, Jwt } from "effect-harness/http"
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { describe, expect, it } from "vitest"
+import { listenForTest } from "../support/loopback.js"
 
 const grant = { tenantId: "acme", actorId: "kim", permissions: ["read"] } as const
 
@@ -169,9 +170,7 @@ describe("JWTs", async () => {
   it("fetches the issuer's keys, and does not blame the caller while it cannot", async () => {
     let status = 500
     const issuer = createServer((_, response) => response.writeHead(status).end(JSON.stringify(jwks)))
-    await new Promise((resolve) => issuer.listen(0, "127.0.0.1", resolve))
-    onTestFinished(() => void issuer.close())
-    const remote = Jwt.layer({ ...names, key: { jwksUrl: `http://127.0.0.1:${issuer.address().port}/` } })
+    const remote = Jwt.layer({ ...names, key: { jwksUrl: await listenForTest(issuer) } })
     expect((await tryToken(remote, await sign()))._tag).toBe("AuthenticatorUnavailable")
     status = 200
     expect(await tryToken(remote, await sign())).toMatchObject(grant)

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
-import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -13,17 +12,10 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import { anthropicAt, type Format, formatNames, formats, openAiAt } from "../model/formats.js"
 import { makeWorld, request, sam } from "../model/world.js"
+import { freePort } from "../support/freePort.js"
 
 const program = process.env.LLAMA_SERVER ?? "llama-server"
 const weights = fileURLToPath(new URL("../../../shared/tiny-model/tiny.gguf", import.meta.url))
-
-const freePort = async () => {
-  const probe = createServer().listen(0, "127.0.0.1")
-  await once(probe, "listening")
-  const { port } = probe.address() as AddressInfo
-  await once(probe.close(), "close")
-  return port
-}
 
 let url = ""
 let stop = async () => {}

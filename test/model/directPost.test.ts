@@ -1,5 +1,4 @@
 import { createServer, type RequestListener } from "node:http"
-import type { AddressInfo } from "node:net"
 import { text } from "node:stream/consumers"
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib"
 import { describe, expect, it } from "@effect/vitest"
@@ -8,6 +7,7 @@ import { AnthropicProvider } from "effect-harness/anthropic"
 import { OpenAiProvider } from "effect-harness/openai"
 import { Conformance, LoopbackServer } from "effect-harness/testing"
 import { onTestFinished, vi } from "vitest"
+import { listenForTest } from "../support/loopback.js"
 import { lookup, makeWorld } from "./world.js"
 
 const common = { model: { id: "test-model" }, apiKey: Redacted.make("dummy-key"), retry: false } as const
@@ -21,13 +21,7 @@ const layers = {
   Anthropic: (url: string, more?: More) => AnthropicProvider.layerConfig({ ...common, ...more, baseUrl: url })
 }
 
-const serve = (listener: RequestListener) =>
-  Effect.async<string>((resume) => {
-    const server = createServer(listener).listen(0, "127.0.0.1", () =>
-      resume(Effect.succeed(`http://127.0.0.1:${(server.address() as AddressInfo).port}`))
-    )
-    onTestFinished(() => server.close().closeAllConnections())
-  })
+const serve = (listener: RequestListener) => Effect.promise(() => listenForTest(createServer(listener)))
 
 for (const [name, layer] of Object.entries(layers)) {
   const checks = await Conformance.checks({ provider: ({ url }) => layer(url) })

@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Schedule } from "effect"
@@ -7,19 +5,15 @@ import { Agent, Harness, Model, Policy, Provider } from "effect-harness"
 import { readBackgroundResponse } from "effect-harness/model/adapters"
 import { SqliteStore } from "effect-harness/sqlite"
 import { LoopbackServer, type ScriptContext } from "effect-harness/testing"
+import { folderForTest } from "../support/temporary.js"
 import { formatNames, formats, openAiAt, responsesAt } from "./formats.js"
 import { makeWorld, refund, request } from "./world.js"
-
-const folder = Effect.acquireRelease(
-  Effect.sync(() => mkdtempSync(join(tmpdir(), "native-state-"))),
-  (path) => Effect.sync(() => rmSync(path, { recursive: true }))
-)
 
 for (const format of formatNames) {
   for (const stream of [false, true]) {
     it.scopedLive(`${format}, stream: ${stream}: signed reasoning goes back intact after a restart`, () =>
       Effect.gen(function* () {
-        const filename = join(yield* folder, "runs.db")
+        const filename = join(folderForTest(), "runs.db")
         const reasoning = ' Due:\n"€100" \u{1F9FE} '
         const seen: Array<ScriptContext> = []
         const script = [{ reasoning, calls: [refund()] }, (context: ScriptContext) => `Done ${seen.push(context)}`]

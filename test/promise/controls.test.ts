@@ -1,6 +1,5 @@
 // Each control once, to show that the Promise entry reaches it. Their behaviour is tested on the Effect API.
 import { createServer } from "node:http"
-import type { AddressInfo } from "node:net"
 import { text } from "node:stream/consumers"
 import {
   askUser,
@@ -14,8 +13,9 @@ import {
   Redact
 } from "effect-harness/promise"
 import { Webhook } from "standardwebhooks"
-import { expect, it, onTestFinished, vi } from "vitest"
+import { expect, it, vi } from "vitest"
 import { z } from "zod"
+import { listenForTest } from "../support/loopback.js"
 import { collect, latch, open, paused, request, sam, scripted } from "./scripted.js"
 
 const instructions = "Help."
@@ -168,10 +168,8 @@ it("a webhook is signed", async () => {
     received.open(new Webhook(secret).verify(await text(incoming), incoming.headers as Record<string, string>))
     response.end()
   })
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve))
-  onTestFinished(() => server.close().closeAllConnections())
   const harness = await open({})
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+  const url = await listenForTest(server)
   await harness.webhook({ name: "hook", kinds: ["run.completed"], url, secret, pollInterval: 5 })
   const lookup = defineJsonSchemaTool("lookup", {
     description: "",

@@ -1,13 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import { execFile } from "node:child_process"
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
 import { defineAgent, defineTool, InvalidDefinition, type Principal } from "effect-harness/promise"
 import { Hono } from "hono"
-import { expect, it, onTestFinished } from "vitest"
+import { expect, it } from "vitest"
 import { z } from "zod"
+import { folderForTest } from "../support/temporary.js"
 import { collect, open, paused, request, sam, scripted } from "./scripted.js"
 
 const refund = defineTool("refund", { description: "Refund", input: z.object({}), effect: "write", run: () => "paid" })
@@ -23,8 +22,7 @@ const get = (path: string, token = "kim") =>
   new Request(`http://localhost${path}`, { headers: { authorization: `Bearer ${token}` } })
 
 it("the Hono example starts, pauses and finishes a run, and its process ends by itself", async () => {
-  const home = mkdtempSync(join(tmpdir(), "hono-"))
-  onTestFinished(() => rmSync(home, { recursive: true }))
+  const home = folderForTest()
   const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", "examples/any-stack/hono.ts"], {
     cwd: join(import.meta.dirname, "../.."),
     env: { HOME: home }

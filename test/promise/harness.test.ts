@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { toStandardJsonSchema } from "@valibot/to-json-schema"
 import { type } from "arktype"
@@ -9,6 +7,7 @@ import { createHarness, defineAgent, defineTool, type ModelAdapter, Policy, Reje
 import * as v from "valibot"
 import { expect, expectTypeOf, it, onTestFinished, vi } from "vitest"
 import { z } from "zod"
+import { folderForTest } from "../support/temporary.js"
 import { collect, latch, open, paused, request, sam, scripted } from "./scripted.js"
 
 const bare = defineAgent("bare", { instructions: "Help." })
@@ -38,8 +37,7 @@ it("has every error of the Effect API that it can throw, as the same class", () 
 })
 
 it("pauses in one harness and finishes in the next, with the types of each library", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "promise-"))
-  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const folder = folderForTest()
   const paid: Array<string> = []
   const refund = defineTool("refund", {
     description: "Refund",

@@ -1,7 +1,5 @@
-import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { afterAll, describe, expect, it } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Harness, type RunOutcome, RunStore } from "effect-harness"
@@ -10,9 +8,9 @@ import { support } from "../../examples/support-ops/agent.js"
 import * as Ledger from "../../examples/support-ops/Ledger.js"
 import { Orders } from "../../examples/support-ops/Orders.js"
 import { script } from "../../examples/support-ops/script.js"
+import { folderForFile } from "../support/temporary.js"
 
-const folder = mkdtempSync(join(tmpdir(), "ledger-"))
-afterAll(() => rmSync(folder, { recursive: true }))
+const folder = folderForFile()
 let count = 0
 
 const app = (ledger: Ledger.Ledger, model: Script = script) =>

@@ -1,8 +1,7 @@
 import dns from "node:dns"
-import { mkdtempSync, readFileSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { afterAll, beforeAll, expect, it } from "@effect/vitest"
+import { beforeAll, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer } from "effect"
 import { Harness, type Provider } from "effect-harness"
 import { AnthropicProvider } from "effect-harness/anthropic"
@@ -15,6 +14,7 @@ import * as Ledger from "../../examples/support-ops/Ledger.js"
 import { Orders } from "../../examples/support-ops/Orders.js"
 import { script } from "../../examples/support-ops/script.js"
 import { withDispatcher } from "../model/network.js"
+import { folderForFile } from "../support/temporary.js"
 
 const readme = readFileSync(new URL("../../README.md", import.meta.url), "utf8")
 
@@ -27,8 +27,7 @@ const providerIn = (name: string): Layer.Layer<Provider.Provider, unknown> => {
   )
 }
 
-const folder = mkdtempSync(join(tmpdir(), "readme-"))
-afterAll(() => rmSync(folder, { recursive: true }))
+const folder = folderForFile()
 
 // Should a client ever go around the dispatcher, it still cannot find a vendor.
 beforeAll(() => {

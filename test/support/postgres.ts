@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process"
 import { existsSync, readdirSync } from "node:fs"
 import { mkdtemp, rm } from "node:fs/promises"
-import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import { freePort } from "./freePort.js"
 
 export interface PostgresServer {
   readonly port: number
@@ -28,15 +28,6 @@ const program = (name: string) => {
 }
 
 const isRoot = process.getuid?.() === 0
-
-const freePort = () =>
-  new Promise<number>((resolve, reject) => {
-    const probe = createServer().on("error", reject)
-    probe.listen(0, "127.0.0.1", () => {
-      const { port } = probe.address() as AddressInfo
-      probe.close(() => resolve(port))
-    })
-  })
 
 /** Starts a private server on a free loopback port. `settings` are added to its configuration. */
 export const startPostgres = async (settings: Record<string, string | number> = {}): Promise<PostgresServer> => {

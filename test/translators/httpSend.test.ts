@@ -1,11 +1,11 @@
 import { createServer, type ServerResponse } from "node:http"
-import type { AddressInfo } from "node:net"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Redacted } from "effect"
 import { Provider } from "effect-harness"
 import { anthropicAdapter, chatCompletionsAdapter, httpSend, responsesAdapter } from "effect-harness/model/adapters"
 import { LoopbackServer } from "effect-harness/testing"
 import { makeWorld, refund } from "../model/world.js"
+import { listenForTest } from "../support/loopback.js"
 
 const model = { id: "test-model", config: { top_p: 0.5 } }
 const call = { model, prompt: [{ role: "user", content: [{ type: "text", text: "Hi" }] }], tools: [] } as const
@@ -61,15 +61,13 @@ const failureFrom = async (answer: (response: ServerResponse, abort: () => void)
     closed = new Promise((resolve) => response.on("close", resolve))
     answer(response, () => controller.abort(new Error("stopped")))
   })
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve))
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+  const url = await listenForTest(server)
   const adapter = chatCompletionsAdapter(httpSend({ url, headers }))
   const error = await adapter(call, {
     signal: controller.signal,
     onDeltas: () => controller.abort(new Error("stopped"))
   }).catch((thrown) => thrown)
   await closed
-  server.close().closeAllConnections()
   return error
 }
 

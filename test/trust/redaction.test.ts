@@ -1,7 +1,5 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { readdirSync, readFileSync } from "node:fs"
 import { createServer } from "node:http"
-import type { AddressInfo } from "node:net"
-import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { text as textOf } from "node:stream/consumers"
 import { inspect } from "node:util"
@@ -19,6 +17,8 @@ import { redactDraft } from "../../src/trust/redaction.js"
 import { scene } from "../cli/support.js"
 import { approve, inMemory, journal, key, paused, request, sam, through } from "../harness/desk.js"
 import { callerOf, entries, eventually } from "../http/support.js"
+import { listenForTest } from "../support/loopback.js"
+import { folderForTest } from "../support/temporary.js"
 import { report } from "../teams/team.js"
 
 const CARD = "4539148803436467"
@@ -82,8 +82,8 @@ const site = async () => {
     seen.webhook.push(await textOf(incoming))
     response.end()
   })
-  await new Promise<void>((resolve) => receiver.listen(0, "127.0.0.1", resolve))
-  const folder = mkdtempSync(join(tmpdir(), "redaction-"))
+  const receiverUrl = await listenForTest(receiver)
+  const folder = folderForTest()
   const native = Effect.runSync(Effect.tracer)
   const tracer = Tracer.make({
     context: (work) => work(),
@@ -105,7 +105,7 @@ const site = async () => {
       provider,
       Webhook.layer({
         name: "all",
-        url: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`,
+        url: receiverUrl,
         secret: `whsec_${base64("a secret that is long enough to sign")}`,
         kinds: [
           "run.started",
@@ -130,11 +130,7 @@ const site = async () => {
       )
     )
   )
-  onTestFinished(async () => {
-    await runtime.dispose()
-    receiver.close().closeAllConnections()
-    rmSync(folder, { recursive: true })
-  })
+  onTestFinished(() => runtime.dispose())
   const expectNoCard = async () => {
     await eventually(() => seen.webhook.join().includes("run.failed")).toBe(true)
     for (const [place, all] of Object.entries({ ...seen, store: filesIn(folder) })) {

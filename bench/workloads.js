@@ -33,7 +33,6 @@ const workload = (title, measure, job, more = {}) => ({
 })
 
 const target = (sdk, byDefault = sdk) => ({ targets: { [SDK]: sdk, [DEFAULT]: byDefault } })
-const many = { warmUps: 8, rounds: 7 }
 const onSqlite = { store: "sqlite", entrants: [...withoutPeers, "LangGraph"] }
 const alone = { entrants: withoutPeers }
 const aloneOnSqlite = { store: "sqlite", ...alone }
@@ -41,7 +40,7 @@ const size = (measure, job, more = alone) => workload(undefined, measure, job, m
 
 /** Those with a title make the first table. */
 export const workloads = {
-  loop: workload("CPU per step, 10-step loop", "step", { runs: 40 }, { ...many, ...target(1.4, 0.9) }),
+  loop: workload("CPU per step, 10-step loop", "step", { runs: 40 }, { warmUps: 8, rounds: 7, ...target(1.4, 0.9) }),
   durable: workload(
     "The same on SQLite, 50 runs at a time",
     "step",
@@ -51,13 +50,13 @@ export const workloads = {
   postgres: workload(
     "The same on PostgreSQL, one run at a time",
     "step",
-    { runs: 20 },
+    { runs: 40 },
     {
       serverTitle: "The PostgreSQL server's CPU for that",
       store: "postgres",
       entrants: [...ours, "DBOS"],
       base: "DBOS",
-      ...many,
+      warmUps: 6,
       ...target(0.9)
     }
   ),

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Console } from "node:console"
 import * as Effect from "effect/Effect"
+import { MAX_TIMER_MILLIS } from "../contract/timers.js"
 import { exact } from "../display/characters.js"
 import { type Redactor, redactText } from "../trust/redaction.js"
 import { ExitCode, explain } from "./exit.js"
@@ -35,7 +36,7 @@ process.on("uncaughtException", (error) => {
 })
 
 // Node would exit while a command only waits.
-setInterval(() => {}, 2 ** 31 - 1)
+setInterval(() => {}, MAX_TIMER_MILLIS)
 
 const code = await Effect.runPromise(
   main(process.argv.slice(2), {

@@ -5,9 +5,9 @@ import * as Duration from "effect/Duration"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { StoreError } from "../../contract/StoreError.js"
+import { MAX_TIMER_MILLIS } from "../../contract/timers.js"
 import { storeError } from "./errors.js"
 import { label } from "./postgres.js"
-import { longestTimer } from "./store.js"
 
 export interface Timeout {
   /** How long to wait for a connection, or for a silent server. Default: 30 seconds. */
@@ -15,7 +15,7 @@ export interface Timeout {
 }
 
 export const timeoutMillis = ({ timeout = "30 seconds" }: Timeout): number =>
-  Math.min(Duration.toMillis(timeout), longestTimer) || longestTimer
+  Math.min(Duration.toMillis(timeout), MAX_TIMER_MILLIS) || MAX_TIMER_MILLIS
 
 export interface ClientOptions extends Timeout {
   /** `postgres://user:password@host:5432/database`. TLS is set in the query, as in `?sslmode=verify-full`. */

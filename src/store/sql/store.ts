@@ -2,6 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { StoreError } from "../../contract/StoreError.js"
+import { MAX_TIMER_MILLIS } from "../../contract/timers.js"
 import { makeBus } from "../bus.js"
 import type { Append, AppendResult, Service } from "../RunStore.js"
 import * as Counters from "./counters.js"
@@ -24,11 +25,9 @@ export interface Options {
   readonly pollInterval?: Duration.DurationInput | undefined
 }
 
-export const longestTimer = 2 ** 31 - 1
-
 const open = (database: Database, options: Options) => {
   const { dialect, label, read, write } = database
-  const pollMillis = Math.min(Duration.toMillis(options.pollInterval ?? 200), longestTimer)
+  const pollMillis = Math.min(Duration.toMillis(options.pollInterval ?? 200), MAX_TIMER_MILLIS)
   const watchers = makePollingWatchers(database, pollMillis)
   const bus = makeBus(database.relay)
   const underWay = new Set<Promise<unknown>>()

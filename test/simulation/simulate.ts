@@ -73,15 +73,18 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store?: RunStore.Servic
   Effect.suspend(() => {
     const books = new Books(scenario)
     const [first, ...later] = scenario.rules
-    let sawEarlier = true
+    /** By run, whether its latest prompt leaves out the earlier task. */
+    const lacksEarlier = new Map<string, boolean>()
+    let wasCut = scenario.context !== undefined
+    let lostHistory = false
     let sawForbidden = false
     let sawCard = false
     const through = ({ transcript, request }: Provider.Input, events: Provider.Events): Provider.Events => {
       sawForbidden ||= scenario.isTeam && earlier === undefined && transcript.some(isUnguarded)
       // An earlier run may have been recorded without redaction.
       sawCard ||= scenario.isWary && earlier === undefined && JSON.stringify(transcript).includes(CARD)
-      sawEarlier &&=
-        earlier === undefined || request.sessionId === undefined || JSON.stringify(transcript[0]).includes(earlier)
+      if (earlier !== undefined && request.sessionId !== undefined)
+        lacksEarlier.set(request.runId, !JSON.stringify(transcript[0]).includes(earlier))
       return scenario.rawStream ? Stream.map(events, (event) => event) : events
     }
     const wrapProvider = (provider: Provider.Service): Provider.Service => ({
@@ -90,15 +93,16 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store?: RunStore.Servic
       resume: (checkpoint, input, host) => through(input, provider.resume(checkpoint, input, host))
     })
     const deployments = later.map((rules) => agentFor(rules, books))
-    const hadHistory = ({ events }: Simulation.Run) =>
-      sawEarlier || events.some(({ kind }) => kind === "history.cut") || scenario.context
     const usd = scenario.modelQuotaUsd
     const quotas = usd === undefined ? [] : [Quota.modelCost({ usd, per: "day" })]
     const redact = scenario.isWary ? [Redact.cardNumbers] : []
     const watched: RunStore.Service | undefined = store && {
       ...store,
       append: (given) => {
-        sawCard ||= scenario.isWary && given.entries.some(({ body }) => body.includes(CARD))
+        const holds = (text: string) => given.entries.some(({ body }) => body.includes(text))
+        sawCard ||= scenario.isWary && holds(CARD)
+        wasCut ||= holds('"kind":"history.cut"')
+        lostHistory ||= !wasCut && lacksEarlier.get(given.row.runId) === true && holds('"kind":"model.started"')
         return store.append(given)
       }
     }
@@ -114,7 +118,7 @@ const play = (scenario: Scenario, plan: Simulation.Plan, store?: RunStore.Servic
           boundaries: run.boundaries,
           violations: [
             ...violationsIn(run, books, isUntrusted),
-            ...(hadHistory(run) ? [] : ["the session's history was lost"]),
+            ...(lostHistory ? ["the session's history was lost"] : []),
             ...(sawForbidden ? ["a text got past its guard"] : []),
             ...(sawCard ? ["a card number was recorded, or shown to the model"] : [])
           ],

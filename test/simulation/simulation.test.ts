@@ -58,6 +58,15 @@ it("without the commit before a write, a write starts twice", async () => {
   expect(await firstFailure("started twice", 14)).toMatch(/SCHEDULE=.*"seed":\d+.*started twice/)
 }, 300_000)
 
+it("a session's history is lost if it cannot be read, and not if a run before the last has cut it", async () => {
+  const schedule = { seed: 303_027, faults: [] }
+  const forgetting: Sabotage = (store) => ({ ...store, loadSession: () => Effect.succeed([]) })
+  expect((await Effect.runPromise(simulate(schedule))).violations).toEqual([])
+  expect((await Effect.runPromise(simulate(schedule, forgetting))).violations).toContain(
+    "the session's history was lost"
+  )
+})
+
 it("without redaction, a card number is recorded", async () => {
   vi.spyOn(Redaction, "redactDraft").mockImplementation((_, draft) => draft)
   expect(await firstFailure("card number", 77)).toContain("a card number was recorded")

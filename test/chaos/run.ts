@@ -67,10 +67,11 @@ const results: Array<Awaited<ReturnType<typeof explore>>> = await Promise.all(
 const failures = new Set(results.flatMap((result) => result.failures))
 const { user, system } = process.cpuUsage()
 for (const failure of failures) console.log(failure)
-console.log(
-  `${schedules} schedules of seeds ${firstSeed} to ${results[0]?.lastSeed}: ${failures.size} failed, ` +
-    `in ${Math.round(process.uptime())} s and ${Math.round((user + system) / 1e6)} s of CPU`
-)
+const verdict =
+  failures.size > 0
+    ? "Stopped at a failure"
+    : `${schedules} schedules of seeds ${firstSeed} to ${results[0]?.lastSeed} passed`
+console.log(`${verdict}, in ${Math.round(process.uptime())} s and ${Math.round((user + system) / 1e6)} s of CPU`)
 // A short run has too few scenarios to meet every rare kind.
 const unmet = (schedules < FULL_RUN ? ["run.recovered"] : rareKinds).filter((kind) =>
   results.every(({ eventKinds }) => !eventKinds.has(kind))

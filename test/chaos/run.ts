@@ -40,6 +40,7 @@ const setting = (name: string, byDefault: number): number =>
 
 const schedules = setting("CHAOS_SCHEDULES", FULL_RUN)
 const firstSeed = setting("CHAOS_SEED", 1)
+const lightSeeds = Effect.runSync(Config.integer("CHAOS_LIGHT_SEEDS").pipe(Config.withDefault(undefined)))
 const threads = setting("CHAOS_THREADS", availableParallelism())
 
 // One file runs much faster than the same modules under a test runner.
@@ -57,7 +58,7 @@ buildSync({
 
 const results: Array<Awaited<ReturnType<typeof explore>>> = await Promise.all(
   Array.from({ length: threads }, async (_, part) => {
-    const workerData: Exploration = { firstSeed, schedules, share: [part, threads] }
+    const workerData: Exploration = { firstSeed, schedules, lightSeeds, share: [part, threads] }
     const resourceLimits = { maxYoungGenerationSizeMb: 192 }
     const [result] = await once(new Worker(outfile, { workerData, resourceLimits, execArgv: [] }), "message")
     return result

@@ -197,6 +197,7 @@ const fewFaults = (seed: number): Array<Simulation.Fault> => {
 export interface Exploration {
   readonly firstSeed: number
   readonly schedules: number
+  readonly lightSeeds?: number | undefined
   /** Several threads run the same schedules as one would, if each takes its own part of so many. */
   readonly share?: readonly [part: number, of: number]
   readonly sabotage?: Sabotage
@@ -211,7 +212,7 @@ export const explore = async (options: Exploration) => {
   const queue: Array<Schedule> = []
   let seed = options.firstSeed
   for (let ran = 0; ran < options.schedules && !failures.at(-1)?.includes(options.until ?? ""); ran++) {
-    const getsAll = queue.length === 0 && (seed - options.firstSeed) % (LIGHT_SEEDS + 1) === 0
+    const getsAll = queue.length === 0 && (seed - options.firstSeed) % ((options.lightSeeds ?? LIGHT_SEEDS) + 1) === 0
     const schedule = queue.shift() ?? { faults: getsAll ? [] : fewFaults(seed), seed: seed++ }
     if (ran % parts !== part && !getsAll) continue
     const { journal, boundaries, violations } = await Effect.runPromise(simulate(schedule, options.sabotage))

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import { Effect, identity, Stream } from "effect"
-import { type AgentEvent, type Provider, Quota, Redact, RunStore } from "effect-harness"
+import { type AgentEvent, type Provider, Quota, Redact, type RunFailure, RunStore } from "effect-harness"
 import { Simulation } from "effect-harness/testing"
 import { seeded } from "../../src/testing/simulation/random.js"
 import { agentFor, Books } from "./agent.js"
@@ -21,6 +21,12 @@ export interface Result {
   readonly timeline: () => string
 }
 
+/** The scenarios' contexts are so small that the notice of earlier writes can fill one. */
+const isExpected = (error: RunFailure): boolean =>
+  error._tag === "GuardStopped" ||
+  (error._tag === "LimitExceeded" && error.limit === "context.maxTokens") ||
+  error.message.includes("as planned")
+
 /** What only the tools' own books can show, besides the invariants that every simulation checks. */
 const violationsIn = (
   { records, children, approved }: Simulation.Run,
@@ -32,9 +38,7 @@ const violationsIn = (
     .flatMap(({ reason }) => (reason.includes(ACCOUNTS.given) ? `a trusted account was doubted: ${reason}` : [])),
   ...[...records, ...children].flatMap(({ output }) => (output === FORBIDDEN ? "an output got past its guard" : [])),
   ...[...records, ...children].flatMap(({ error }) =>
-    error && error._tag !== "GuardStopped" && !error.message.includes("as planned")
-      ? `the run failed: ${error.message}`
-      : []
+    error && !isExpected(error) ? `the run failed: ${error.message}` : []
   ),
   ...books.starts.flatMap(({ call, cents, rules, key }) => {
     const verdict = verdictOf(rules, { ...call, cents })

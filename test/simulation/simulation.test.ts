@@ -67,6 +67,16 @@ it("a session's history is lost if it cannot be read, and not if a run before th
   )
 })
 
+it("a yes from whoever asked for another attempt is on record already", async () => {
+  const faults = [
+    { crash: "before_append", nth: 10 },
+    { interrupt: "before_effect", nth: 1 }
+  ] as const
+  const { journal, violations } = await Effect.runPromise(simulate({ seed: 606_438, faults }))
+  expect(journal).toContainEqual(expect.objectContaining({ kind: "approval.voided" }))
+  expect(violations).toEqual([])
+})
+
 it("without redaction, a card number is recorded", async () => {
   vi.spyOn(Redaction, "redactDraft").mockImplementation((_, draft) => draft)
   expect(await firstFailure("card number", 77)).toContain("a card number was recorded")

@@ -45,12 +45,15 @@ const checkNothingLost = (world: World, { link, events, record: { status } }: St
   const deferred = new Map<number, string>()
   for (const { kind, data } of events) {
     if (kind === "effect.settled") answered.add(data.pendingId)
+    // Asking for another attempt is a vote for it.
+    if (kind === "effect.settled" && data.resolution === "retry") answered.add(`${data.callId} by ${data.actorId}`)
     if (kind === "approval.decided" || kind === "approval.voted" || kind === "approval.edited")
       answered.add(data.pendingId).add(`${data.callId} by ${data.actorId}`)
     if (kind === "model.deferred") deferred.set(data.step, data.pendingId)
     if (kind === "model.completed") answered.add(deferred.get(data.step) ?? "")
   }
-  for (const pendingId of link.answered) world.demand(answered.has(pendingId), "an acknowledged answer was lost")
+  for (const pendingId of link.answered)
+    world.demand(answered.has(pendingId), `the acknowledged answer ${pendingId} was lost`)
   world.demand(!link.cancelled || status === "cancelled", "an acknowledged cancellation was lost")
 }
 

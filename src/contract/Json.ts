@@ -60,12 +60,3 @@ export const canonicalJson = (value: Json): string => {
   }
   return `{${members.join(",")}}`
 }
-
-/** Of plain data. It shares the strings, where `structuredClone` would copy them. */
-export const copyOf = <A>(value: A): A => {
-  if (typeof value !== "object" || value === null) return value
-  if (Array.isArray(value)) return value.map(copyOf) as A
-  const copy = { ...value }
-  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key])
-  return copy
-}

@@ -5,7 +5,6 @@ import { nextEscalationAt } from "../../approvals/escalation.js"
 import type { AgentEvent, Draft } from "../../contract/AgentEvent.js"
 import { type JournalCorrupt, RunNotFound } from "../../contract/errors.js"
 import type { RunKey } from "../../contract/Identity.js"
-import { copyOf } from "../../contract/Json.js"
 import type { LifecycleViolation } from "../../contract/RunFailure.js"
 import type { Head, RunOutcome } from "../../contract/RunOutcome.js"
 import type { StoreError } from "../../contract/StoreError.js"
@@ -164,7 +163,7 @@ export class Journal {
     const last = entries.at(-1)
     if (last) this.#last = { ...last, body: "" }
     this.#row = row
-    if (last) this.onCommitted?.(copyOf(this.events.slice(state.length - entries.length, state.length)))
+    if (last) this.onCommitted?.(entries.map(({ body, sequence }) => eventIn(body, this.key.runId, sequence)))
   }
 
   /** Drops what is staged, and reads what others have written. */

@@ -1,10 +1,18 @@
 import * as Either from "effect/Either"
 import type { JournalCorrupt } from "../../../contract/errors.js"
-import { copyOf } from "../../../contract/Json.js"
 import type { StoredRun } from "../../../store/RunStore.js"
 import { corrupt } from "../chain.js"
 import { Journal } from "../Journal.js"
 import { type EarlierRun, readingOf } from "./EarlierRun.js"
+
+/** Of plain data. It shares the strings, where `structuredClone` would copy them. */
+const copyOf = <A>(value: A): A => {
+  if (typeof value !== "object" || value === null) return value
+  if (Array.isArray(value)) return value.map(copyOf) as A
+  const copy = { ...value }
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key])
+  return copy
+}
 
 /** A provider gets copies, so that it can neither change a later turn's history nor hang more memory on it. */
 const lent = (run: EarlierRun): EarlierRun => ({

@@ -71,17 +71,12 @@ const record = <R>({ step, by, answer }: Answered<R>, { link, history }: Convers
  * The tool loop. What it does next depends only on the last message, so starting, resuming and recovering from a
  * crash are the same thing.
  */
-export const loop: <R>(
-  model: Model<R>,
-  input: Input,
-  link: Link,
-  waits?: SharedWaits<R>
-) => Effect.Effect<Ending, ModelError, R> = Effect.fnUntraced(function* <R>(
+export const loop = Effect.fnUntraced(function* <R>(
   model: Model<R>,
   input: Input,
   link: Link,
   waits: SharedWaits<R> = new SharedWaits()
-) {
+): Effect.fn.Return<Ending, ModelError, R> {
   const history = new History(input.instructions, input.transcript)
   const conversation = { input, link, history, waits }
   let author: Single<R> | undefined
@@ -114,8 +109,7 @@ export const loop: <R>(
         // A deferred answer reaches the transcript without passing `readAnswer`.
         const error = emptyEndingError({ output: last.content, ...last })
         if (error) return yield* error
-        const output = textOf(input.outputSchema ? finalText(last.content) : last.content)
-        return { status: "completed", output } as const
+        return { status: "completed", output: textOf(input.outputSchema ? finalText(last.content) : last.content) }
       }
     }
 

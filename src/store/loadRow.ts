@@ -3,8 +3,9 @@ import type { RunKey } from "../contract/Identity.js"
 import type { StoreError } from "../contract/StoreError.js"
 import type { RunRow, Service } from "./RunStore.js"
 
-const PAST_THE_END = 2 ** 31 - 1
+/** No store has a longer journal, and some take no larger number. */
+export const LAST_SEQUENCE = 2 ** 31 - 1
 
 /** A run's index row, and none of its journal. */
 export const loadRow = (store: Service, key: RunKey): Effect.Effect<RunRow | undefined, StoreError> =>
-  Effect.map(store.load(key, PAST_THE_END), (stored) => stored?.row)
+  Effect.map(store.load(key, LAST_SEQUENCE), (stored) => stored?.row)

@@ -53,12 +53,10 @@ export const redactingLogs = <A, E, R>(redactors: Redactors, work: Effect.Effect
         Effect.withUnhandledErrorLogLevel(Option.none())
       )
 
+type Sparing = (key: string, holder: JsonObject) => boolean
+
 /** Keys and numbers too. A number that has to be redacted becomes text. */
-export const redactJson = (
-  redactors: Redactors,
-  value: Json,
-  isSpared?: (key: string, holder: JsonObject) => boolean
-): Json => {
+export const redactJson = (redactors: Redactors, value: Json, isSpared?: Sparing): Json => {
   if (typeof value === "boolean" || value === null) return value
   if (typeof value !== "object") {
     const safe = redactText(redactors, String(value))
@@ -76,8 +74,8 @@ export const redactJson = (
 }
 
 /** Whether a value could only be recorded with a mask in it. */
-export const holdsSecret = (redactors: Redactors, value: Json): boolean =>
-  redactors.length > 0 && JSON.stringify(redactJson(redactors, value)) !== JSON.stringify(value)
+export const holdsSecret = (redactors: Redactors, value: Json, isSpared?: Sparing): boolean =>
+  redactors.length > 0 && JSON.stringify(redactJson(redactors, value, isSpared)) !== JSON.stringify(value)
 
 /** Redacts those of these fields that are there. They hold text, lists of it, or any JSON. */
 const within = <A extends object>(redactors: Redactors, data: A, ...fields: ReadonlyArray<keyof A>): A => {
@@ -141,12 +139,10 @@ const withoutBroken = (value: Json, isBroken: (signed: JsonObject) => boolean): 
 
 /** They hold a vendor's error, a hosted tool's call or result, citations, or the signature of a text. */
 const withExtensions = <A extends Carrier>(redactors: Redactors, carrier: A, isTextMasked = false): A => {
-  const redacted = (data: Json): Json => redactJson(redactors, data, isOpaque)
-  const isBroken = (signed: JsonObject): boolean =>
-    isTextMasked || JSON.stringify(redacted(signed)) !== JSON.stringify(signed)
+  const isBroken = (signed: JsonObject): boolean => isTextMasked || holdsSecret(redactors, signed, isOpaque)
   const extensions = carrier.extensions?.flatMap((each) => {
     const data = withoutBroken(each.data, isBroken)
-    return data === undefined ? [] : { ...each, data: redacted(data) }
+    return data === undefined ? [] : { ...each, data: redactJson(redactors, data, isOpaque) }
   })
   return extensions ? { ...carrier, extensions } : carrier
 }

@@ -31,7 +31,7 @@ const rareKinds = [
   "history.compacted"
 ]
 
-const setting = (name: string, byDefault: number): number =>
+const setting = <Default>(name: string, byDefault: Default): number | Default =>
   Config.integer(name).pipe(
     Config.validate({ message: "Expected a number above 0", validation: (value) => value > 0 }),
     Config.withDefault(byDefault),
@@ -40,7 +40,7 @@ const setting = (name: string, byDefault: number): number =>
 
 const schedules = setting("CHAOS_SCHEDULES", FULL_RUN)
 const firstSeed = setting("CHAOS_SEED", 1)
-const lightSeeds = Effect.runSync(Config.integer("CHAOS_LIGHT_SEEDS").pipe(Config.withDefault(undefined)))
+const lightSeeds = setting("CHAOS_LIGHT_SEEDS", undefined)
 const threads = setting("CHAOS_THREADS", availableParallelism())
 
 // One file runs much faster than the same modules under a test runner.

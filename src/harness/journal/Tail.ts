@@ -4,13 +4,11 @@ import type { AgentEvent } from "../../contract/AgentEvent.js"
 import type { ReadError } from "../../contract/errors.js"
 import { isFinalStatus, type RunKey } from "../../contract/Identity.js"
 import { decodeBody } from "../../lifecycle/format.js"
+import { LAST_SEQUENCE } from "../../store/loadRow.js"
 import type { Entry } from "../../store/RunStore.js"
 import type { Environment } from "../Environment.js"
 import { corrupt } from "./chain.js"
 import { runNotFound } from "./Journal.js"
-
-/** No store has a longer journal, and some take no larger number. */
-const LAST_SEQUENCE = 2 ** 31 - 1
 
 /** Reads a journal as it grows. It verifies the chain of all that it gives, and holds only the last link of it. */
 export class Tail {

@@ -8,7 +8,7 @@ const counted = new WeakMap<ReadonlyArray<AgentEvent>, { readonly length: number
 
 /** An append, with what the store keeps beside the journal. The new events are those from `expected` on. */
 export const indexed = (
-  { row, expected, entries, tallies }: Append,
+  { row, expected, entries, tallies }: Pick<Append, "row" | "expected" | "entries" | "tallies">,
   state: State,
   events: ReadonlyArray<AgentEvent>
 ): Append => {
